@@ -1,0 +1,1 @@
+"""City models: count, protect, calibrate, generate."""

@@ -1,0 +1,44 @@
+"""The command line: parse, make one call into the API, print. Nothing heavy is imported until then."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from wherewalk.cli import city, network, validate, walks
+from wherewalk.core.version import VERSION
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for group in (city, validate, walks, network):
+    app.add_typer(group.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"wherewalk {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn how a population moves, write a synthetic one that is safe to share, and experiment on it.
+
+    Start with `wherewalk demo`.
+    """
+
+
+def main() -> None:
+    """Run the program. Being told to stop unwinds like Ctrl-C, so that temporary files are removed."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    app(prog_name="wherewalk")

@@ -1,0 +1,5 @@
+"""Commands: city."""
+
+import typer
+
+app = typer.Typer()

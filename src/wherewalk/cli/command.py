@@ -1,0 +1,137 @@
+"""What all commands share: groups of options, ``--json``, progress bars and the exit status."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.progress import BAR
+
+if TYPE_CHECKING:
+    from wherewalk.api.result import Result
+
+Options = dict[str, Any]
+"""Options by their name in the API. Each is None, and is not passed on, unless the user gives it."""
+
+
+def option(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
+    """The annotation of an option that may be left out."""
+    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=text, show_default=False)]
+
+
+def _column(role: str) -> Any:
+    return option(str, "NAME", f"The column of {role}, by name or by position from 1.")
+
+
+READING: Options = {
+    "towers": option(str, "FILE", "Table of tower ids and positions, for records that name towers."),
+    "tz": option(str, "ZONE", "The city's time zone, such as Asia/Tokyo. Default: from the coordinates."),
+    "bounds": option(str, "W,S,E,N", "Keep records in this box. Default: 100 km around the median."),
+    "since": option(str, "DATE", "Keep records from this local date on."),
+    "until": option(str, "DATE", "Keep records up to and including this local date."),
+    "min_days": option(int, "N", "Residents only: keep people with records on at least N days."),
+    "user_column": _column("people's ids"),
+    "time_column": _column("times"),
+    "date_column": _column("dates, if apart from the times"),
+    "lat_column": _column("latitudes"),
+    "lon_column": _column("longitudes"),
+    "x_column": _column("metres east"),
+    "y_column": _column("metres north"),
+    "tower_column": _column("tower ids"),
+    "time_format": option(str, "FORMAT", "dmy, mdy, epoch, excel, or a pattern such as '%d/%m/%Y %H:%M'."),
+}
+HABITS: Options = {
+    "home_hours": option(str, "FROM-TO", "Weekday hours that count towards home. Default: 19-7."),
+    "work_hours": option(str, "FROM-TO", "Weekday hours that count towards work. Default: 13-17."),
+    "weekend": option(str, "DAYS", "The days off. Default: sat,sun."),
+    "place_radius": option(str, "LENGTH", "Records this near each other are one place. Default: 1mi."),
+}
+THREADS: Options = {"threads": option(int, "N", "Threads to use. Default: every core.")}
+WORK: Options = THREADS | {
+    "memory": option(
+        str, "SIZE", "Memory to stay within; the rest goes to a temporary folder. Default: 4GB."
+    ),
+    "scheduler": option(str, "ADDRESS", "Run the parts on the Dask cluster at this address."),
+}
+_JSON = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+
+_Command = Callable[..., "Result"]
+
+
+def command(app: typer.Typer, *shared: Options) -> Callable[[_Command], _Command]:
+    """Add a function to ``app`` as a command. The ``shared`` options arrive in its ``**`` parameter."""
+    extra = {name: annotation for group in shared for name, annotation in group.items()}
+
+    def register(function: _Command) -> _Command:
+        @wraps(function)
+        def run(*, as_json: bool, **given: Any) -> None:
+            given = {name: value for name, value in given.items() if value is not None or name not in extra}
+            _print(_call(function, given), as_json)
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+        parameters += [inspect.Parameter(n, keyword, default=None, annotation=a) for n, a in extra.items()]
+        parameters += [inspect.Parameter("as_json", keyword, default=False, annotation=_JSON)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        app.command()(run)
+        return function
+
+    return register
+
+
+def _call(function: _Command, given: dict[str, Any]) -> "Result":
+    try:
+        with _progress_bars():
+            return function(**given)
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "out of memory; ask for less, or give a lower --memory or --threads"
+    message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    print(f"wherewalk: {message}", file=sys.stderr)
+    raise typer.Exit(2)
+
+
+def _print(result: "Result", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=1, allow_nan=False))
+    elif sys.stdout.isatty():
+        from rich.console import Console
+
+        Console().print(result)
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(repr(result).encode(encoding, "backslashreplace").decode(encoding))
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+    bars = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True)
+
+    @contextmanager
+    def bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        task = bars.add_task(label, total=total)
+        try:
+            yield lambda amount: bars.advance(task, amount)
+        finally:
+            bars.remove_task(task)
+
+    with bars, ExitStack() as stack:
+        stack.callback(BAR.reset, BAR.set(bar))
+        yield

@@ -1,0 +1,5 @@
+"""Commands: network."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: validate."""
+
+import typer
+
+app = typer.Typer()

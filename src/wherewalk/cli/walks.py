@@ -1,0 +1,5 @@
+"""Commands: walks."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,50 @@
+"""Names for array types, and the decorator that compiles a kernel."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function of arrays on first use. It is cached on disk and releases the GIL."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def starts_of(counts: Ints) -> NDArray[np.int64]:
+    """Where each run begins, and the last one ends, when runs of these lengths lie end to end.
+
+    >>> starts_of(np.array([2, 0, 3])).tolist()
+    [0, 2, 2, 5]
+    """
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def grouped(labels: Ints, groups: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The stable order that brings equal labels together, and where each group starts. Linear in time.
+
+    >>> [array.tolist() for array in grouped(np.array([2, 0, 2, 0]), 3)]
+    [[1, 3, 0, 2], [0, 2, 2, 4]]
+    """
+    labels = np.require(labels, np.int64, ["C", "W"])
+    starts = starts_of(np.bincount(labels, minlength=groups))
+    return _counting_sort(labels, starts.copy()), starts
+
+
+@kernel
+def _counting_sort(labels: Ints, free: NDArray[np.int64]) -> NDArray[np.int64]:
+    order = np.empty(len(labels), np.int64)
+    for i in range(len(labels)):
+        order[free[labels[i]]] = i
+        free[labels[i]] += 1
+    return order

@@ -1,0 +1,210 @@
+"""Between the coordinates of a file and the plane that we compute in: metres east and north of an origin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wherewalk.core.arrays import Floats, kernel
+from wherewalk.core.errors import InputError
+
+DEFAULT_REACH_M = 100_000.0
+MAX_REACH_M = 600_000.0
+"""Up to this far from the origin, distances on the plane are within 0.5% of the geodesic."""
+
+_RADIUS_M = 6_378_137.0  # WGS 84
+_E2 = 6.69437999014e-3
+_LATTICE_DEGREES = 0.1
+_LATTICE_M = 10_000.0
+
+Pair = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The plane that touches the WGS 84 ellipsoid at longitude ``east`` and latitude ``north``.
+
+    This is PROJ's ``ortho``, which the tests hold it to; as a kernel it runs on many threads at once.
+    For ``planar`` data the origin is in the file's own metres, and projecting is a shift.
+    """
+
+    east: float
+    north: float
+    planar: bool = False
+
+    @classmethod
+    def near(cls, east: float, north: float, planar: bool) -> Self:
+        """Put the origin on a coarse fixed lattice, so that it gives away nobody's position."""
+        step = _LATTICE_M if planar else _LATTICE_DEGREES
+        return cls(round(round(east / step) * step, 1), round(round(north / step) * step, 1), planar)
+
+    @classmethod
+    def around(cls, east: Floats, north: Floats, planar: bool) -> Self:
+        """Put the origin near the median of some positions, even if they straddle the date line."""
+        if not planar:
+            turn = np.radians(east)
+            mean = math.degrees(math.atan2(np.sin(turn).mean(), np.cos(turn).mean()))
+            east = _wrapped(np.median(mean + _wrapped(east - mean), keepdims=True))
+        return cls.near(float(np.median(east)), float(np.median(north)), planar)
+
+    def to_metres(self, east: ArrayLike, north: ArrayLike) -> Pair:
+        """Project longitudes and latitudes. The far side of the Earth comes out infinite."""
+        east, north = _columns(east, north)
+        if self.planar:
+            return east - self.east, north - self.north
+        return _onto_plane(east, north, float(self.east), float(self.north))
+
+    def from_metres(self, x_m: ArrayLike, y_m: ArrayLike) -> Pair:
+        """The inverse of `to_metres`: longitudes and latitudes, or the file's own metres."""
+        x_m, y_m = _columns(x_m, y_m)
+        if self.planar:
+            return x_m + self.east, y_m + self.north
+        return _onto_ellipsoid(x_m, y_m, float(self.east), float(self.north))
+
+    def columns(self, x_m: ArrayLike, y_m: ArrayLike, prefix: str = "") -> dict[str, NDArray[np.float64]]:
+        """Positions as output columns, ``lat`` and ``lon`` or ``x_m`` and ``y_m``, to about a centimetre."""
+        east, north = self.from_metres(x_m, y_m)
+        if self.planar:
+            return {f"{prefix}x_m": east.round(2), f"{prefix}y_m": north.round(2)}
+        return {f"{prefix}lat": north.round(7), f"{prefix}lon": east.round(7)}
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """A box in degrees, or in metres for planar data. West above east crosses the date line."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+    planar: bool = False
+
+    @classmethod
+    def parse(cls, value: str | Sequence[float], planar: bool, option: str = "--bounds") -> Self:
+        """Read ``"W,S,E,N"`` or four numbers."""
+        try:
+            west, south, east, north = map(float, value.split(",") if isinstance(value, str) else value)
+        except (ValueError, TypeError):
+            raise InputError(f"{option} is {value!r}; give four numbers: west,south,east,north") from None
+        if planar:
+            sound = -math.inf < west < east < math.inf and -math.inf < south < north < math.inf
+        else:
+            sound = abs(west) <= 180 >= abs(east) and west != east and -90 <= south < north <= 90
+        if not sound:
+            units = "metres" if planar else "degrees, longitude first"
+            raise InputError(f"{option} is {value!r}, which is no box; give west,south,east,north in {units}")
+        bounds = cls(west, south, east, north, planar)
+        if bounds._width() > (math.inf if planar else 180) or not bounds.reach_m() <= MAX_REACH_M:
+            raise InputError(
+                f"{option} {value!r} reaches over {MAX_REACH_M / 1000:.0f} km from its centre; "
+                "give west,south,east,north of one city or region"
+            )
+        return bounds
+
+    def projection(self) -> Projection:
+        """The projection whose origin is near the middle of the box."""
+        middle = self.west + self._width() / 2
+        return Projection.near(
+            middle if self.planar else _wrapped(middle), (self.south + self.north) / 2, self.planar
+        )
+
+    def reach_m(self) -> float:
+        """How far the box reaches from the origin of its projection."""
+        east, north = np.meshgrid(self.west + np.linspace(0, self._width(), 9), [self.south, self.north])
+        return float(np.hypot(*self.projection().to_metres(east.ravel(), north.ravel())).max())
+
+    def contains(self, east: Floats, north: Floats) -> NDArray[np.bool_]:
+        """Which positions lie in the box, edges included."""
+        past, before = east >= self.west, east <= self.east
+        along = past & before if self.west < self.east else past | before
+        return along & (north >= self.south) & (north <= self.north)
+
+    def _width(self) -> float:
+        return self.east - self.west if self.planar else (self.east - self.west) % 360 or 360
+
+
+@dataclass(frozen=True)
+class Area:
+    """The study area: the user's ``bounds``, or else 100 km around the origin of the projection."""
+
+    projection: Projection
+    bounds: Bounds | None = None
+
+    @classmethod
+    def from_dict(cls, form: dict[str, Any]) -> Self:
+        """Read what ``dataclasses.asdict`` wrote."""
+        return cls(Projection(**form["projection"]), Bounds(**form["bounds"]) if form["bounds"] else None)
+
+    @property
+    def reach_m(self) -> float:
+        """No part of the area is farther than this from the origin."""
+        return self.bounds.reach_m() if self.bounds else DEFAULT_REACH_M
+
+    def contains(self, x_m: Floats, y_m: Floats) -> NDArray[np.bool_]:
+        """Which projected positions lie in the area."""
+        if self.bounds:
+            return self.bounds.contains(*self.projection.from_metres(x_m, y_m))
+        return x_m * x_m + y_m * y_m <= DEFAULT_REACH_M**2
+
+
+def _wrapped(degrees: Any) -> Any:
+    return (degrees + 180) % 360 - 180
+
+
+def _columns(first: ArrayLike, second: ArrayLike) -> Pair:
+    # Read-only views: Arrow's arrays are, and Numba would compile once more for each mix of the two kinds.
+    a, b = (np.ascontiguousarray(column, np.float64).view() for column in (first, second))
+    a.flags.writeable = b.flags.writeable = False
+    return a, b
+
+
+@kernel
+def _sin_cos(angle: float) -> tuple[float, float]:
+    """Sine and cosine; by their series for the small angles within a city, which is several times faster."""
+    if abs(angle) > 0.1:
+        return math.sin(angle), math.cos(angle)
+    a2 = angle * angle
+    sine = angle * (1 + a2 * (-1 / 6 + a2 * (1 / 120 + a2 * (-1 / 5040))))
+    return sine, 1 + a2 * (-1 / 2 + a2 * (1 / 24 + a2 * (-1 / 720 + a2 * (1 / 40320))))
+
+
+@kernel
+def _onto_plane(lon: Floats, lat: Floats, lon0: float, lat0: float) -> Pair:
+    sin0, cos0 = math.sin(math.radians(lat0)), math.cos(math.radians(lat0))
+    normal0 = _RADIUS_M / math.sqrt(1 - _E2 * sin0**2)
+    x_m, y_m = np.empty(len(lon)), np.empty(len(lon))
+    for i in range(len(lon)):
+        sin_turn, cos_turn = _sin_cos(math.radians(lon[i] - lon0))
+        sin_rise, cos_rise = _sin_cos(math.radians(lat[i] - lat0))
+        sine, cosine = sin0 * cos_rise + cos0 * sin_rise, cos0 * cos_rise - sin0 * sin_rise
+        normal = _RADIUS_M / math.sqrt(1 - _E2 * sine**2)
+        x_m[i] = normal * cosine * sin_turn
+        y_m[i] = normal * (sine * cos0 - cosine * sin0 * cos_turn)
+        y_m[i] += _E2 * (normal0 * sin0 - normal * sine) * cos0
+        if sine * sin0 + cosine * cos0 * cos_turn < 0:
+            x_m[i] = y_m[i] = math.inf
+    return x_m, y_m
+
+
+@kernel
+def _onto_ellipsoid(x_m: Floats, y_m: Floats, lon0: float, lat0: float) -> Pair:
+    sin0, cos0 = math.sin(math.radians(lat0)), math.cos(math.radians(lat0))
+    normal0 = _RADIUS_M / math.sqrt(1 - _E2 * sin0**2)
+    stretch = 1 / (1 - _E2)
+    lon, lat = np.empty(len(x_m)), np.empty(len(x_m))
+    for i in range(len(x_m)):
+        # Drop from the plane along its normal until we meet the ellipsoid: the near root of a quadratic.
+        outward = normal0 * cos0 - y_m[i] * sin0
+        upward = normal0 * (1 - _E2) * sin0 + y_m[i] * cos0
+        a = cos0**2 + stretch * sin0**2
+        b = outward * cos0 + stretch * upward * sin0
+        c = outward**2 + x_m[i] ** 2 + stretch * upward**2 - _RADIUS_M**2
+        drop = c / (b + math.sqrt(b * b - a * c))
+        outward, upward = outward - drop * cos0, upward - drop * sin0
+        lat[i] = math.degrees(math.atan(stretch * upward / math.sqrt(outward**2 + x_m[i] ** 2)))
+        turned = lon0 + math.degrees(math.atan2(x_m[i], outward))
+        lon[i] = turned - 360 * (turned >= 180) + 360 * (turned < -180)
+    return lon, lat

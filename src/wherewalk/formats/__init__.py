@@ -1,0 +1,1 @@
+"""Readers, writers, exports and the model file."""

@@ -1,0 +1,99 @@
+"""The model file: a zip of ``header.json`` and NumPy arrays. With no pickle in it, opening one runs no code."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.version import VERSION
+from wherewalk.formats.output import PathLike, whole_file
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 4_000_000_000
+_MAX_HEADER_BYTES = 50_000_000
+_HEADER = "header.json"
+_USED_BY = {"city": "`wherewalk generate`", "walk": "`wherewalk walk`"}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """What a model file holds. ``kind`` is ``city`` or ``walk``."""
+
+    kind: str
+    header: dict[str, Any]
+    arrays: Mapping[str, NDArray[Any]]
+
+    def save(self, path: PathLike) -> None:
+        """Write the file. Equal models give equal bytes."""
+        about = {"format": "wherewalk", "format_version": FORMAT_VERSION, "written_by": VERSION}
+        header = json.dumps(about | {"kind": self.kind, "model": self.header}, indent=1, allow_nan=False)
+        with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr(_entry(_HEADER), header)
+            for name, array in sorted(self.arrays.items()):
+                with archive.open(_entry(f"{name}.npy"), "w", force_zip64=True) as member:
+                    npy.write_array(member, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+
+    @classmethod
+    def load(cls, path: PathLike, kind: str | None = None) -> "ModelFile":
+        """Read a file, which must hold a model of this ``kind`` if one is given."""
+        with undamaged(path), zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of 4 GB for a model")
+            with archive.open(_HEADER) as member:
+                header = json.loads(member.read(_MAX_HEADER_BYTES))
+            if header["format"] != "wherewalk":
+                raise ValueError("another program's file")
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer wherewalk ({header['written_by']}); upgrade")
+            found = header["kind"]
+            if kind not in (None, found):
+                raise InputError(
+                    f"{path} is a {found} model, not a {kind} model; use it with {_USED_BY[found]}"
+                )
+            arrays = {
+                member.filename.removesuffix(".npy"): _read_array(archive, member)
+                for member in archive.infolist()
+                if member.filename != _HEADER
+            }
+            return cls(found, dict(header["model"]), arrays)
+
+
+@contextmanager
+def undamaged(path: object) -> Iterator[None]:
+    """Turn whatever goes wrong while a model is unpacked and checked into a message about the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+        *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
+    ) as error:
+        raise InputError(f"{path} is damaged, or is not a wherewalk model ({error})") from error
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type, entry.external_attr, entry.create_system = zipfile.ZIP_DEFLATED, 0o644 << 16, 3
+    return entry
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
+    with archive.open(member) as file:
+        npy.read_magic(file)
+        shape, _, dtype = npy.read_array_header_1_0(file)
+        if math.prod(shape) * dtype.itemsize > member.file_size:
+            raise ValueError(f"{member.filename} is shorter than its shape says")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)

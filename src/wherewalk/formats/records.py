@@ -1,0 +1,210 @@
+"""The one reader of location records, behind every command that takes them."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypedDict, cast
+from zoneinfo import available_timezones
+
+import numpy as np
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_zone, day_number, zone_at
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.privacy import PERSONAL, Privacy
+from wherewalk.core.projection import Area, Bounds, Projection
+from wherewalk.core.records import Reading, Records, Towers
+from wherewalk.core.units import DAY_S
+from wherewalk.core.work import Work
+from wherewalk.formats.columns import DATE, POSITION, TIME, TOWER, USER, Chosen
+from wherewalk.formats.scan import Findings, scan
+from wherewalk.formats.sheets import Source, name_of, open_sheets
+from wherewalk.formats.shelves import Shelf, sample_lots
+from wherewalk.formats.tidy import OUTSIDE, Tidied, Tidy, by_person, positions
+from wherewalk.formats.times import UNREADABLE
+from wherewalk.formats.towers import TowerTable, read_towers
+from wherewalk.formats.values import LeftOut
+
+ROLES = (USER, TIME, DATE, TOWER, *POSITION)
+_CENTRE_PEOPLE = 300
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read records. A column is given by name, or by position from 1."""
+
+    towers: Source
+    tz: str | None
+    bounds: str | Sequence[float] | None
+    since: str | date | None
+    until: str | date | None
+    min_days: int | None
+    user_column: str | int | None
+    time_column: str | int | None
+    date_column: str | int | None
+    lat_column: str | int | None
+    lon_column: str | int | None
+    x_column: str | int | None
+    y_column: str | int | None
+    tower_column: str | int | None
+    time_format: str | None
+
+
+def chosen_columns(options: ReadOptions) -> Chosen:
+    """The columns that the user named, by role."""
+    if unknown := set(options) - set(ReadOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    return {role.key: cast("str | int | None", options.get(f"{role.key}_column")) for role in ROLES}
+
+
+def read_records(source: Source, options: ReadOptions, work: Work, like: Records | None = None) -> Records:
+    """Read, clean and split records. They stay loadable until ``work`` ends.
+
+    With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
+    """
+    chosen, name = chosen_columns(options), name_of(source)
+    days = _days(options)
+    min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
+    zone = checked_zone(tz) if (tz := options.get("tz")) else None
+    towers = None if options.get("towers") is None else read_towers(options["towers"], chosen)
+    sheets = open_sheets(source, ROLES, chosen)
+    shelves, layout, found = scan(sheets, towers, options.get("time_format"), work)
+    _check_usable(name, found)
+    if towers and towers.planar != layout.planar:
+        raise InputError(f"{name} and {towers.name} must both be in degrees, or both in metres")
+    named_towers = towers if layout.by_tower else None
+
+    if like:
+        if like.area.projection.planar != layout.planar:
+            raise InputError(f"{name} and {like.reading.name} must both be in degrees, or both in metres")
+        area, zone, zone_source = like.area, like.clock.zone, f"as in {like.reading.name}"
+    else:
+        area, zone, zone_source = _area_and_zone(
+            name, options, shelves, named_towers, layout.planar, zone, found
+        )
+    if zone is None and found.instants:
+        raise InputError(f"{name} has times with a zone, but its positions do not say where it is; give --tz")
+    clock = Clock.of(zone, found.first_s // DAY_S, found.last_s // DAY_S)
+
+    tidy = Tidy(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
+    tidied, filtered = [], LeftOut()
+    for shelf, outcome in zip(shelves, work.map(tidy, shelves, "Sorting by person"), strict=True):
+        if shelf.file:
+            shelf.file.unlink()
+        if isinstance(outcome, Tidied):
+            tidied.append(outcome)
+        filtered.add(outcome.left_out if isinstance(outcome, Tidied) else outcome)
+    _check_kept(name, tidied, filtered, may_span=bool(like or area.bounds))
+    found.left_out.add(filtered)
+    if towers:
+        found.left_out.counts.update({f"towers {why}": n for why, n in towers.left_out.counts.items()})
+
+    corners = np.concatenate([one.corners for one in tidied]).astype(np.float64)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    east, north = area.projection.from_metres([low[0], high[0]], [low[1], high[1]])
+    privacy = [Privacy(**s.metadata["privacy"]) if "privacy" in s.metadata else PERSONAL for s in sheets]
+    return Records(
+        parts=[one.part for one in tidied],
+        area=area,
+        clock=clock,
+        towers=Towers(towers.ids, *area.projection.to_metres(towers.east, towers.north)) if towers else None,
+        reading=Reading(
+            name=name,
+            people=sum(one.people for one in tidied),
+            records=sum(one.records for one in tidied),
+            days=np.unique(np.concatenate([one.days for one in tidied])),
+            bounds=(float(east[0]), float(north[0]), float(east[1]), float(north[1])),
+            size_m=(float(high[0] - low[0]), float(high[1] - low[1])),
+            zone=zone,
+            zone_source=zone_source,
+            left_out=dict(sorted((+found.left_out.counts).items())),
+            examples=found.left_out.examples,
+        ),
+        privacy=privacy[0] if len(set(privacy)) == 1 else PERSONAL,
+        metadata=sheets[0].metadata,
+        names=found.names,
+        numbered=found.numbered,
+    )
+
+
+def _days(options: ReadOptions) -> tuple[int, int] | None:
+    since, until = options.get("since"), options.get("until")
+    if since is None and until is None:
+        return None
+    first = FIRST_DAY if since is None else day_number(since, "--since")
+    last = LAST_DAY if until is None else day_number(until, "--until")
+    if first > last:
+        raise InputError(f"--since {since} is after --until {until}")
+    return first, last
+
+
+def _check_usable(name: str, found: Findings) -> None:
+    counts = found.left_out.counts
+    if not found.rows and not counts.total():
+        raise InputError(f"{name} has no records")
+    if counts.total() > found.rows:
+        way_out = ". See --time-format and --time-column" if counts.most_common(1)[0][0] == UNREADABLE else ""
+        raise InputError(f"most of {name} cannot be used: {found.left_out.commonest()}{way_out}")
+
+
+def _check_kept(name: str, tidied: list[Tidied], filtered: LeftOut, may_span: bool) -> None:
+    kept, outside = sum(one.records for one in tidied), filtered.counts[OUTSIDE]
+    if not may_span and outside > (kept + outside) / 5:
+        raise InputError(
+            f"{name}: {outside / (kept + outside):.0%} of the records are over 100 km from the median one, "
+            "so they span several cities; choose one with --bounds=W,S,E,N"
+        )
+    if not kept:
+        raise InputError(f"no record of {name} is left: {filtered.commonest()}")
+    if kept > 10 and not any(one.timed for one in tidied):
+        raise InputError(f"{name} has dates but no times of day; name the column that has with --time-column")
+
+
+def _area_and_zone(
+    name: str,
+    options: ReadOptions,
+    shelves: list[Shelf],
+    towers: TowerTable | None,
+    planar: bool,
+    zone: str | None,
+    found: Findings,
+) -> tuple[Area, str | None, str]:
+    bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
+    east, north = _typical_positions(shelves, towers)
+    if planar and not bounds and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
+        raise InputError(
+            f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
+            "or give --bounds if they are metres"
+        )
+    area = Area(bounds.projection() if bounds else Projection.around(east, north, planar), bounds)
+    if zone:
+        return area, zone, "given"
+    if planar:
+        carried = found.zones & available_timezones() if found.zones else set()
+        return (
+            (area, carried.pop(), "from the table")
+            if len(carried) == 1
+            else (area, None, "clock times as written")
+        )
+    inside = np.flatnonzero(area.contains(*area.projection.to_metres(east, north)))
+    if not len(inside):
+        return area, zone_at(area.projection.east, area.projection.north), "from the coordinates"
+    if np.median(north) < -62:
+        raise InputError(f"{name} lies in Antarctica. Are the lat and lon columns swapped? If not, give --tz")
+    # A vote among real positions: the middle of a city may be sea, or over a border.
+    zones = [zone_at(east[i], north[i]) for i in inside[:: len(inside) // 50 + 1]]
+    return area, max(sorted(set(zones)), key=zones.count), "from the coordinates"
+
+
+def _typical_positions(shelves: list[Shelf], towers: TowerTable | None) -> tuple[Floats, Floats]:
+    """Nine positions for each of the people with the lowest lots, so that no busy person outweighs others."""
+    samples: list[Floats] = []
+    for shelf in shelves:
+        rows = shelf.rows()
+        people, order, starts = by_person(rows[0])
+        for person in np.argsort(sample_lots(people))[: _CENTRE_PEOPLE - len(samples)]:
+            own = np.array(list(positions(rows[:, order[starts[person] : starts[person + 1]]], towers)))
+            spread = np.linspace(0, own.shape[1], 19)[1::2].astype(np.int64)
+            samples.append(own[:, np.argsort(own[0] + own[1])[spread]])
+        if len(samples) == _CENTRE_PEOPLE:
+            break
+    east, north = np.concatenate(samples, axis=1)
+    return east, north

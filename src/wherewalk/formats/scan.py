@@ -1,0 +1,159 @@
+"""The first pass over records: read every row once, drop those that cannot be used, shelve the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.arrays import Bools, Ints
+from wherewalk.core.errors import InputError
+from wherewalk.core.progress import BAR
+from wherewalk.core.work import Work
+from wherewalk.formats.columns import LAT, TOWER, USER
+from wherewalk.formats.sheets import Block, Sheet
+from wherewalk.formats.shelves import Rows, Shelf, Shelves, keys_of
+from wherewalk.formats.times import UNREADABLE, TimeReader, time_columns
+from wherewalk.formats.towers import TowerTable
+from wherewalk.formats.values import LeftOut, as_ids, as_positions, filled_rows, is_null
+
+UNKNOWN_TOWER = "naming a tower that the tower table lacks"
+
+_NO_NAMES = pa.table({"key": pa.array([], pa.int64()), "name": pa.array([], pa.string())})
+
+
+@dataclass
+class Findings:
+    """What some rows were like. It adds up over blocks."""
+
+    rows: int = 0
+    left_out: LeftOut = field(default_factory=LeftOut)
+    first_s: int = 2**62
+    last_s: int = 0
+    instants: bool = False
+    numbered: bool = True
+    zones: set[str] = field(default_factory=set)
+    names: pa.Table = field(default_factory=lambda: _NO_NAMES)
+
+    def add(self, other: "Findings") -> None:
+        """Take in what later rows were like."""
+        self.rows += other.rows
+        self.left_out.add(other.left_out)
+        self.first_s, self.last_s = min(self.first_s, other.first_s), max(self.last_s, other.last_s)
+        self.instants |= other.instants
+        self.numbered &= other.numbered
+        self.zones |= other.zones
+        if len(other.names):
+            self.names = pa.concat_tables([self.names, other.names])
+            if len(self.names) > 2 * len(self.names["key"].chunk(0)):
+                self.names = _distinct(self.names)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a set of records gives positions: by tower, in degrees or in metres."""
+
+    by_tower: bool
+    planar: bool
+
+
+def layout_of(sheet: Sheet, towers: TowerTable | None) -> tuple[Layout, dict[str, int]]:
+    """A sheet's layout, and the columns to read for it."""
+    columns = sheet.columns
+    wanted = {"user": columns.need(USER)} | time_columns(sheet)
+    if towers and (tower := columns.find(TOWER)) is not None:
+        return Layout(True, towers.planar), wanted | {"tower": tower}
+    if position := columns.position():
+        east, north, planar = position
+        return Layout(False, planar), wanted | (
+            {"x": east, "y": north} if planar else {"lon": east, "lat": north}
+        )
+    if towers or columns.find(TOWER) is None:
+        columns.need(TOWER if towers else LAT)
+    raise InputError(f"{sheet.name} names towers; give the table of their positions with --towers")
+
+
+def scan(
+    sheets: Sequence[Sheet], towers: TowerTable | None, time_format: str | None, work: Work
+) -> tuple[list[Shelf], Layout, Findings]:
+    """Shelve the usable rows. A row's time is doubled, plus one if it is an instant rather than clock time.
+
+    In records by tower, the first coordinate is the tower's row in the table.
+    """
+    layouts = [layout_of(sheet, towers) for sheet in sheets]
+    layout = layouts[0][0]
+    for sheet, (other, _) in zip(sheets, layouts, strict=True):
+        if other != layout:
+            raise InputError(f"{sheet.name} gives positions another way than {sheets[0].name}; convert one")
+    expected = sum(sheet.rows for sheet in sheets)
+    shelves, times, found, ragged = (
+        Shelves(expected, work),
+        TimeReader(sheets, time_format),
+        Findings(),
+        LeftOut(),
+    )
+
+    def blocks() -> Iterator[Block]:
+        for sheet, (_, wanted) in zip(sheets, layouts, strict=True):
+            yield from sheet.blocks(wanted, ragged.counts)
+
+    def deal(block: Block) -> tuple[tuple[Rows, Ints], Findings]:
+        rows, findings = _usable(block, layout, towers, times)
+        return shelves.deal(rows), findings
+
+    with BAR.get()("Reading", expected) as advance:
+        for dealt, findings in work.map(deal, blocks(), here=True):
+            shelves.add(dealt)
+            found.add(findings)
+            advance(findings.rows)
+    found.left_out.add(ragged)
+    found.names = _distinct(found.names)
+    return shelves.close(), layout, found
+
+
+def _usable(
+    block: Block, layout: Layout, towers: TowerTable | None, reader: TimeReader
+) -> tuple[Rows, Findings]:
+    left_out, keep = LeftOut(), filled_rows(block)
+    ids = as_ids(block, "user")
+    left_out.drop(keep, is_null(ids), "with no user", block, "user")
+    times = reader(block)
+    left_out.drop(keep, ~times.readable, UNREADABLE, block, "time")
+    rows = np.empty((4, len(keep)), np.int64)
+    rows[0], hashed = keys_of(ids)
+    rows[1] = times.micros // 10**6 * 2 + times.instant
+    if layout.by_tower and towers:
+        rows[2], rows[3] = _tower_rows(block, towers, keep, left_out), 0
+    else:
+        rows[2:].view(np.float64)[:] = as_positions(block, layout.planar, keep, left_out)
+    names = _NO_NAMES
+    if (hashed := hashed & keep).any():
+        names = _distinct(pa.table({"key": rows[0], "name": ids}).filter(hashed))
+    rows = rows if keep.all() else rows[:, keep]
+    return rows, Findings(
+        rows=rows.shape[1],
+        left_out=left_out,
+        first_s=int(rows[1].min(initial=2**62)) // 2,
+        last_s=int(rows[1].max(initial=0)) // 2,
+        instants=bool((times.instant & keep).any()),
+        numbered=pa.types.is_integer(ids.type),
+        zones={times.zone} if times.zone else set(),
+        names=names,
+    )
+
+
+def _tower_rows(block: Block, towers: TowerTable, keep: Bools, left_out: LeftOut) -> Ints:
+    named = as_ids(block, "tower").dictionary_encode()
+    rows = pc.index_in(named.dictionary.cast(pa.string()), towers.ids).take(named.indices)
+    left_out.drop(keep, is_null(named), "with no tower")
+    left_out.drop(keep, is_null(rows), UNKNOWN_TOWER, block, "tower")
+    if UNKNOWN_TOWER in left_out.examples:
+        known = ", ".join(map(repr, towers.ids[:3].to_pylist()))
+        left_out.examples[UNKNOWN_TOWER] += f"; {towers.name} has ids like {known}"
+    return np.asarray(rows.fill_null(0))
+
+
+def _distinct(names: pa.Table) -> pa.Table:
+    keys = names["key"]
+    return names.take(pc.index_in(pc.unique(keys), keys)).combine_chunks() if len(names) else _NO_NAMES

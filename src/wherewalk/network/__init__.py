@@ -1,0 +1,1 @@
+"""Contacts between people, and routing over them."""

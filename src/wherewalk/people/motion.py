@@ -1,0 +1,158 @@
+"""How far and how often people move: the measures that `compare` reports and that `routine` is tuned on."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.records import Part
+from wherewalk.core.units import DAY_S
+
+LONGEST_GAP_S = 7 * DAY_S
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Runs of one person's records, such as days. Run ``i`` is ``starts[i]:starts[i + 1]``."""
+
+    starts: Ints
+    person: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of records in each."""
+        return np.diff(self.starts)
+
+
+def person_days(part: Part) -> Runs:
+    """The local days on which each person has a record."""
+    return _runs(part, part.local_s // DAY_S)
+
+
+def person_weeks(part: Part, last_day: int) -> tuple[Runs, Ints]:
+    """Each person's weeks, counted from their first day, and the indices of those that count.
+
+    A week that the data set's ``last_day`` cuts short does not count, unless it is the person's first.
+    """
+    day = part.local_s // DAY_S
+    first_day = day[part.starts[:-1]]
+    week = (day - np.repeat(first_day, np.diff(part.starts))) // 7
+    weeks = _runs(part, week)
+    number = week[weeks.starts[:-1]]
+    return weeks, np.flatnonzero((number == 0) | (first_day[weeks.person] + 7 * number + 6 <= last_day))
+
+
+def _runs(part: Part, labels: Ints) -> Runs:
+    begins = np.ones(len(labels) + 1, np.bool_)
+    begins[1:-1] = labels[1:] != labels[:-1]
+    begins[part.starts] = True
+    starts = np.flatnonzero(begins)
+    return Runs(starts, np.repeat(np.arange(len(part.keys)), np.diff(np.searchsorted(starts, part.starts))))
+
+
+def steps_m(part: Part) -> Floats:
+    """The distance from the record before. It means nothing at a person's first record."""
+    east, north = np.diff(part.x_m, prepend=part.x_m[:1]), np.diff(part.y_m, prepend=part.y_m[:1])
+    return np.sqrt(east * east + north * north)
+
+
+def jumps_m(part: Part, days: Runs) -> tuple[Floats, Ints]:
+    """Distances between consecutive records within a day, stays included, and the row at which each ends."""
+    rows = _all_but(len(part.x_m), days.starts[:-1])
+    return steps_m(part)[rows], rows
+
+
+def gaps_s(part: Part, live_days: Ints) -> tuple[Ints, Ints]:
+    """Times between a person's consecutive records, and the row at which each ends.
+
+    Days that are not among ``live_days``, when the whole data set is silent, are taken out of a gap. Gaps
+    over a week are left out: how many of those are seen depends on how long a set is.
+    """
+    rows, times = _all_but(len(part.utc_s), part.starts[:-1]), part.utc_s
+    if live_days[-1] - live_days[0] >= len(live_days):
+        day = part.local_s // DAY_S
+        times = times - (day - np.searchsorted(live_days, day)) * DAY_S
+    gaps = times[rows] - times[rows - 1]
+    short = gaps <= LONGEST_GAP_S
+    return gaps[short], rows[short]
+
+
+def _all_but(count: int, rows: Ints) -> Ints:
+    keep = np.ones(count, np.bool_)
+    keep[rows] = False
+    return np.flatnonzero(keep)
+
+
+@kernel
+def gyration_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
+    """The radius of gyration of each run: the root mean square distance of its records from their mean."""
+    radii = np.empty(len(starts) - 1)
+    for run in range(len(radii)):
+        first, count = starts[run], starts[run + 1] - starts[run]
+        east = north = squares = 0.0
+        for i in range(first, first + count):
+            dx, dy = np.float64(x_m[i] - x_m[first]), np.float64(y_m[i] - y_m[first])
+            east, north, squares = east + dx, north + dy, squares + dx * dx + dy * dy
+        radii[run] = math.sqrt(max(squares / count - (east * east + north * north) / count**2, 0.0))
+    return radii
+
+
+@kernel
+def distinct_cells(starts: Ints, cells: Ints) -> Ints:
+    """How many different cells each run visits. This is what counts as places a day."""
+    last_run = np.zeros(cells.max() + 1, np.int32)
+    counts = np.zeros(len(starts) - 1, np.int64)
+    for run in range(len(counts)):
+        for i in range(starts[run], starts[run + 1]):
+            counts[run] += last_run[cells[i]] != run + 1
+            last_run[cells[i]] = run + 1
+    return counts
+
+
+@kernel
+def range_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
+    """The largest distance between any two records of each run: over a day, WHERE's daily range (7.1)."""
+    ranges = np.empty(len(starts) - 1)
+    longest = 0
+    for run in range(len(ranges)):
+        longest = max(longest, starts[run + 1] - starts[run])
+    xs, ys = np.empty(longest), np.empty(longest)
+    for run in range(len(ranges)):
+        count = 0
+        for i in range(starts[run], starts[run + 1]):
+            xs[count], ys[count] = x_m[i], y_m[i]
+            count += count == 0 or xs[count] != xs[count - 1] or ys[count] != ys[count - 1]
+        if count > 48:
+            count = _keep_hull(xs, ys, count)
+        most = 0.0
+        for i in range(count):
+            for j in range(i):
+                most = max(most, (xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2)
+        ranges[run] = math.sqrt(most)
+    return ranges
+
+
+@kernel
+def _keep_hull(xs: Floats, ys: Floats, count: int) -> int:
+    """Move the corners of the convex hull to the front, by gift wrapping, and return their number."""
+    best = 0
+    for i in range(count):
+        if xs[i] < xs[best] or (xs[i] == xs[best] and ys[i] < ys[best]):
+            best = i
+    for corner in range(count):
+        xs[corner], ys[corner], xs[best], ys[best] = xs[best], ys[best], xs[corner], ys[corner]
+        best = 0
+        for i in range(corner + 1, count):
+            ax, ay, bx, by = (
+                xs[best] - xs[corner],
+                ys[best] - ys[corner],
+                xs[i] - xs[corner],
+                ys[i] - ys[corner],
+            )
+            turn = ax * by - ay * bx
+            if turn < 0 or (turn == 0 and bx * bx + by * by > ax * ax + ay * ay):
+                best = i
+        if best == 0:
+            return corner + 1
+    return count

@@ -1,0 +1,1 @@
+"""Real against synthetic: distances between maps and distributions, and the noise floor."""

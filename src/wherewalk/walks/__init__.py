@@ -1,0 +1,1 @@
+"""Flights and pauses in GPS traces, their statistics, and random walks."""
