@@ -1,4 +1,4 @@
-"""The model file: a zip of ``header.json`` and NumPy arrays. With no pickle in it, opening one runs no code."""
+"""The model file: a zip of ``header.json`` and NumPy arrays. No pickle, so opening one runs no code."""
 
 import json
 import math

@@ -136,9 +136,9 @@ class TimeReader:
         first, last = (
             [f"{d} {c}" for d in dates for c in _CLOCKS] for dates in (_YEAR_FIRST, _ORDERS[order] + _DATES)
         )
-        choice = "CASE WHEN regexp_matches(t, '^\\d{4}') THEN try_strptime(t, $first) ELSE try_strptime(t, $last) END"
+        choice = "CASE WHEN t ~ '\\d{4}.*' THEN try_strptime(t, $first) ELSE try_strptime(t, $last) END"
         return _by_sql(
-            text, choice, first=first, last=[*last, "%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y"]
+            text, choice, first=first, last=[*last, "%a %b %d %H:%M:%S%z %Y", "%a %b %d %H:%M:%S %Y"]
         )
 
     def _day_order(self) -> str:

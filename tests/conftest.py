@@ -1,0 +1,36 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from wherewalk.cli import app
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.real)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets. Tests that use it run only with ``-m real``."""
+    return Path(os.environ["WHEREWALK_DATA"])
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process. With ``--json`` the printed object is returned, else the outcome."""
+
+    def run(*arguments, status=0):
+        outcome = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert outcome.exit_code == status, outcome.output
+        return json.loads(outcome.stdout) if "--json" in arguments and not status else outcome
+
+    return run
