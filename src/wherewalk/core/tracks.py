@@ -1,14 +1,20 @@
 """Continuous movement in memory."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from wherewalk.core.arrays import starts_of
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Projection
+
+MAX_NODES = 10_000_000
+MAX_WAYPOINTS = 500_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,3 +65,44 @@ class Tracks:
         """The tracks table: ``node, t_s, x_m, y_m``."""
         node = self.nodes.take(np.repeat(np.arange(len(self.nodes)), np.diff(self.starts)))
         return pa.table({"node": node, "t_s": self.t_s, "x_m": self.x_m, "y_m": self.y_m})
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        """The first and the last time of any node."""
+        return float(self.t_s[self.starts[:-1]].min()), float(self.t_s[self.starts[1:] - 1].max())
+
+    def held(self, chosen: NDArray[np.bool_] | bool = True, since_s: float | None = None) -> "Tracks":
+        """These tracks with the ``chosen`` nodes standing at their two ends for the rest of the run."""
+        first_s, last_s = self.span_s
+        first_s = first_s if since_s is None else since_s
+        first, last = self.starts[:-1], self.starts[1:] - 1
+        late, early = chosen & (self.t_s[first] > first_s), chosen & (self.t_s[last] < last_s)
+        if not (late.any() or early.any()):
+            return self
+        # At a shared index, one node's added end goes in before the next node's added start.
+        at, like = np.r_[last[early] + 1, first[late]], np.r_[last[early], first[late]]
+        return replace(
+            self,
+            starts=starts_of(np.diff(self.starts) + late + early),
+            t_s=np.insert(self.t_s, at, np.repeat([last_s, first_s], [early.sum(), late.sum()])),
+            x_m=np.insert(self.x_m, at, self.x_m[like]),
+            y_m=np.insert(self.y_m, at, self.y_m[like]),
+        )
+
+
+def number_nodes(columns: Sequence[pa.Array]) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The distinct ids in order, and the place among them of each cell of ``columns``, end to end.
+
+    Ids of digits only are ordered as numbers, so nodes are numbered alike from CSV and from Parquet.
+
+    >>> nodes, numbers = number_nodes([pa.array(["10", "9"]), pa.array([10])])
+    >>> nodes.to_pylist(), numbers.tolist()
+    (['9', '10'], [1, 0, 1])
+    """
+    if len({column.type for column in columns}) > 1:
+        columns = [column.cast(pa.string()) for column in columns]
+    ids = pa.chunked_array(columns)
+    nodes = pc.unique(ids).sort()
+    if pa.types.is_string(nodes.type) and pc.all(pc.ascii_is_decimal(nodes)).as_py():
+        nodes = nodes.take(pc.sort_indices(pc.binary_length(nodes)))
+    return nodes, np.require(pc.index_in(ids, nodes).to_numpy(), np.int32, ["C", "W"])
