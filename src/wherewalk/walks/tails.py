@@ -1,0 +1,306 @@
+"""Which law a tail follows: truncated Pareto, log-normal or exponential (Rhee et al. 2008, section IV.A).
+
+All three are fitted by maximum likelihood to the same values and normalised over the same interval, so
+their likelihoods can be compared. With the interval mapped onto 0..1, each has a density proportional to
+``exp(-slope * z - bend * z ** 2)``: in ``log x`` for the Pareto (no bend) and the log-normal, in ``x`` for
+the exponential (no bend). One routine therefore fits them all, from two sums over the values.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.special import chdtrc, exprel, log_ndtr
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.errors import InputError
+from wherewalk.core.sections import Section
+
+LAWS = ("truncated Pareto", "log-normal", "exponential")
+LEAST_VALUES = 10
+TOP_QUANTILE = 0.999
+
+_PARETO, _LOGNORMAL, _EXPONENTIAL = LAWS
+_LOG_BENDS = (math.log(1e-3), math.log(1e9))
+_Z95 = 1.959964
+
+
+@dataclass(frozen=True, kw_only=True)
+class LawFit:
+    """One law, fitted on ``low..high``.
+
+    ``parameters`` holds ``alpha`` (the slope of the CCDF; the density's exponent is ``1 + alpha``),
+    ``mu`` and ``sigma`` (of the natural logarithm), or ``rate``. ``intervals`` holds their 95% confidence
+    intervals, or None where the likelihood has no peak: a log-normal can flatten into a power law.
+    """
+
+    law: str
+    low: float
+    high: float
+    parameters: dict[str, float]
+    intervals: dict[str, tuple[float, float] | None]
+    log_likelihood: float
+    weight: float = 1.0
+    """The Akaike weight among the three laws."""
+    ks: float = 0.0
+    """The largest gap between this CDF and that of the values."""
+    p_value: float | None = None
+    """Of Pearson's chi-square test, if there are values enough. A small one rejects the law."""
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return 2 * len(self.parameters) - 2 * self.log_likelihood
+
+    def ccdf(self, x: ArrayLike) -> Floats:
+        """The share of the interval's values that this law puts above ``x``."""
+        axis = _Axis(self.law, self.low, self.high)
+        shape = axis.shape(*self.parameters.values())
+        z = axis.place(np.clip(np.asarray(x, np.float64), self.low, self.high))
+        return np.asarray(np.exp(_log_mass(z, 1.0, *shape) - _log_mass(0.0, 1.0, *shape)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        figures = {name: getattr(self, name) for name in ("log_likelihood", "aic", "weight", "ks", "p_value")}
+        intervals = {name: pair and list(pair) for name, pair in self.intervals.items()}
+        return self.parameters | {"intervals_95": intervals} | figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tail:
+    """The three laws fitted to the ``count`` values from ``low`` to ``high``."""
+
+    low: float
+    high: float
+    count: int
+    pareto: LawFit
+    lognormal: LawFit
+    exponential: LawFit
+
+    @property
+    def fits(self) -> tuple[LawFit, LawFit, LawFit]:
+        """The three, in the order of `LAWS`."""
+        return self.pareto, self.lognormal, self.exponential
+
+    @property
+    def alpha(self) -> float:
+        """The truncated Pareto's exponent."""
+        return self.pareto.parameters["alpha"]
+
+    @property
+    def best(self) -> LawFit:
+        """The law with the lowest AIC."""
+        return min(self.fits, key=lambda fit: fit.aic)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        about = {"low": self.low, "high": self.high, "count": self.count, "best": self.best.law}
+        return about | {
+            name: getattr(self, name).to_dict() for name in ("pareto", "lognormal", "exponential")
+        }
+
+    def section(self, title: str, show: Callable[[float], str]) -> Section:
+        """The fits as a table. ``show`` writes a value with its unit."""
+
+        def row(fit: LawFit) -> list[str]:
+            estimates = [
+                f"{name} {fit.parameters[name]:.3g}" + (f" ({pair[0]:.3g} to {pair[1]:.3g})" if pair else "")
+                for name, pair in fit.intervals.items()
+            ]
+            p_value = (
+                "-" if fit.p_value is None else "< 0.001" if fit.p_value < 1e-3 else f"{fit.p_value:.3f}"
+            )
+            return [fit.law, ", ".join(estimates), f"{fit.weight:.2f}", f"{fit.ks:.3f}", p_value]
+
+        return Section(
+            f"{title}: {self.count:,} from {show(self.low)} to {show(self.high)}",
+            [row(fit) for fit in self.fits],
+            ["Law", "Parameters (95% interval)", "Akaike weight", "KS", "p"],
+        )
+
+
+def fit_tail(values: ArrayLike, low: float, high: float | None = None, *, step: float = 0.0) -> Tail | None:
+    """Fit the three laws to the values from ``low`` to ``high``, by default the 99.9% quantile of all.
+
+    Give ``step`` for values that are multiples of one, as pauses of 30 s samples are: each then stands
+    for half a step either side. Returns None if the interval has under ten values or under three distinct.
+
+    >>> draws = 50 * (1 + np.random.default_rng(1).pareto(1.5, 20_000))
+    >>> tail = fit_tail(draws, 50)
+    >>> round(tail.alpha, 1), tail.exponential.weight
+    (1.5, 0.0)
+    """
+    if (sample := _Sample.of(values, low, high, step)) is None:
+        return None
+    fits = [sample.tested(sample.fit(law)) for law in LAWS]
+    odds = np.exp((min(fit.aic for fit in fits) - np.array([fit.aic for fit in fits])) / 2)
+    pareto, lognormal, exponential = (
+        replace(fit, weight=float(share)) for fit, share in zip(fits, odds / odds.sum(), strict=True)
+    )
+    return Tail(
+        low=sample.low,
+        high=sample.high,
+        count=len(sample.values),
+        pareto=pareto,
+        lognormal=lognormal,
+        exponential=exponential,
+    )
+
+
+def tail_slope(values: ArrayLike, low: float) -> float | None:
+    """What ``fit_tail(values, low).alpha`` would be, without the other laws."""
+    sample = _Sample.of(values, low, None, 0.0)
+    return None if sample is None else sample.fit(_PARETO).parameters["alpha"]
+
+
+def _log_mass(start: Any, end: Any, slope: float, bend: float) -> Any:
+    """The logarithm of the integral of ``exp(-slope * z - bend * z ** 2)``, sound far out in either tail."""
+    with np.errstate(divide="ignore"):
+        if not bend:
+            width = end - start
+            return -slope * (start if slope > 0 else end) + np.log(width * exprel(-abs(slope) * width))
+        root = math.sqrt(2 * bend)
+        a, b = start * root + slope / root, end * root + slope / root
+        outer, inner = log_ndtr(np.minimum(a, -b)), log_ndtr(np.minimum(b, -a))
+        return slope**2 / (4 * bend) + math.log(math.pi / bend) / 2 + inner + np.log(-np.expm1(outer - inner))
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """One law's map of ``low..high`` onto 0..1, and of its parameters onto a slope and a bend."""
+
+    law: str
+    low: float
+    high: float
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low if self.law == _EXPONENTIAL else math.log(self.high / self.low)
+
+    def place(self, x: Floats) -> Floats:
+        return np.minimum((x - self.low if self.law == _EXPONENTIAL else np.log(x / self.low)) / self.span, 1)
+
+    def shape(self, first: float, sigma: float | None = None) -> tuple[float, float]:
+        if sigma is None:
+            return first * self.span, 0.0
+        return (math.log(self.low) - first) * self.span / sigma**2, (self.span / sigma) ** 2 / 2
+
+    def parameters(self, slope: float, bend: float) -> tuple[dict[str, float], Floats]:
+        """The parameters, and their derivatives by the slope and the bend."""
+        if self.law != _LOGNORMAL:
+            name = "alpha" if self.law == _PARETO else "rate"
+            return {name: slope / self.span}, np.array([[1 / self.span]])
+        sigma, reach = self.span / math.sqrt(2 * bend), self.span / (2 * bend)
+        derivatives = np.array([[-reach, slope * reach / bend], [0, -sigma / (2 * bend)]])
+        return {"mu": math.log(self.low) - slope * reach, "sigma": sigma}, derivatives
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The values in the interval, in order."""
+
+    values: Floats
+    low: float
+    high: float
+    step: float
+
+    @classmethod
+    def of(cls, values: ArrayLike, low: float, high: float | None, step: float) -> "_Sample | None":
+        if not low > step / 2 >= 0:
+            raise InputError(f"the tail starts at {low}; give a start above {step / 2:g}")
+        x = np.asarray(values, np.float64).ravel()
+        x = np.sort(x[np.isfinite(x)])
+        if len(x) < LEAST_VALUES:
+            return None
+        top = float(np.quantile(x, TOP_QUANTILE)) if high is None else high
+        x = x[np.searchsorted(x, low) : np.searchsorted(x, top, "right")]
+        if len(x) < LEAST_VALUES or np.count_nonzero(np.diff(x) > 1e-6 * x[1:]) < 2:
+            return None
+        if step:
+            x = np.round(x / step) * step
+            low, top = (
+                (math.ceil(low / step - 1e-9) - 0.5) * step,
+                (math.floor(top / step + 1e-9) + 0.5) * step,
+            )
+            low, top = min(low, x[0] - step / 2), max(top, x[-1] + step / 2)
+        return cls(x, float(low), float(top), step)
+
+    def fit(self, law: str) -> LawFit:
+        axis = _Axis(law, self.low, self.high)
+        loss, constant = self._loss(axis)
+
+        def straightest(bend: float) -> Any:
+            return minimize_scalar(loss, bracket=(-bend, 1 - bend), args=(bend,), tol=1e-10)
+
+        bend, peaked = 0.0, True
+        if law == _LOGNORMAL:
+            found = minimize_scalar(lambda b: straightest(math.exp(b)).fun, bounds=_LOG_BENDS)
+            bend, peaked = math.exp(found.x), _LOG_BENDS[0] + 1 < found.x < _LOG_BENDS[1] - 1
+        slope = float(straightest(bend).x)
+        parameters, derivatives = axis.parameters(slope, bend)
+        intervals: dict[str, tuple[float, float] | None] = dict.fromkeys(parameters)
+        if peaked:
+            information = _information(slope, bend, len(parameters)) * len(self.values)
+            errors = _Z95 * np.sqrt(
+                np.abs(np.diag(derivatives @ np.linalg.pinv(information) @ derivatives.T))
+            )
+            for (name, value), error in zip(parameters.items(), errors.tolist(), strict=True):
+                # A sigma is positive, so its interval is taken on the logarithm.
+                ratio = math.exp(min(error / value, 50)) if name == "sigma" else None
+                intervals[name] = (value / ratio, value * ratio) if ratio else (value - error, value + error)
+        return LawFit(
+            law=law,
+            low=self.low,
+            high=self.high,
+            parameters=parameters,
+            intervals=intervals,
+            log_likelihood=float(len(self.values) * (constant - loss(slope, bend))),
+        )
+
+    def _loss(self, axis: _Axis) -> tuple[Callable[[float, float], float], float]:
+        """The mean negative log-likelihood on the axis, and what the change of variable adds to the mean."""
+        if self.step:
+            distinct, counts = np.unique(self.values, return_counts=True)
+            start, end = axis.place(distinct - self.step / 2), axis.place(distinct + self.step / 2)
+            shares = counts / len(self.values)
+            return lambda s, b: float(_log_mass(0.0, 1.0, s, b) - shares @ _log_mass(start, end, s, b)), 0.0
+        z = axis.place(self.values)
+        mean, square = float(z.mean()), float((z * z).mean())
+        stretch = 0.0 if axis.law == _EXPONENTIAL else math.log(self.low) + mean * axis.span
+        return (
+            lambda s, b: float(s * mean + b * square + _log_mass(0.0, 1.0, s, b)),
+            -math.log(axis.span) - stretch,
+        )
+
+    def tested(self, fit: LawFit) -> LawFit:
+        """Add the goodness of fit."""
+        n = len(self.values)
+        last = np.flatnonzero(np.diff(self.values, append=np.inf))
+        upto = 1 - fit.ccdf(self.values[last] + self.step / 2)
+        below = 1 - fit.ccdf(self.values[last] - self.step / 2) if self.step else upto
+        seen = (last + 1) / n
+        ks = max(np.abs(seen - upto).max(), np.abs(np.append(0, seen[:-1]) - below).max())
+        # Cells of about equal counts, and 20 values or more.
+        cells = max(min(round(2 * n**0.4), n // 20), 1)
+        cuts = np.unique(np.searchsorted(seen, np.arange(1, cells) / cells))
+        cuts = cuts[cuts < len(last) - 1]
+        observed, expected = (np.diff(cdf[cuts], prepend=0, append=1) for cdf in (seen, upto))
+        pearson = n * ((observed - expected) ** 2 / np.maximum(expected, 1e-200)).sum()
+        freedom = len(cuts) - len(fit.parameters)
+        return replace(fit, ks=float(ks), p_value=float(chdtrc(freedom, pearson)) if freedom > 0 else None)
+
+
+def _information(slope: float, bend: float, parameters: int) -> Floats:
+    """Fisher's information in one value: the covariance of ``z`` and ``z ** 2`` under the law."""
+    # Only the stretch around the density's peak counts, and it may be narrow.
+    peak = min(max(-slope / (2 * bend), 0.0), 1.0) if bend else float(slope < 0)
+    reach = 40 / (1e-9 + abs(slope + 2 * bend * peak) + math.sqrt(bend))
+    start, end = max(peak - reach, 0.0), min(peak + reach, 1.0)
+    z = start + (end - start) * (np.arange(4000) + 0.5) / 4000
+    log_density = -slope * z - bend * z * z
+    weights = np.exp(log_density - log_density.max())
+    return np.cov([z, z * z], aweights=weights, ddof=0)[:parameters, :parameters]
