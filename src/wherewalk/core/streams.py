@@ -36,6 +36,7 @@ class Purpose(IntEnum):
     HALVES = 9
     TOWER_CELLS = 10
     PEOPLE = 11
+    COUNTS = 12
 
 
 def seed_or_new(seed: int | None) -> int:
