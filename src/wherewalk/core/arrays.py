@@ -1,6 +1,7 @@
 """Names for array types, and the decorator that compiles a kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,7 +17,17 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a function of arrays on first use. It is cached on disk and releases the GIL."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError, AttributeError):  # no folder can be written to, or compiling is switched off
+        compiled.enable_caching()
+    return cast(_Function, compiled)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous read-only view, like Arrow's arrays: Numba compiles anew for each kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 def starts_of(counts: Ints) -> NDArray[np.int64]:

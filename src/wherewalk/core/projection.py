@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wherewalk.core.arrays import Floats, kernel
+from wherewalk.core.arrays import Floats, kernel, read_only
 from wherewalk.core.errors import InputError
 
 DEFAULT_REACH_M = 100_000.0
@@ -17,10 +17,13 @@ MAX_REACH_M = 600_000.0
 
 _RADIUS_M = 6_378_137.0  # WGS 84
 _E2 = 6.69437999014e-3
+_RADIAN = math.pi / 180
+_SMALL_ANGLE = 0.1
 _LATTICE_DEGREES = 0.1
 _LATTICE_M = 10_000.0
 
 Pair = tuple[NDArray[np.float64], NDArray[np.float64]]
+_SinCos = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -155,36 +158,47 @@ def _wrapped(degrees: Any) -> Any:
 
 
 def _columns(first: ArrayLike, second: ArrayLike) -> Pair:
-    # Read-only views: Arrow's arrays are, and Numba would compile once more for each mix of the two kinds.
-    a, b = (np.ascontiguousarray(column, np.float64).view() for column in (first, second))
-    a.flags.writeable = b.flags.writeable = False
-    return a, b
+    return read_only(np.asarray(first, np.float64)), read_only(np.asarray(second, np.float64))
 
 
 @kernel
 def _sin_cos(angle: float) -> tuple[float, float]:
-    """Sine and cosine; by their series for the small angles within a city, which is several times faster."""
-    if abs(angle) > 0.1:
-        return math.sin(angle), math.cos(angle)
+    """Sine and cosine by their series, which is good to a millimetre on the Earth up to ``_SMALL_ANGLE``."""
     a2 = angle * angle
     sine = angle * (1 + a2 * (-1 / 6 + a2 * (1 / 120 + a2 * (-1 / 5040))))
     return sine, 1 + a2 * (-1 / 2 + a2 * (1 / 24 + a2 * (-1 / 720 + a2 * (1 / 40320))))
 
 
 @kernel
+def _place(turn: _SinCos, rise: _SinCos, origin: _SinCos, normal0: float) -> tuple[float, float, float]:
+    """x, y and the cosine of the distance of a point, from its differences in longitude and latitude."""
+    sin0, cos0 = origin
+    sine, cosine = sin0 * rise[1] + cos0 * rise[0], cos0 * rise[1] - sin0 * rise[0]
+    e = _E2 * sine * sine
+    normal = _RADIUS_M * (1 + e * (1 / 2 + e * (3 / 8 + e * (5 / 16 + e * (35 / 128)))))  # / sqrt(1 - e)
+    y_m = normal * (sine * cos0 - cosine * sin0 * turn[1]) + _E2 * (normal0 * sin0 - normal * sine) * cos0
+    return normal * cosine * turn[0], y_m, sine * sin0 + cosine * cos0 * turn[1]
+
+
+@kernel
 def _onto_plane(lon: Floats, lat: Floats, lon0: float, lat0: float) -> Pair:
-    sin0, cos0 = math.sin(math.radians(lat0)), math.cos(math.radians(lat0))
-    normal0 = _RADIUS_M / math.sqrt(1 - _E2 * sin0**2)
+    origin = math.sin(lat0 * _RADIAN), math.cos(lat0 * _RADIAN)
+    normal0 = _RADIUS_M / math.sqrt(1 - _E2 * origin[0] ** 2)
     x_m, y_m = np.empty(len(lon)), np.empty(len(lon))
+    for i in range(len(lon)):  # with no branch in it, this loop runs on vectors
+        turn, rise = (lon[i] - lon0) * _RADIAN, (lat[i] - lat0) * _RADIAN
+        x_m[i], y_m[i], _ = _place(_sin_cos(turn), _sin_cos(rise), origin, normal0)
+    # The far points are listed first: under a plain `if`, the compiler takes every point's sine anyway.
+    far, count = np.empty(len(lon), np.int64), 0
     for i in range(len(lon)):
-        sin_turn, cos_turn = _sin_cos(math.radians(lon[i] - lon0))
-        sin_rise, cos_rise = _sin_cos(math.radians(lat[i] - lat0))
-        sine, cosine = sin0 * cos_rise + cos0 * sin_rise, cos0 * cos_rise - sin0 * sin_rise
-        normal = _RADIUS_M / math.sqrt(1 - _E2 * sine**2)
-        x_m[i] = normal * cosine * sin_turn
-        y_m[i] = normal * (sine * cos0 - cosine * sin0 * cos_turn)
-        y_m[i] += _E2 * (normal0 * sin0 - normal * sine) * cos0
-        if sine * sin0 + cosine * cos0 * cos_turn < 0:
+        if max(abs(lon[i] - lon0), abs(lat[i] - lat0)) * _RADIAN > _SMALL_ANGLE:
+            far[count] = i
+            count += 1
+    for i in far[:count]:
+        turn, rise = (lon[i] - lon0) * _RADIAN, (lat[i] - lat0) * _RADIAN
+        turned, risen = (math.sin(turn), math.cos(turn)), (math.sin(rise), math.cos(rise))
+        x_m[i], y_m[i], facing = _place(turned, risen, origin, normal0)
+        if facing < 0:
             x_m[i] = y_m[i] = math.inf
     return x_m, y_m
 

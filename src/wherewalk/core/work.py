@@ -10,12 +10,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.progress import track
 from wherewalk.core.units import Quantity, size_bytes
 
 DEFAULT_MEMORY = "4GB"
 LEAST_MEMORY_BYTES = 500_000_000
+_KEPT_BYTES = 40_000_000
+_THREAD_BYTES = 125_000_000
+"""By default there are no more threads than the budget allows at this much each."""
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -31,10 +36,11 @@ class Work:
         self, threads: int | None = None, memory: Quantity | None = None, scheduler: Any = None
     ) -> None:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.threads = usable if threads is None else whole_number(threads, "--threads", 1, 1024)
         self.memory_bytes = size_bytes(DEFAULT_MEMORY if memory is None else memory, "--memory")
         if self.memory_bytes < LEAST_MEMORY_BYTES:
             raise InputError(f"--memory is {memory}; the program itself needs 500MB, so give that or more")
+        usable = min(usable, self.memory_bytes // _THREAD_BYTES)
+        self.threads = usable if threads is None else whole_number(threads, "--threads", 1, 1024)
         self.scheduler = scheduler
         self._cleanup = ExitStack()
         self._pools = ExitStack()
@@ -69,6 +75,9 @@ class Work:
 
     @cached_property
     def _local(self) -> tuple[Executor, int]:
+        # glibc returns freed memory to the system, and faults it in again, for every part: a third of the
+        # time of array code. Once it has seen one large block freed, it keeps twice that much at hand.
+        np.empty(_KEPT_BYTES // 2, np.uint8)
         pool = ThreadPoolExecutor(self.threads)
         self._pools.callback(pool.shutdown, cancel_futures=True)
         return pool, self.threads

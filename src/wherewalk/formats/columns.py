@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from wherewalk.core.errors import InputError
 
 
 @dataclass(frozen=True)
 class Role:
-    """A column that a reader wants. ``names`` are its usual names, ``hints`` those that count only alone."""
+    """A column that a reader wants. ``names`` are its usual names, ``hints`` those that count only alone.
+
+    Hints after a ``|`` count only where those before it fail.
+    """
 
     key: str
     names: str
@@ -18,9 +22,10 @@ class Role:
 
     def matches(self, columns: Sequence[str]) -> list[int]:
         """The positions of the columns that go by one of this role's names."""
-        for names in (self.names, self.hints):
-            spellings = set(map(plain, names.split()))
-            if found := [i for i, column in enumerate(columns) if plain(column) in spellings]:
+        bare = list(map(_bare, columns))
+        for names in (self.names, *self.hints.split("|")):
+            spellings = _spellings(names)
+            if found := [i for i, column in enumerate(bare) if column in spellings]:
                 return found
         return []
 
@@ -33,13 +38,13 @@ USER = Role(
 )
 TIME = Role(
     "time",
-    "time datetime timestamp tracked_at start_time started_at event_time local_time utc_time time_utc",
-    "ts t epoch unix_time call_time checkin_time time_of_day",
+    "time datetime timestamp tracked_at start_time started_at event_time local_time utc_time",
+    "ts t epoch unix_time call_time checkin_time time_of_day recorded_at local_datetime utc_timestamp",
     "--time-column",
 )
 DATE = Role("date", "date", "day call_date event_date", "--date-column")
-LAT = Role("lat", "lat latitude", "lat_deg", "--lat-column")
-LON = Role("lon", "lon lng long longitude", "lon_deg", "--lon-column")
+LAT = Role("lat", "lat latitude", "", "--lat-column")
+LON = Role("lon", "lon lng long longitude", "", "--lon-column")
 X = Role("x", "x_m easting", "x", "--x-column")
 Y = Role("y", "y_m northing", "y", "--y-column")
 TOWER = Role(
@@ -63,10 +68,21 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+@lru_cache(1 << 12)
+def _bare(name: str) -> str:
+    """The plain name without a remark such as ``(deg)`` or ``_utc``."""
+    return re.sub(r"(?<=.)(deg|degrees|wgs84|utc|gmt|local)$", "", plain(name))
+
+
+@lru_cache
+def _spellings(names: str) -> frozenset[str]:
+    return frozenset(map(_bare, names.split()))
+
+
 def known_in(cells: Sequence[str], roles: Iterable[Role], chosen: Chosen) -> int:
     """How many wanted columns a row names: the header is the row that names most."""
     named = {plain(choice) for choice in chosen.values() if isinstance(choice, str) and not choice.isdigit()}
-    return sum(bool(role.matches(cells)) for role in roles) + len(named & set(map(plain, cells)))
+    return sum(bool(role.matches(cells)) for role in roles) + len(named and named & set(map(plain, cells)))
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,11 @@ class Columns:
     source: str
     names: Sequence[str]
     chosen: Chosen
+
+    @property
+    def headless(self) -> bool:
+        """Whether the names are really a first row of data: most of them are numbers, dates or times."""
+        return 2 * sum(bool(re.match(r"\s*[-+]?\d", name)) for name in self.names) >= len(self.names) > 1
 
     def find(self, role: Role) -> int | None:
         """The position of a role's column, if there is one. Two candidates are an error."""
@@ -99,6 +120,11 @@ class Columns:
     def need(self, role: Role) -> int:
         """The position of a role's column, which must be there."""
         if (position := self.find(role)) is None:
+            if self.headless:
+                raise InputError(
+                    f"{self.source} has no header; add a first line that names the columns, "
+                    f"with {role.names.split()[0]} among them. {self.listing()}"
+                )
             way_out = f", or give its name or position with {role.option}" if role.option else ""
             raise InputError(
                 f"{self.source} has no {role.key} column; call it {role.names.split()[0]}{way_out}. "
@@ -122,7 +148,7 @@ class Columns:
         return f"Its columns are: {shown}{', ...' if len(self.names) > 30 else ''}"
 
     def _named(self, choice: str | int) -> list[int]:
-        if str(choice).isdigit():
+        if str(choice).isdecimal():
             return [int(choice) - 1] if 1 <= int(choice) <= len(self.names) else []
         exact = [i for i, name in enumerate(self.names) if name == choice]
         return exact or [i for i, name in enumerate(self.names) if plain(name) == plain(str(choice))]

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 4_000_000_000
 _MAX_HEADER_BYTES = 50_000_000
 _HEADER = "header.json"
+_PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _USED_BY = {"city": "`wherewalk generate`", "walk": "`wherewalk walk`"}
 
 
@@ -35,12 +37,13 @@ class ModelFile:
     def save(self, path: PathLike) -> None:
         """Write the file. Equal models give equal bytes."""
         about = {"format": "wherewalk", "format_version": FORMAT_VERSION, "written_by": VERSION}
-        header = json.dumps(about | {"kind": self.kind, "model": self.header}, indent=1, allow_nan=False)
+        contents = {"kind": self.kind, "arrays": sorted(self.arrays), "model": self.header}
+        header = json.dumps(about | contents, indent=1, allow_nan=False)
         with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_entry(_HEADER), header)
             for name, array in sorted(self.arrays.items()):
                 with archive.open(_entry(f"{name}.npy"), "w", force_zip64=True) as member:
-                    npy.write_array(member, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+                    npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
 
     @classmethod
     def load(cls, path: PathLike, kind: str | None = None) -> "ModelFile":
@@ -48,8 +51,10 @@ class ModelFile:
         with undamaged(path), zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise InputError(f"{path} unpacks to more than the limit of 4 GB for a model")
+            if any(member.compress_type not in _PACKINGS for member in archive.infolist()):
+                raise ValueError("packed by another method")
             with archive.open(_HEADER) as member:
-                header = json.loads(member.read(_MAX_HEADER_BYTES))
+                header = json.loads(member.read(_MAX_HEADER_BYTES), parse_constant=int)  # refuses NaN
             if header["format"] != "wherewalk":
                 raise ValueError("another program's file")
             if header["format_version"] > FORMAT_VERSION:
@@ -64,6 +69,8 @@ class ModelFile:
                 for member in archive.infolist()
                 if member.filename != _HEADER
             }
+            if missing := set(header.get("arrays", ())) - set(arrays):
+                raise ValueError(f"the array {min(missing)} is missing")
             return cls(found, dict(header["model"]), arrays)
 
 
@@ -76,8 +83,10 @@ def undamaged(path: object) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
     except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, SyntaxError, TokenError),
         *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
     ) as error:
         raise InputError(f"{path} is damaged, or is not a wherewalk model ({error})") from error
@@ -93,7 +102,8 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
     with archive.open(member) as file:
         npy.read_magic(file)
         shape, _, dtype = npy.read_array_header_1_0(file)
-        if math.prod(shape) * dtype.itemsize > member.file_size:
-            raise ValueError(f"{member.filename} is shorter than its shape says")
+        # Reading to the very end is also what makes zipfile test the checksum.
+        if dtype.hasobject or file.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+            raise ValueError(f"{member.filename} is not the plain array that it claims to be")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

@@ -1,9 +1,10 @@
 """The one reader of location records, behind every command that takes them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
+from pathlib import Path
 from typing import TypedDict, cast
-from zoneinfo import available_timezones
 
 import numpy as np
 
@@ -15,12 +16,12 @@ from wherewalk.core.projection import Area, Bounds, Projection
 from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S
 from wherewalk.core.work import Work
-from wherewalk.formats.columns import DATE, POSITION, TIME, TOWER, USER, Chosen
+from wherewalk.formats.columns import DATE, POSITION, TIME, TOWER, USER, Chosen, plain
 from wherewalk.formats.scan import Findings, scan
-from wherewalk.formats.sheets import Source, name_of, open_sheets
+from wherewalk.formats.sheets import Sheet, Source, files_and_frames, name_of, open_sheets
 from wherewalk.formats.shelves import Shelf, sample_lots
 from wherewalk.formats.tidy import OUTSIDE, Tidied, Tidy, by_person, positions
-from wherewalk.formats.times import UNREADABLE
+from wherewalk.formats.times import UNREADABLE, time_columns
 from wherewalk.formats.towers import TowerTable, read_towers
 from wherewalk.formats.values import LeftOut
 
@@ -64,8 +65,7 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
     days = _days(options)
     min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
     zone = checked_zone(tz) if (tz := options.get("tz")) else None
-    towers = None if options.get("towers") is None else read_towers(options["towers"], chosen)
-    sheets = open_sheets(source, ROLES, chosen)
+    sheets, towers = _open(source, options.get("towers"), chosen)
     shelves, layout, found = scan(sheets, towers, options.get("time_format"), work)
     _check_usable(name, found)
     if towers and towers.planar != layout.planar:
@@ -77,11 +77,16 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
             raise InputError(f"{name} and {like.reading.name} must both be in degrees, or both in metres")
         area, zone, zone_source = like.area, like.clock.zone, f"as in {like.reading.name}"
     else:
-        area, zone, zone_source = _area_and_zone(
-            name, options, shelves, named_towers, layout.planar, zone, found
-        )
+        zone_source = "given"
+        if not zone:
+            zone, zone_source = _carried_zone(sheets[0], found, layout.planar)
+        area, east, north = _area(name, options, shelves, named_towers, layout.planar)
+        if not (zone or layout.planar):
+            zone, zone_source = _zone_of(name, area, east, north)
     if zone is None and found.instants:
-        raise InputError(f"{name} has times with a zone, but its positions do not say where it is; give --tz")
+        raise InputError(
+            f"{name} has times in UTC or with an offset, but its positions do not say where it is; give --tz"
+        )
     clock = Clock.of(zone, found.first_s // DAY_S, found.last_s // DAY_S)
 
     tidy = Tidy(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
@@ -93,6 +98,7 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
             tidied.append(outcome)
         filtered.add(outcome.left_out if isinstance(outcome, Tidied) else outcome)
     _check_kept(name, tidied, filtered, may_span=bool(like or area.bounds))
+    _check_sense(name, tidied, sheets[0])
     found.left_out.add(filtered)
     if towers:
         found.left_out.counts.update({f"towers {why}": n for why, n in towers.left_out.counts.items()})
@@ -100,7 +106,7 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
     corners = np.concatenate([one.corners for one in tidied]).astype(np.float64)
     low, high = corners.min(axis=0), corners.max(axis=0)
     east, north = area.projection.from_metres([low[0], high[0]], [low[1], high[1]])
-    privacy = [Privacy(**s.metadata["privacy"]) if "privacy" in s.metadata else PERSONAL for s in sheets]
+    privacy = set(map(_privacy, sheets))
     return Records(
         parts=[one.part for one in tidied],
         area=area,
@@ -118,11 +124,31 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
             left_out=dict(sorted((+found.left_out.counts).items())),
             examples=found.left_out.examples,
         ),
-        privacy=privacy[0] if len(set(privacy)) == 1 else PERSONAL,
+        privacy=privacy.pop() if len(privacy) == 1 else PERSONAL,
         metadata=sheets[0].metadata,
         names=found.names,
         numbered=found.numbered,
     )
+
+
+def _open(source: Source, towers: Source, chosen: Chosen) -> tuple[list[Sheet], TowerTable | None]:
+    if towers is None:
+        return open_sheets(source, ROLES, chosen, telling=(TIME, DATE)), None
+    # The tower table may lie in the folder of records. A single file may be both.
+    items = files_and_frames(source)
+    tables = {item.resolve() for item in files_and_frames(towers) if isinstance(item, Path)}
+    others = [item for item in items if not (isinstance(item, Path) and item.resolve() in tables)]
+    sheets = open_sheets(others or items, ROLES, chosen, telling=(TIME, DATE))
+    if (tower := sheets[0].columns.find(TOWER)) is not None and not sheets[0].columns.headless:
+        chosen = {**chosen, TOWER.key: sheets[0].columns.names[tower]}
+    return sheets, read_towers(towers, chosen)
+
+
+def _privacy(sheet: Sheet) -> Privacy:
+    try:
+        return Privacy(**sheet.metadata["privacy"])
+    except (KeyError, TypeError, ValueError):
+        return PERSONAL
 
 
 def _days(options: ReadOptions) -> tuple[int, int] | None:
@@ -154,19 +180,41 @@ def _check_kept(name: str, tidied: list[Tidied], filtered: LeftOut, may_span: bo
         )
     if not kept:
         raise InputError(f"no record of {name} is left: {filtered.commonest()}")
-    if kept > 10 and not any(one.timed for one in tidied):
+
+
+def _check_sense(name: str, tidied: list[Tidied], sheet: Sheet) -> None:
+    """Refuse what parses but comes from the wrong column."""
+    people, records = sum(one.people for one in tidied), sum(one.records for one in tidied)
+    latest_s = max(one.latest_s for one in tidied)
+    if records > 10 and not latest_s:
         raise InputError(f"{name} has dates but no times of day; name the column that has with --time-column")
+    if records > 10 and latest_s < 24 * 60 and "date" in time_columns(sheet):
+        raise InputError(
+            f"{name}: every time is before 00:24, so the times may be hours or HHMM. Write them as HH:MM, "
+            "or give a pattern such as --time-format '%Y-%m-%d 00%H%M'"
+        )
+    user = sheet.columns.names[sheet.columns.need(USER)]
+    if people == records > 100 and plain(user) == "id" and sheet.columns.chosen.get(USER.key) is None:
+        raise InputError(
+            f"{name}: {user!r} differs in every row, so it is no person's id; name that with --user-column. "
+            f"{sheet.columns.listing()}"
+        )
 
 
-def _area_and_zone(
-    name: str,
-    options: ReadOptions,
-    shelves: list[Shelf],
-    towers: TowerTable | None,
-    planar: bool,
-    zone: str | None,
-    found: Findings,
-) -> tuple[Area, str | None, str]:
+def _carried_zone(sheet: Sheet, found: Findings, planar: bool) -> tuple[str | None, str]:
+    """The time column's zone, if we wrote it or nothing else tells. Elsewhere UTC is mere storage."""
+    zones = found.zones or {sheet.metadata.get("time_zone") or ""}
+    zone = min(zones)
+    if len(zones) == 1 and (sheet.metadata or (planar and not zone.startswith(("UTC", "Etc/", "GMT")))):
+        with suppress(InputError):
+            return checked_zone(zone), "from the table"
+    return None, "clock times as written"
+
+
+def _area(
+    name: str, options: ReadOptions, shelves: list[Shelf], towers: TowerTable | None, planar: bool
+) -> tuple[Area, Floats, Floats]:
+    """The study area, and some typical positions."""
     bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
     east, north = _typical_positions(shelves, towers)
     if planar and not bounds and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
@@ -174,24 +222,24 @@ def _area_and_zone(
             f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
             "or give --bounds if they are metres"
         )
-    area = Area(bounds.projection() if bounds else Projection.around(east, north, planar), bounds)
-    if zone:
-        return area, zone, "given"
-    if planar:
-        carried = found.zones & available_timezones() if found.zones else set()
-        return (
-            (area, carried.pop(), "from the table")
-            if len(carried) == 1
-            else (area, None, "clock times as written")
-        )
+    return (
+        Area(bounds.projection() if bounds else Projection.around(east, north, planar), bounds),
+        east,
+        north,
+    )
+
+
+def _zone_of(name: str, area: Area, east: Floats, north: Floats) -> tuple[str, str]:
     inside = np.flatnonzero(area.contains(*area.projection.to_metres(east, north)))
     if not len(inside):
-        return area, zone_at(area.projection.east, area.projection.north), "from the coordinates"
-    if np.median(north) < -62:
+        return zone_at(area.projection.east, area.projection.north), "from the coordinates"
+    if np.median(north[inside]) < -62:
         raise InputError(f"{name} lies in Antarctica. Are the lat and lon columns swapped? If not, give --tz")
     # A vote among real positions: the middle of a city may be sea, or over a border.
     zones = [zone_at(east[i], north[i]) for i in inside[:: len(inside) // 50 + 1]]
-    return area, max(sorted(set(zones)), key=zones.count), "from the coordinates"
+    zone = max(sorted(set(zones)), key=zones.count)
+    doubt = ", which lie at sea: are lat and lon swapped?" if zone.startswith("Etc/") else ""
+    return zone, f"from the coordinates{doubt}"
 
 
 def _typical_positions(shelves: list[Shelf], towers: TowerTable | None) -> tuple[Floats, Floats]:

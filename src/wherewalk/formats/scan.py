@@ -1,17 +1,20 @@
 """The first pass over records: read every row once, drop those that cannot be used, shelve the rest."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.progress import BAR
 from wherewalk.core.work import Work
-from wherewalk.formats.columns import LAT, TOWER, USER
+from wherewalk.formats.columns import LAT, TOWER, USER, Columns
 from wherewalk.formats.sheets import Block, Sheet
 from wherewalk.formats.shelves import Rows, Shelf, Shelves, keys_of
 from wherewalk.formats.times import UNREADABLE, TimeReader, time_columns
@@ -61,6 +64,11 @@ class Layout:
 def layout_of(sheet: Sheet, towers: TowerTable | None) -> tuple[Layout, dict[str, int]]:
     """A sheet's layout, and the columns to read for it."""
     columns = sheet.columns
+    if columns.headless and columns.find(USER) is None:
+        raise InputError(
+            f"{sheet.name} has no header; name its columns by position. If this fits, type: "
+            f"{_likely_options(columns, bool(towers))}. {columns.listing()}"
+        )
     wanted = {"user": columns.need(USER)} | time_columns(sheet)
     if towers and (tower := columns.find(TOWER)) is not None:
         return Layout(True, towers.planar), wanted | {"tower": tower}
@@ -72,6 +80,23 @@ def layout_of(sheet: Sheet, towers: TowerTable | None) -> tuple[Layout, dict[str
     if towers or columns.find(TOWER) is None:
         columns.need(TOWER if towers else LAT)
     raise InputError(f"{sheet.name} names towers; give the table of their positions with --towers")
+
+
+def _likely_options(columns: Columns, by_tower: bool) -> str:
+    """Options that fit a first row of data. Only its owner can tell latitude from longitude."""
+    cells, found = dict(enumerate(columns.names, 1)), {}
+    place = {"tower": "."} if by_tower else dict.fromkeys(("lat", "lon"), r"^\s*-?\d+[.,]\d+\s*$")
+    signs = {
+        "time": r"\d:\d\d|^(1\d{9}(\d{3})?|20\d{12})$",
+        "date": r"^\d+([-/.]\d+){2}$",
+        "user": ".",
+    } | place
+    for key, sign in signs.items():
+        if (position := next((i for i, cell in cells.items() if re.search(sign, cell)), None)) is not None:
+            found[key] = position
+            del cells[position]
+    keys = ["user", *({"date"} & set(found)), "time", *place]
+    return " ".join(f"--{key}-column {found.get(key, 'N')}" for key in keys)
 
 
 def scan(
@@ -114,28 +139,30 @@ def scan(
 
 def _usable(
     block: Block, layout: Layout, towers: TowerTable | None, reader: TimeReader
-) -> tuple[Rows, Findings]:
-    left_out, keep = LeftOut(), filled_rows(block)
-    ids = as_ids(block, "user")
+) -> tuple[list[NDArray[Any]], Findings]:
+    left_out, ids = LeftOut(), as_ids(block, "user")
+    keep = filled_rows(block) if ids.null_count else np.ones(len(ids), np.bool_)
     left_out.drop(keep, is_null(ids), "with no user", block, "user")
     times = reader(block)
     left_out.drop(keep, ~times.readable, UNREADABLE, block, "time")
-    rows = np.empty((4, len(keep)), np.int64)
-    rows[0], hashed = keys_of(ids)
-    rows[1] = times.micros // 10**6 * 2 + times.instant
+    keys, hashed = keys_of(ids)
+    stamps = times.micros // 10**6
+    stamps <<= 1
+    stamps |= times.instant
+    columns: list[NDArray[Any]] = [keys, stamps]
     if layout.by_tower and towers:
-        rows[2], rows[3] = _tower_rows(block, towers, keep, left_out), 0
+        columns += [_tower_rows(block, towers, keep, left_out), np.zeros(len(keep), np.int64)]
     else:
-        rows[2:].view(np.float64)[:] = as_positions(block, layout.planar, keep, left_out)
+        columns += as_positions(block, layout.planar, keep, left_out)
     names = _NO_NAMES
     if (hashed := hashed & keep).any():
-        names = _distinct(pa.table({"key": rows[0], "name": ids}).filter(hashed))
-    rows = rows if keep.all() else rows[:, keep]
-    return rows, Findings(
-        rows=rows.shape[1],
+        names = _distinct(pa.table({"key": keys, "name": ids}).filter(hashed))
+    columns = columns if keep.all() else [column[keep] for column in columns]
+    return columns, Findings(
+        rows=len(columns[0]),
         left_out=left_out,
-        first_s=int(rows[1].min(initial=2**62)) // 2,
-        last_s=int(rows[1].max(initial=0)) // 2,
+        first_s=int(columns[1].min(initial=2**62)) // 2,
+        last_s=int(columns[1].max(initial=0)) // 2,
         instants=bool((times.instant & keep).any()),
         numbered=pa.types.is_integer(ids.type),
         zones={times.zone} if times.zone else set(),
@@ -151,7 +178,7 @@ def _tower_rows(block: Block, towers: TowerTable, keep: Bools, left_out: LeftOut
     if UNKNOWN_TOWER in left_out.examples:
         known = ", ".join(map(repr, towers.ids[:3].to_pylist()))
         left_out.examples[UNKNOWN_TOWER] += f"; {towers.name} has ids like {known}"
-    return np.asarray(rows.fill_null(0))
+    return np.asarray(rows.fill_null(0), np.int64)
 
 
 def _distinct(names: pa.Table) -> pa.Table:

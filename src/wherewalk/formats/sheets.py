@@ -6,31 +6,33 @@ Nothing here guesses a type. Text arrives as text, from the row that names the c
 import csv
 import glob
 import json
+import math
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.columns import Chosen, Columns, Role, known_in
+from wherewalk.formats.delimited import RAGGED as RAGGED
+from wherewalk.formats.delimited import Delimited, head_of
+from wherewalk.formats.output import check_finished
 from wherewalk.formats.write import METADATA_KEY, SIDECAR
 
 Source = Any
 """A path to a file or folder, a pandas, Polars or Arrow table, or a list of these."""
 
-RAGGED = "with too few or too many fields"
-
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
 _TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in ("", ".gz", ".bz2", ".zst"))
-_BATCH_ROWS = 1 << 19
-_BLOCK_BYTES = 1 << 23
-_HEAD_BYTES = 1 << 17
+_BATCH_ROWS = 1 << 18
 _HEAD_ROWS = 50
 
 
@@ -56,10 +58,12 @@ class Sheet:
     def blocks(self, positions: dict[str, int], left_out: Counter[str]) -> Iterator["Block"]:
         """The chosen columns under new names, some hundred thousand rows at a time."""
         distinct, row = sorted(set(positions.values())), self.first_row
+        headings = {key: self.columns.names[i] for key, i in positions.items()}
         with _readable(self.name):
             for batch in self.read(distinct, left_out):
                 if len(batch):
-                    yield Block(self, row, {key: batch[distinct.index(i)] for key, i in positions.items()})
+                    values = {key: batch[distinct.index(i)] for key, i in positions.items()}
+                    yield Block(self, row, values, headings)
                 row += len(batch)
 
 
@@ -70,6 +74,8 @@ class Block:
     sheet: Sheet
     first_row: int
     values: dict[str, pa.Array]
+    headings: dict[str, str] = field(default_factory=dict)
+    """What the sheet itself calls each of the ``values``."""
 
     def quote(self, key: str, index: int) -> str:
         """Point at a cell, for a message."""
@@ -78,8 +84,13 @@ class Block:
         return f"{self.sheet.name}, row {self.first_row + index:,}: {key} is {shown}"
 
 
-def open_sheets(source: Source, roles: Sequence[Role], chosen: Chosen | None = None) -> list[Sheet]:
-    """Open every table in ``source``. The ``roles`` tell a header from the title above it."""
+def open_sheets(
+    source: Source, roles: Sequence[Role], chosen: Chosen | None = None, telling: Sequence[Role] = ()
+) -> list[Sheet]:
+    """Open every table in ``source``. The ``roles`` tell a header from the title above it.
+
+    Of a workbook's sheets, those with one of the ``telling`` columns are read, or else those with most roles.
+    """
     chosen = chosen or {}
     sheets = []
     for item in files_and_frames(source):
@@ -87,11 +98,11 @@ def open_sheets(source: Source, roles: Sequence[Role], chosen: Chosen | None = N
             if not isinstance(item, Path):
                 sheets.append(_frame(item, chosen))
             elif item.name.lower().endswith(_PARQUET):
-                sheets.append(_parquet(item, chosen))
+                sheets.append(_partition(_parquet(item, chosen), item))
             elif item.name.lower().endswith(_WORKBOOK):
-                sheets += _workbook(item, roles, chosen)
+                sheets += _workbook(item, roles, chosen, telling)
             else:
-                sheets.append(_text(item, roles, chosen))
+                sheets.append(_partition(_text(item, roles, chosen), item))
     return sheets
 
 
@@ -105,10 +116,9 @@ def files_and_frames(source: Source, endings: tuple[str, ...] = _PARQUET + _WORK
         return [source]
     path = Path(source)
     if path.is_file():
+        check_finished(path)
         return [path]
     if path.is_dir():
-        if path.name.endswith(".unfinished"):
-            raise InputError(f"{path} was left by a run that did not finish; run that command again")
         found = [
             file
             for file in sorted(path.rglob("*"))
@@ -118,6 +128,8 @@ def files_and_frames(source: Source, endings: tuple[str, ...] = _PARQUET + _WORK
         ]
         if not found:
             raise InputError(f"the folder {source} holds no file ending in {', '.join(endings)}")
+        for folder in sorted({path, *(file.parent for file in found)}):
+            check_finished(folder)
         return found
     # Windows shells leave patterns to the program.
     if not path.exists() and (matches := sorted(glob.glob(os.fspath(source)))):  # noqa: PTH207
@@ -137,29 +149,79 @@ def _readable(name: object) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError, csv.Error, json.JSONDecodeError) as error:
-        raise InputError(f"{name} cannot be read as a table: {str(error).splitlines()[0][:200]}") from error
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"{name} cannot be read as a table: {reason}") from error
 
 
 def _saved_with(schema: pa.Schema) -> dict[str, Any]:
-    return dict(json.loads((schema.metadata or {}).get(METADATA_KEY, "{}")))
+    return _json_object((schema.metadata or {}).get(METADATA_KEY, b"{}"))
+
+
+def _json_object(text: bytes) -> dict[str, Any]:
+    return found if isinstance(found := json.loads(text), dict) else {}
+
+
+def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(table), _BATCH_ROWS):
+        yield from table.slice(start, _BATCH_ROWS).combine_chunks().to_batches()
 
 
 def _in_memory(table: pa.Table, columns: Columns, first_row: int = 1) -> Sheet:
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-        for start in range(0, len(table), _BATCH_ROWS):
-            yield from table.select(positions).slice(start, _BATCH_ROWS).combine_chunks().to_batches()
+        return _batches(table.select(positions))
 
     metadata = _saved_with(table.schema)
     return Sheet(columns=columns, read=read, rows=len(table), first_row=first_row, metadata=metadata)
 
 
 def _frame(frame: Any, chosen: Chosen) -> Sheet:
-    if hasattr(frame, "select_dtypes"):  # pandas lets a column mix text with numbers, and Arrow does not
-        frame = frame.astype({name: "string" for name, kind in frame.dtypes.items() if kind == "object"})
-    elif not hasattr(frame, "__arrow_c_stream__"):
+    if hasattr(frame, "select_dtypes"):
+        return _pandas(frame, chosen)
+    if hasattr(frame, "lazy"):  # Polars, eager or not
+        frame = frame.lazy().collect()
+    elif hasattr(frame, "scanner"):  # an Arrow dataset
+        frame = frame.to_table()
+    if not (hasattr(frame, "__arrow_c_stream__") or isinstance(frame, dict)):
         raise InputError(f"got a {type(frame).__name__}; give a path, or a pandas, Polars or Arrow table")
     table = pa.table(frame)
     return _in_memory(table, Columns("the table", table.column_names, chosen))
+
+
+def _pandas(frame: Any, chosen: Chosen) -> Sheet:
+    """Only the columns that are read are converted, so the others may hold anything."""
+    named = [(str(name), column) for name, column in frame.items()]
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        name = level.name or ("t" if level.dtype.kind == "M" else None)
+        if name is not None and name not in frame.columns:
+            named.append((str(name), level))
+
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        # pandas lets a column mix text with numbers, and Arrow does not.
+        columns = [named[i][1] for i in positions]
+        arrays = [pa.array(one.astype("string") if one.dtype == "object" else one) for one in columns]
+        return _batches(pa.table(arrays, list(map(str, positions))))
+
+    return Sheet(
+        columns=Columns("the table", [name for name, _ in named], chosen), read=read, rows=len(frame)
+    )
+
+
+def _partition(sheet: Sheet, path: Path) -> Sheet:
+    """Add the columns that Hive and Spark keep in the names of folders, such as ``date=2024-12-31``."""
+    names, width = sheet.columns.names, len(sheet.columns.names)
+    steps = [found.groups() for step in path.parent.parts if (found := re.fullmatch(r"(\w+)=(.+)", step))]
+    fixed = {key: unquote(value) for key, value in steps if key not in names}
+    if not fixed or sheet.columns.headless:
+        return sheet
+    values = [pa.scalar(value.replace("__HIVE_DEFAULT_PARTITION__", "")) for value in fixed.values()]
+
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        for batch in sheet.read([i for i in positions if i < width] or [0], left_out):
+            own = iter(batch.columns)
+            arrays = [next(own) if i < width else pa.repeat(values[i - width], len(batch)) for i in positions]
+            yield pa.record_batch(arrays, list(map(str, positions)))
+
+    return replace(sheet, columns=replace(sheet.columns, names=[*names, *fixed]), read=read)
 
 
 def _parquet(path: Path, chosen: Chosen) -> Sheet:
@@ -170,7 +232,7 @@ def _parquet(path: Path, chosen: Chosen) -> Sheet:
 
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         names = [schema.names[i] for i in positions]
-        with pq.ParquetFile(path, pre_buffer=False) as file:
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
             yield from file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
 
     columns = Columns(str(path), schema.names, chosen)
@@ -191,7 +253,7 @@ def _header(rows: Sequence[Sequence[str]], roles: Sequence[Role], chosen: Chosen
     return 0, width, -next(i for i, row in enumerate(rows) if len(row) == width)
 
 
-def _workbook(path: Path, roles: Sequence[Role], chosen: Chosen) -> list[Sheet]:
+def _workbook(path: Path, roles: Sequence[Role], chosen: Chosen, telling: Sequence[Role]) -> list[Sheet]:
     import fastexcel
 
     try:
@@ -202,32 +264,29 @@ def _workbook(path: Path, roles: Sequence[Role], chosen: Chosen) -> list[Sheet]:
         }
     except fastexcel.FastExcelError as error:
         raise InputError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from error
-    by_score: dict[int, list[Sheet]] = {}
+    scored = []
     for name, table in tables.items():
         rows = [[cell or "" for cell in row.values()] for row in table.slice(0, _HEAD_ROWS).to_pylist()]
-        if rows:
-            known, _, index = _header(rows, roles, chosen)
+        rows = [row if any(row) else [] for row in rows]
+        known, width, index = _header(rows, roles, chosen)
+        if width:
             columns = Columns(f"{path} [{name}]" if len(tables) > 1 else str(path), rows[-index], chosen)
             skip = bool(known) - index
-            by_score.setdefault(known, []).append(_in_memory(table.slice(skip), columns, skip + 1))
-    if not by_score:
+            told = known and known_in(columns.names, telling, {r.key: chosen.get(r.key) for r in telling})
+            scored.append((math.inf if told else known, _in_memory(table.slice(skip), columns, skip + 1)))
+    if not scored:
         raise InputError(f"{path} is empty")
-    return by_score[max(by_score)]  # a long table may go on over several sheets
+    # A long table may go on over several sheets. One that lacks its header must not go unnoticed.
+    best, first = max(scored, key=lambda pair: pair[0])
+    return [
+        sheet
+        for score, sheet in scored
+        if score == best or (sheet.columns.headless and len(sheet.columns.names) == len(first.columns.names))
+    ]
 
 
 def _text(path: Path, roles: Sequence[Role], chosen: Chosen) -> Sheet:
-    from charset_normalizer import from_bytes
-    from pyarrow import csv as arrow_csv
-
-    with pa.input_stream(path) as stream:
-        head = stream.read(_HEAD_BYTES)
-    if len(head) == _HEAD_BYTES:
-        end = head.rfind(b"\n")
-        head = head[: end + end % 2 if end > 0 else None]  # whole characters only
-    decoded = from_bytes(head).best()
-    if decoded is None:
-        raise InputError(f"{path} is not text; give CSV, gzipped CSV, Parquet or xlsx")
-    lines = str(decoded).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines, encoding, rows = head_of(path)
     splits = {
         mark: [next(csv.reader([line], delimiter=mark)) for line in lines[:_HEAD_ROWS]] for mark in "\t;,| "
     }
@@ -237,38 +296,19 @@ def _text(path: Path, roles: Sequence[Role], chosen: Chosen) -> Sheet:
     if not width:
         raise InputError(f"{path} is empty")
     names, skip = splits[delimiter][-index], bool(known) - index
-    # Some programs end each row with a delimiter, but not the header.
-    if (widths := {len(row) for row in splits[delimiter][skip:] if row and not row[-1]}) == {width + 1}:
-        width = widths.pop() if all(len(row) != width for row in splits[delimiter][skip:]) else width
-
-    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-        def ragged(row: Any) -> str:
-            left_out[RAGGED] += sum(bool(line.strip(f" \t{delimiter}")) for line in row.text.splitlines())
-            return "skip"
-
-        if not any(lines[skip:]):
-            return
-        wanted = {str(i): pa.string() for i in positions}
-        yield from arrow_csv.open_csv(
-            path,
-            arrow_csv.ReadOptions(
-                column_names=list(map(str, range(width))),
-                skip_rows=skip,
-                block_size=_BLOCK_BYTES,
-                encoding="utf8" if decoded.encoding in ("ascii", "utf_8") else decoded.encoding,
-            ),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=ragged),
-            arrow_csv.ConvertOptions(include_columns=list(wanted), column_types=wanted),
-        )
-
-    size, sidecar = path.stat().st_size, Path(f"{path}{SIDECAR}")
-    metadata = json.loads(sidecar.read_text(encoding="utf-8")) if sidecar.is_file() else {}
-    packing = 1 if path.suffix.lower() in (".csv", ".tsv", ".txt") else 8
+    # Some programs end each row with a delimiter, but not the header; others do the opposite.
+    body = [row for row in splits[delimiter][skip:] if any(row)]
+    if body and all(len(row) == width + 1 and not row[-1] for row in body):
+        width += 1
+    elif body and not names[-1] and all(len(row) == width - 1 for row in body):
+        names, width = names[:-1], width - 1
+    sidecar = Path(f"{path}{SIDECAR}")
+    metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
     return Sheet(
         columns=Columns(str(path), names, chosen),
-        read=read,
-        rows=size * packing * len(lines) // len(head),
+        read=Delimited(path, encoding, delimiter, width, skip, lines[-index] if known > 1 else None),
+        rows=rows,
         first_row=skip + 1,
         delimiter=delimiter,
-        metadata=metadata if metadata.get("bytes") == size else {},
+        metadata=metadata if metadata.get("bytes") == path.stat().st_size else {},
     )

@@ -1,15 +1,18 @@
 """Dealing rows out by person, so that each shelf holds all the rows of some people and fits in memory."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Ints, grouped, kernel
+from wherewalk.core.arrays import Ints, kernel, read_only
 from wherewalk.core.clock import Clock
+from wherewalk.core.errors import InputError
 from wherewalk.core.records import Part
 from wherewalk.core.streams import Purpose, lots, mix
 from wherewalk.core.work import Work
@@ -17,14 +20,15 @@ from wherewalk.core.work import Work
 Rows = NDArray[np.int64]
 """Shape ``(4, n)``: the person's key, the time, and the bits of two floats that give the position."""
 
-_SHELF_ROWS = 1 << 18
+_SHELF_ROWS = 1 << 17
 _MAX_SHELVES = 1 << 11
+_PROGRAM_BYTES = 400_000_000
 
 
 def keys_of(ids: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Each id's key, and which keys are hashes. An id has one key, as text or as an integer."""
     if pa.types.is_integer(ids.type):
-        return ids.fill_null(0).to_numpy(), np.zeros(len(ids), np.bool_)
+        return (ids.fill_null(0) if ids.null_count else ids).to_numpy(), np.zeros(len(ids), np.bool_)
     _, offsets, letters = ids.buffers()
     starts = np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset)
     return _text_keys(starts, np.frombuffer(letters or b"", np.uint8))
@@ -53,6 +57,39 @@ def sample_lots(keys: NDArray[np.int64]) -> NDArray[np.float64]:
     return lots(np.require(keys, requirements=["C", "W"]), 0, Purpose.PEOPLE.value)
 
 
+@kernel
+def _seats(lot: NDArray[np.float64], count: int, seats: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Give each row its place in a stable sort by shelf, and return where each shelf starts."""
+    starts = np.zeros(count + 2, np.int64)
+    for i in range(len(lot)):
+        starts[np.uint64(lot[i] * count) + np.uint64(2)] += 1
+    for shelf in range(count):
+        starts[shelf + 2] += starts[shelf + 1]
+    for i in range(len(lot)):
+        free = np.uint64(lot[i] * count) + np.uint64(1)
+        seats[i] = starts[free]
+        starts[free] += 1
+    return starts[:-1]
+
+
+@kernel
+def _seat(values: NDArray[np.int64], seats: NDArray[np.int32], seated: NDArray[np.int64]) -> None:
+    for i in range(len(values)):
+        seated[np.uint32(seats[i])] = values[i]
+
+
+@contextmanager
+def _spilling(file: Path, mode: str) -> Iterator[IO[bytes]]:
+    try:
+        with file.open(mode) as opened:
+            yield opened
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the temporary folder {file.parent.parent} ({error.strerror or error}); "
+            "give more --memory, or point the TMPDIR variable at a larger disk"
+        ) from error
+
+
 @dataclass(frozen=True)
 class Shelf:
     """Rows of some people: the earlier ones in a file, if memory ran short, and the rest at hand."""
@@ -78,16 +115,19 @@ class Shelves:
         self.folder: Path | None = None
         self._work, self._dealt, self._bytes = work, list[tuple[Rows, Ints]](), 0
 
-    def deal(self, rows: Rows) -> tuple[Rows, Ints]:
-        """Order rows by shelf. Any thread may do this."""
-        order, starts = grouped((sample_lots(rows[0]) * self.count).astype(np.int64), self.count)
-        return rows.take(order, axis=1), starts
+    def deal(self, columns: Sequence[NDArray[Any]]) -> tuple[Rows, Ints]:
+        """Make `Rows` of four columns of 64-bit values, ordered by shelf. Any thread may do this."""
+        seats, rows = np.empty(len(columns[0]), np.int32), np.empty((4, len(columns[0])), np.int64)
+        starts = _seats(sample_lots(columns[0]), self.count, seats)
+        for column, seated in zip(columns, rows, strict=True):
+            _seat(read_only(column.view(np.int64)), seats, seated)
+        return rows, starts
 
     def add(self, dealt: tuple[Rows, Ints]) -> None:
         """Keep what `deal` returned."""
         self._dealt.append(dealt)
         self._bytes += dealt[0].nbytes
-        if self._bytes > (self._work.memory_bytes - 400_000_000) // 3:
+        if self._bytes > (self._work.memory_bytes - _PROGRAM_BYTES) // 3:
             self._spill()
 
     def close(self) -> list[Shelf]:
@@ -108,7 +148,7 @@ class Shelves:
         folder = self.folder = self.folder or self._work.scratch()
 
         def write(number: int) -> None:
-            with (folder / f"shelf-{number}").open("ab") as file:
+            with _spilling(folder / f"shelf-{number}", "ab") as file:
                 np.save(file, Shelf(None, self._held(number)).rows())
 
         list(self._work.map(write, range(self.count), here=True))
@@ -129,7 +169,8 @@ class StoredPart:
         del arrays["local_s"]
         if file is None:
             return cls(clock, arrays)
-        np.savez(file, **arrays)
+        with _spilling(file, "wb") as opened:
+            np.savez(opened, **arrays)
         return cls(clock, file)
 
     def __call__(self) -> Part:

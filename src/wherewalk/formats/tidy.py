@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Bools, Floats, Ints, grouped, kernel, starts_of
+from wherewalk.core.arrays import Bools, Floats, Ints, grouped
 from wherewalk.core.clock import Clock
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Part
@@ -28,8 +28,8 @@ class Tidied:
     records: int
     days: Ints
     corners: Floats
-    timed: bool
-    """Whether any record has a time of day other than midnight."""
+    latest_s: int
+    """The latest time of day of any record."""
     left_out: LeftOut
 
 
@@ -51,9 +51,9 @@ class Tidy:
         east, north = positions(rows, self.towers)
         x_m, y_m = self.area.projection.to_metres(east, north)
         bounds = self.area.bounds
-        utc_s, instant = rows[1] >> 1, (rows[1] & 1).astype(np.bool_)
-        if not instant.all():
-            utc_s = np.where(instant, utc_s, self.clock.utc(utc_s))
+        utc_s = rows[1] >> 1
+        if not np.bitwise_and.reduce(rows[1]) & 1:
+            utc_s = np.where(rows[1] & 1, utc_s, self.clock.utc(utc_s))
         if self.days:
             day = self.clock.local(utc_s) // DAY_S
             left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), "outside the dates")
@@ -66,23 +66,19 @@ class Tidy:
         part = self._ordered(
             rows[0], utc_s, x_m.astype(np.float32), y_m.astype(np.float32), tower, keep, left_out
         )
-        day = part.local_s // DAY_S
-        new_day = np.empty(len(day), np.bool_)
-        new_day[1:], new_day[part.starts[:-1]] = day[1:] != day[:-1], True
+        ends = _day_ends(part)
         if self.min_days > 1:
-            resident = np.add.reduceat(new_day, part.starts[:-1], dtype=np.int64) >= self.min_days
-            new_day &= np.repeat(resident, np.diff(part.starts))
-            part = part.people(resident)
-            left_out.counts[f"of people seen on fewer than {self.min_days} days"] += len(day) - len(
-                part.utc_s
-            )
+            resident = np.diff(np.searchsorted(ends, part.starts)) >= self.min_days
+            visits = int(np.diff(part.starts)[~resident].sum())
+            left_out.counts[f"of people seen on fewer than {self.min_days} days"] += visits
             if not resident.any():
                 return left_out
+            ends = _day_ends(part := part.people(resident))
         stored = StoredPart.of(part, self.clock, shelf.file and shelf.file.with_suffix(".npz"))
         corners = np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]])
-        timed = bool(part.local_s[0] % DAY_S or (part.local_s % DAY_S).any())
+        days, times_s = np.divmod(part.local_s[ends], DAY_S)
         return Tidied(
-            stored, len(part.keys), len(part.utc_s), np.unique(day[new_day]), corners, timed, left_out
+            stored, len(part.keys), len(part.utc_s), np.unique(days), corners, int(times_s.max()), left_out
         )
 
     def _ordered(
@@ -98,45 +94,43 @@ class Tidy:
         kept = None if keep.all() else np.flatnonzero(keep)
         people, order, starts = by_person(keys if kept is None else keys[kept])
         order = order if kept is None else kept[order]
-        times = utc_s[order]
-        backwards, ties = _disorder(starts, times)
-        if backwards or ties:
-            moment = np.repeat(np.arange(len(people)) << 34, np.diff(starts)) + (times - times.min())
-            if backwards:
-                by_time = np.argsort(moment)
-                order, moment = order[by_time], moment[by_time]
+        times = utc_s.take(order)
+        follows = np.ones(len(order), np.bool_)
+        follows[starts[:-1]] = False
+        if (follows[1:] & (times[1:] < times[:-1])).any():
+            by_time = np.argsort(np.repeat(np.arange(len(people)) << 34, np.diff(starts)) + times)
+            order, times = order.take(by_time), times.take(by_time)
+        again = follows
+        again[1:] &= times[1:] == times[:-1]
+        if again.any():
             # Of the rows that share an instant, the westernmost stays, then the southernmost.
-            again = np.r_[False, moment[1:] == moment[:-1]]
-            tied = np.flatnonzero(again | np.r_[again[1:], False])
-            rows = order[tied]
+            tied = np.flatnonzero(again | np.roll(again, -1))
+            rows, extra = order[tied], again[tied]
             last = rows if tower is None else tower[rows]
-            order[tied] = rows = rows[np.lexsort((last, y_m[rows], x_m[rows], moment[tied]))]
+            order[tied] = rows = rows[np.lexsort((last, y_m[rows], x_m[rows], np.cumsum(~extra)))]
             same = (np.diff(x_m[rows], prepend=0) == 0) & (np.diff(y_m[rows], prepend=0) == 0)
-            left_out.counts["that repeat another row"] += int((again[tied] & same).sum())
-            left_out.counts["at a second place at the same instant"] += int((again[tied] & ~same).sum())
-            order, starts = order[~again], starts_of(np.add.reduceat(~again, starts[:-1], dtype=np.int64))
-            times = utc_s[order]
-        tower = None if tower is None else tower[order]
-        return Part(people, starts, times, self.clock.local(times), x_m[order], y_m[order], tower)
+            left_out.counts["that repeat another row"] += int((extra & same).sum())
+            left_out.counts["at a second place at the same instant"] += int((extra & ~same).sum())
+            order, times, starts = order[~again], times[~again], starts - np.searchsorted(tied[extra], starts)
+        tower = None if tower is None else tower.take(order)
+        return Part(people, starts, times, self.clock.local(times), x_m.take(order), y_m.take(order), tower)
+
+
+def _day_ends(part: Part) -> NDArray[np.intp]:
+    """The row of each person's last record on each local day."""
+    day = part.local_s // DAY_S
+    last = np.empty(len(day), np.bool_)
+    last[:-1], last[part.starts[1:] - 1] = day[1:] != day[:-1], True
+    return np.flatnonzero(last)
 
 
 def by_person(keys: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
     """The distinct keys, rising; the order that groups rows by them; and where each group starts."""
     coded = pa.array(keys).dictionary_encode()
     people, rank = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
-    return people, *grouped(rank[coded.indices.to_numpy()], len(people))
+    return people, *grouped(rank.take(coded.indices.to_numpy()), len(people))
 
 
 def positions(rows: Rows, towers: TowerTable | None) -> Iterable[Floats]:
     """East and north of shelved rows, in the file's own units."""
     return (towers.east[rows[2]], towers.north[rows[2]]) if towers else rows[2:].view(np.float64)
-
-
-@kernel
-def _disorder(starts: Ints, times: Ints) -> tuple[int, int]:
-    backwards = ties = 0
-    for person in range(len(starts) - 1):
-        for i in range(starts[person] + 1, starts[person + 1]):
-            backwards += times[i] < times[i - 1]
-            ties += times[i] == times[i - 1]
-    return backwards, ties

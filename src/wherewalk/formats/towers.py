@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
-from wherewalk.formats.columns import LAT, POSITION, TOWER, Chosen, Columns
+from wherewalk.formats.columns import LAT, POSITION, TOWER, Chosen, Columns, plain
 from wherewalk.formats.sheets import Source, name_of, open_sheets
 from wherewalk.formats.values import LeftOut, as_ids, as_positions, filled_rows, is_null
 
-_ID = replace(TOWER, hints=f"{TOWER.hints} id name", option=None)
+_ID = replace(TOWER, hints=f"{TOWER.hints} | id | name", option=None)
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,12 @@ class TowerTable:
 def read_towers(source: Source, chosen: Chosen) -> TowerTable:
     """Read towers. A column name chosen for the records counts here too, if the table has it."""
     pieces, left_out, kinds = [], LeftOut(), set()
-    named = {role.key: chosen.get(role.key) for role in (TOWER, *POSITION)}
-    for sheet in open_sheets(source, (_ID, *POSITION), named):
+    choices = {role.key: chosen.get(role.key) for role in (TOWER, *POSITION)}
+    named = {key: name for key, name in choices.items() if isinstance(name, str) and not name.isdecimal()}
+    for sheet in open_sheets(source, (_ID, *POSITION), named, telling=POSITION):
         names = sheet.columns.names
-        columns = Columns(sheet.name, names, {key: name for key, name in named.items() if name in names})
+        present = {key: name for key, name in named.items() if plain(name) in map(plain, names)}
+        columns = Columns(sheet.name, names, present)
         if (position := columns.position()) is None:
             columns.need(replace(LAT, option=None))
             continue

@@ -17,7 +17,8 @@ NO_POSITION = "with no position"
 AT_NULL_ISLAND = "at position 0, 0"
 OFF_THE_GLOBE = "with a position off the globe"
 
-_SPACES = " \t\r\n\u00a0\u202f\ufeff"
+_SPACES = " \0\t\r\n\u00a0\u202f\ufeff"
+_COMPASS = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
 def decoded(column: pa.Array) -> pa.Array:
@@ -46,21 +47,28 @@ def as_ids(block: Block, key: str) -> pa.Array:
     """A column of ids: 64-bit integers if it is typed so, else text. ``007`` and ``NA`` stay as they are."""
     column = decoded(block.values[key])
     if pa.types.is_floating(column.type):  # what pandas makes of integers with a gap
+        floats = pc.if_else(pc.is_nan(column), None, column)
         try:
-            column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
-            column.cast(block.values[key].type)  # fails beyond the integers that a float holds exactly
+            column = floats.cast(pa.int64())
+            column.cast(floats.type)  # fails beyond the integers that a float holds exactly
         except pa.ArrowInvalid:
             raise InputError(
                 f"{block.sheet.name}: the {key} ids are floats and lost digits; store them as text"
             ) from None
-    if pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) < 2**63:
+    if pa.types.is_integer(column.type) and (
+        column.type != pa.uint64() or (pc.max(column).as_py() or 0) < 2**63
+    ):
         return column.cast(pa.int64())
+    if pa.types.is_string(column.type) and not pc.ascii_is_alnum(column).false_count:
+        return column  # the usual case, with nothing to mend
     text = as_text(block, key)
     if (rounded := first_match(text, r"^\d([.,]\d+)?[eE]\+\d+$")) is not None:
         raise InputError(
             f"{block.quote(key, rounded)}: a spreadsheet has rounded this id, so different ones look alike. "
             "Export the column again as text"
         )
+    if pc.all(pc.ends_with(text, ".0")).as_py():  # integers with a gap again, after pandas saved them
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
     return unescaped(text) if block.sheet.delimiter else text
 
 
@@ -76,8 +84,12 @@ def as_numbers(block: Block, key: str, *, small: bool = False) -> NDArray[np.flo
             return _floats(column)
     except pa.ArrowException:
         pass
-    text = pc.replace_substring(as_text(block, key), "\u2212", "-")
-    text = pc.replace_substring_regex(text, "[ \u00a0\u202f\u2019'\u00b0]", "")
+    text = pc.replace_substring(pc.utf8_normalize(as_text(block, key), "NFKC"), "\u2212", "-")
+    if key in _COMPASS:
+        ahead, behind = _COMPASS[key]
+        text = pc.replace_substring_regex(text, f"^([^-]*){behind}$", r"-\1")
+        text = pc.utf8_rtrim(text, ahead)
+    text = pc.replace_substring_regex(text, "[ \u2019'\u00b0]", "")
     comma = first_match(text, r"\d\.\d{3}[.,]\d|(^-?0?|\d{4}),\d|,(\d\d?|\d{4,})([eE].*)?$") is not None
     point = first_match(text, r"\d,\d{3}[.,]\d|(^-?0?|\d{4})\.\d|\.(\d\d?|\d{4,})([eE].*)?$") is not None
     if comma != point and not small:
@@ -165,5 +177,7 @@ def as_positions(
     if not planar:
         left_out.drop(keep, (east == 0) & (north == 0), AT_NULL_ISLAND)
         left_out.drop(keep, (north > 90) | (north < -90), OFF_THE_GLOBE, block, north_key)
-        left_out.drop(keep, (east > 180) | (east < -180), OFF_THE_GLOBE, block, east_key)
+        left_out.drop(keep, (east > 360) | (east < -180), OFF_THE_GLOBE, block, east_key)
+        if (beyond := east > 180).any():  # longitudes counted from 0 to 360
+            east = east - 360 * beyond
     return east, north

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
-from wherewalk.formats.output import PathLike, is_folder_path, is_table_path, whole_file, whole_folder
+from wherewalk.formats.output import PARTS, PathLike, is_folder_path, is_table_path, whole_file, whole_folder
 
 METADATA_KEY = b"wherewalk"
 SIDECAR = ".wherewalk.json"
@@ -49,7 +49,7 @@ def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, 
             yield with_metadata(piece, metadata)
 
     if is_folder_path(path):
-        with whole_folder(path, ours=("part-??????.parquet",)) as folder:
+        with whole_folder(path, ours=(PARTS,)) as folder:
             for number, piece in enumerate(counted()):
                 write_parquet(folder / part_name(number), [piece])
     elif str(path).lower().endswith(".parquet"):
@@ -61,6 +61,8 @@ def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, 
             # The size tells a reader whether the metadata still belongs to the file beside it.
             about = {"version": VERSION} | metadata | {"bytes": draft.stat().st_size}
             about["arrow_schema"] = b64encode(schema.serialize()).decode()
+            if zones := [f.type.tz for f in schema if pa.types.is_timestamp(f.type)]:
+                about["time_zone"] = zones[0]
             sidecar.write_text(json.dumps(about, indent=1), encoding="utf-8")
     return rows
 
@@ -74,7 +76,13 @@ def read_back(path: PathLike) -> pa.Table:
     about = json.loads(Path(f"{path}{SIDECAR}").read_text(encoding="utf-8"))
     schema = pa.ipc.read_schema(pa.py_buffer(b64decode(about.pop("arrow_schema"))))
     plain = {f.name: f.type.value_type if pa.types.is_dictionary(f.type) else f.type for f in schema}
-    table = csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=plain))
+    table = csv.read_csv(
+        pa.input_stream(path, "gzip" if str(path).lower().endswith(".gz") else None),
+        parse_options=csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        convert_options=csv.ConvertOptions(
+            column_types=plain, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
+        ),
+    )
     columns = [unescaped(column) if pa.types.is_string(column.type) else column for column in table.columns]
     return with_metadata(pa.table(columns, table.column_names).cast(schema), about)
 
@@ -123,6 +131,6 @@ def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         chunks = [_for_csv(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
         return pa.chunked_array(chunks, column.type.value_type)
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        return pc.replace_substring_regex(column, f"^('*(?:{FORMULA}))", r"'\1")
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return pc.replace_substring_regex(column.cast(pa.string()), f"^('*(?:{FORMULA}))", r"'\1")
     return column
