@@ -4,14 +4,14 @@ One map may hold several groups, such as hours. A cell's code is its number with
 and a node at ``level`` is ``code >> 2 * level``. A key packs a level, a node and four bits for its quadrants.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.tally import Tally, blurred, by_person, undominated
+from wherewalk.city.tally import UNIT, Tally, blurred, by_person, undominated
 from wherewalk.core.arrays import Floats, Ints, kernel
 from wherewalk.core.grid import Grid
 
@@ -32,15 +32,22 @@ def unpacked(keys: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 def count_map(
-    tally: Tally, grid: Grid, person: Ints, cells: Ints, group: Ints | int = 0, weights: Ints | None = None
+    tally: Tally,
+    grid: Grid,
+    person: Ints,
+    cells: Ints,
+    group: Ints | int = 0,
+    weights: Ints | None = None,
+    every_level: bool = True,
 ) -> None:
     """Add the records of whole people to a tally. ``weights`` says what each person's records weigh.
 
     Distinct people do not add across cells, so each is counted at every level, under the set of quadrants
-    that they visit. That gives the exact number of people in any union of siblings.
+    that they visit. That gives the exact number of people in any union of siblings. Without
+    ``every_level`` only cells are counted, which is enough for a ``min_people`` of 1.
     """
     codes = np.asarray(group, np.int64) << 2 * grid.depth | cells
-    tally.add(*_with_ancestors(*by_person(person, codes, weights), grid.depth))
+    tally.add(*_with_ancestors(*by_person(person, codes, weights), grid.depth * every_level))
 
 
 @kernel
@@ -105,6 +112,10 @@ class PooledMap:
         start, stop, entry = self.runs
         return np.sqrt(np.bincount(entry, stop - start, len(self.keys))) * self.grid.cell_m
 
+    def outline(self) -> Self:
+        """The same entries, each with weight 1: for a map that only divides the city up."""
+        return replace(self, weights=np.ones_like(self.weights))
+
     def labels(self, group: int = 0) -> NDArray[np.int32]:
         """The entry that covers each cell, or -1."""
         cells = self.grid.side**2
@@ -154,6 +165,8 @@ def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
     """
     keys, people, weight, most = tally.entries()
     levels, nodes, visited = unpacked(keys)
+    if min_people == 1 or not len(keys):
+        return PooledMap(grid, keys[levels == 0], (weight[levels == 0] / UNIT).astype(np.float32))
 
     def totals(level: int) -> tuple[Ints, ...]:
         """A level's nodes, and their people, weight and most, with a last row of zeros for absent nodes."""
@@ -186,6 +199,26 @@ def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
         open_nodes, mass = children[split], (child_mass * scale[:, None])[split]
     all_keys = np.concatenate([*found_keys, key_of(0, open_nodes, WHOLE)])
     return PooledMap(grid, all_keys, blurred(np.concatenate([*found_weights, mass]), min_people))
+
+
+def divide(grid: Grid, by_cell: Floats, most: float) -> PooledMap:
+    """Cut a map into squares, quartering each that weighs over ``most``. Every entry gets weight 1."""
+    sums, nodes, found = pyramid(by_cell), np.zeros(1, np.int64), []
+    for level in range(grid.depth, -1, -1):
+        nodes = nodes[sums[level][nodes] > 0]
+        heavy = (sums[level][nodes] > most) & (level > 0)
+        found.append(key_of(level, nodes[~heavy], WHOLE))
+        nodes = (nodes[heavy, None] << 2 | _QUADRANTS).ravel()
+    keys = np.concatenate(found)
+    return PooledMap(grid, keys, np.ones(len(keys), np.float32))
+
+
+def pyramid(by_cell: Floats) -> list[Floats]:
+    """The weight of every node, level by level from the cells up."""
+    levels = [by_cell]
+    while len(last := levels[-1]) > 1:
+        levels.append(last[::4] + last[1::4] + last[2::4] + last[3::4])
+    return levels
 
 
 def _index_in(rising: Ints, wanted: Ints) -> Ints:

@@ -53,7 +53,7 @@ class Tally:
         while len(rows):
             done, self._used = _insert(self._table, self._used, np.require(rows, None, ["C", "W"]))
             if len(rows := rows[done:]):
-                old, self._table = self._rows(), np.full((4 * len(self._table), 4), -1, np.int64)
+                old, self._table = self._rows(), np.full((2 * len(self._table), 4), -1, np.int64)
                 _insert(self._table, 0, old)
 
 
@@ -80,6 +80,10 @@ def _insert(table: Ints, used: int, rows: Ints) -> tuple[int, int]:
 def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, Ints, Ints]:
     """Each person's distinct codes, rising, and their weight. ``weights`` is per record of each person."""
     bits = int(codes.max(initial=0)).bit_length()
+    if bits + int(person.max(initial=0)).bit_length() > 63:
+        names, numbers = np.unique(codes, return_inverse=True)
+        person, numbers, sums = by_person(person, numbers, weights)
+        return person, names[numbers], sums
     packed = np.sort(person.astype(np.int64) << bits | codes)
     firsts = np.flatnonzero(np.r_[True, packed[1:] != packed[:-1]][: len(packed)])
     person, counts = packed[firsts] >> bits, np.diff(firsts, append=len(packed))

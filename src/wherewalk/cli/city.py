@@ -1,5 +1,96 @@
-"""Commands: city."""
+"""Commands that make and use city models."""
+
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
+
+import wherewalk
+from wherewalk.cli.command import HABITS, READING, THREADS, WORK, command
+
+if TYPE_CHECKING:
+    from wherewalk.api.result import Result
 
 app = typer.Typer()
+
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file, such as city.ww.")]
+ModelOutput = Annotated[str, Option("-o", "--output", metavar="FILE", help="The model file to write.")]
+
+
+@command(app, THREADS)
+def demo(
+    output: Annotated[str, Option("-o", "--output", metavar="DIR", help="The folder to write to.")] = "demo",
+    **options: Any,
+) -> "Result":
+    """Invent a city, then fit, generate and compare. Needs no data."""
+    return wherewalk.demo(output, **options)
+
+
+@command(app, READING, HABITS, WORK)
+def fit(
+    records: Annotated[
+        list[str], Argument(metavar="RECORDS...", help="CSV, Parquet or xlsx files, or folders.")
+    ],
+    output: ModelOutput,
+    cell: Annotated[str, Option(metavar="LENGTH", help="The side of a map cell.")] = "500m",
+    min_people: Annotated[
+        int,
+        Option(
+            metavar="N", help="Keep only what rests on N people. 1 is the paper's model, not for sharing."
+        ),
+    ] = 10,
+    public_towers: Annotated[
+        bool,
+        Option("--public-towers", help="The tower table is public: store it, and put records on towers."),
+    ] = False,
+    **options: Any,
+) -> "Result":
+    """Learn a city model from location records."""
+    return wherewalk.fit(
+        records, output, cell=cell, min_people=min_people, public_towers=public_towers, **options
+    )
+
+
+@command(app)
+def info(
+    model: ModelPath,
+    report: Annotated[str | None, Option(metavar="FILE", help="Write a page with the model's maps.")] = None,
+) -> "Result":
+    """Show what a model holds, and whether it may be shared."""
+    return wherewalk.info(model, report=report)
+
+
+@command(app, WORK)
+def generate(
+    model: ModelPath,
+    output: Annotated[
+        str, Option("-o", "--output", metavar="TABLE", help="A .parquet, .csv or .csv.gz file, or a folder/.")
+    ],
+    people: Annotated[int, Option(metavar="N", help="How many people.")],
+    days: Annotated[int, Option(metavar="D", help="How many days.")],
+    start: Annotated[
+        str | None, Option(metavar="DATE", help="The first day. Default: a Monday at the start of the data.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="S", help="Default: a new one, which is shown and saved.")
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="routine; WHERE's where2, where3, where4 ...; rwp or wrwp.")
+    ] = "routine",
+    population: Annotated[
+        str | None, Option(metavar="TABLE", help="Also write each person's home and workplace.")
+    ] = None,
+    **options: Any,
+) -> "Result":
+    """Write synthetic records from a city model."""
+    return wherewalk.generate(
+        model,
+        output,
+        people=people,
+        days=days,
+        start=start,
+        seed=seed,
+        method=method,
+        population=population,
+        **options,
+    )

@@ -1,0 +1,152 @@
+"""``generate``: from a city model to synthetic records."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any, Unpack
+
+import pyarrow as pa
+
+from wherewalk.api.model import Model, city_of
+from wherewalk.api.result import TableResult
+from wherewalk.api.options import WorkOptions
+from wherewalk.city.generate import Generator, places_in
+from wherewalk.city.times import Calendar
+from wherewalk.core.clock import LAST_DAY, day_number, day_text
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.sections import Section
+from wherewalk.core.streams import seed_or_new
+from wherewalk.core.work import Work
+from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.write import check_table_path, with_metadata, write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_PEOPLE = 1_000_000_000
+MAX_DAYS = 3660
+MAX_RECORDS_IN_MEMORY = 500_000_000
+
+_BENT_RULES = {
+    "rings_widened": "places were drawn from a wider ring, as theirs was empty",
+    "city_shares": "records used the city's shares, as none of the person's places has weight at that hour",
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Synthetic(TableResult):
+    """Synthetic records, ordered by user and time. ``counted`` says how often a rule had to bend."""
+
+    people: int
+    records: int
+    counted: dict[str, int]
+    population_output: str | None
+    generator: Generator
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given or made up."""
+        return self.generator.seed
+
+    @property
+    def population(self) -> pa.Table:
+        """Each person's home, workplace and commute."""
+        pieces = map(self.generator.people, self.generator.parts(self.people))
+        return with_metadata(pa.concat_tables(pieces), _metadata(self.generator, self.people))
+
+    def plot(self) -> "Figure":
+        """Where and when the records are."""
+        from wherewalk.report.city import records_figure
+
+        return records_figure(self.table, self.generator.city)
+
+    def to_dict(self) -> dict[str, Any]:
+        outputs = {"output": self.output, "population": self.population_output}
+        counted = {name: self.counted.get(name, 0) for name in _BENT_RULES}
+        return _metadata(self.generator, self.people) | {"records": self.records} | counted | outputs
+
+    def sections(self) -> list[Section]:
+        days = self.generator.calendar.days
+        rows = [
+            ("People", f"{self.people:,}"),
+            ("Records", f"{self.records:,}"),
+            ("Dates", f"{day_text(days[0])} to {day_text(days[-1])}"),
+            ("Method", self.generator.method),
+            ("Seed", str(self.seed)),
+            ("Privacy", str(self.generator.city.privacy)),
+        ]
+        rows += [("Note", f"{count:,} {_BENT_RULES[name]}") for name, count in self.counted.items()]
+        rows += [("Wrote", path) for path in (self.output, self.population_output) if path]
+        return [Section("Synthetic records", rows)]
+
+
+def generate(
+    model: Model,
+    output: PathLike | None = None,
+    *,
+    people: int,
+    days: int,
+    start: str | date | None = None,
+    seed: int | None = None,
+    method: str = "routine",
+    population: PathLike | None = None,
+    **options: Unpack[WorkOptions],
+) -> Synthetic:
+    """Make records of ``people`` over ``days``. They stream to ``output``, or without one stay in memory.
+
+    ``method`` is ``routine``, the WHERE paper's ``where2``, ``where3`` and so on, or its baselines ``rwp`` and
+    ``wrwp``. A person depends on the seed and their number alone. ``population`` is a path for their homes
+    and workplaces.
+    """
+    people, days = whole_number(people, "--people", 1, MAX_PEOPLE), whole_number(days, "--days", 1, MAX_DAYS)
+    places_in(method)
+    for path in (output, population):
+        check_table_path(path)
+    check_outputs([output, population], [model])
+    city = city_of(model)
+    first_day = max(city.first_day, 1) if start is None else day_number(start, "--start")
+    if first_day + days > LAST_DAY:
+        raise InputError(f"--start {day_text(first_day)} and --days {days} run past the year 2199")
+    generator = Generator(
+        city, method, Calendar.of(city.zone, city.habits, first_day, days), seed_or_new(seed)
+    )
+    if output is None and (expected := people * days * generator.records_a_day) > MAX_RECORDS_IN_MEMORY:
+        raise InputError(
+            f"about {expected:,.0f} records would not fit in memory; give an output to stream to"
+        )
+    parts, metadata, counted = generator.parts(people), _metadata(generator, people), Counter[str]()
+
+    with Work(**options) as work:
+
+        def pieces() -> Iterator[pa.Table]:
+            for piece, bent in work.map(generator.records, parts, "Generating"):
+                counted.update(bent)
+                yield piece
+
+        held = with_metadata(pa.concat_tables(pieces()), metadata) if output is None else None
+        records = len(held) if held is not None else write_table(output, pieces(), metadata)  # type: ignore[arg-type]
+        if population is not None:
+            write_table(population, work.map(generator.people, parts, "Writing people"), metadata)
+    return Synthetic(
+        held=held,
+        output=None if output is None else os.fspath(output),
+        people=people,
+        records=records,
+        counted=dict(+counted),
+        population_output=None if population is None else os.fspath(population),
+        generator=generator,
+    )
+
+
+def _metadata(generator: Generator, people: int) -> dict[str, Any]:
+    return {
+        "synthetic": True,
+        "method": generator.method,
+        "seed": generator.seed,
+        "people": people,
+        "days": len(generator.calendar.days),
+        "start": day_text(generator.calendar.days[0]),
+        "privacy": generator.city.privacy.to_dict(),
+    }

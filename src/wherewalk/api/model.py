@@ -1,0 +1,60 @@
+"""A city model as the API hands it out and takes it back."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from wherewalk.api.result import Result
+from wherewalk.city import describe
+from wherewalk.city.model import City
+from wherewalk.core.errors import InputError
+from wherewalk.core.records import Reading
+from wherewalk.core.sections import Section
+from wherewalk.formats.output import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class CityModel(Result):
+    """A ``city``, with what was understood of its input if it has just been fitted, and where it is saved."""
+
+    city: City
+    reading: Reading | None = None
+    output: str | None = None
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file."""
+        self.city.save(path)
+
+    def plot(self) -> "Figure":
+        """Maps of homes and workplaces, commute lengths and the daily rhythm."""
+        from wherewalk.report.city import overview
+
+        return overview(self.city)
+
+    def to_dict(self) -> dict[str, Any]:
+        reading = self.reading.to_dict() if self.reading else None
+        return describe.facts(self.city) | {"reading": reading, "output": self.output}
+
+    def sections(self) -> list[Section]:
+        read = [self.reading.section()] if self.reading else []
+        return (
+            read + describe.sections(self.city) + ([Section(f"Wrote {self.output}")] if self.output else [])
+        )
+
+
+Model = PathLike | CityModel
+"""A model file, or what `fit` returned."""
+
+
+def city_of(model: Model) -> City:
+    """Open a model, if it is not open yet."""
+    if isinstance(model, CityModel):
+        return model.city
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            f"got a {type(model).__name__} for a city model; give a .ww file, or what fit returned"
+        )
+    return City.load(model)

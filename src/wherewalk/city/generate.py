@@ -1,0 +1,114 @@
+"""The one generator: draw people, draw the times of their records, then say where they are at those times."""
+
+import re
+import secrets
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wherewalk.city.ground import Ground
+from wherewalk.city.model import City
+from wherewalk.city.population import Population, draw_people, draws_of
+from wherewalk.city.routine import Roaming
+from wherewalk.city.times import Calendar, Timing
+from wherewalk.city.visits import Movement
+from wherewalk.city.waypoint import Waypoint
+from wherewalk.city.where import Where
+from wherewalk.core.errors import InputError
+from wherewalk.people.places import ROLE_NAMES
+
+MAX_PLACES = 50
+_PART_RECORDS = 1 << 19
+_ROLE_NAMES = pa.array(ROLE_NAMES)
+
+
+def places_in(method: str) -> int:
+    """Check the name of a method, and return how many places it draws for each person at the start."""
+    if method in ("routine", "rwp", "wrwp"):
+        return 2
+    if (found := re.fullmatch(r"where(\d\d?)", method)) and 2 <= int(found[1]) <= MAX_PLACES:
+        return int(found[1])
+    raise InputError(
+        f"--method is {method!r}; choose routine, where2, where3 ... where{MAX_PLACES}, rwp or wrwp"
+    )
+
+
+class Generator:
+    """One run. What it gives for a range of people is the same whichever other people there are."""
+
+    def __init__(self, city: City, method: str, calendar: Calendar, seed: int) -> None:
+        self.city, self.method, self.calendar, self.seed = city, method, calendar, seed
+        self._token = secrets.token_hex()
+        self._places, ground = places_in(method), Ground(city)
+        jobs = ground.dense("jobs")
+        self._movement: Movement
+        if method == "routine":
+            jobs = jobs * ground.factors("job_factors")
+            self._movement = Roaming(ground, city.routine, ground.dense("finds") * ground.factors("zones"))
+        elif method in ("rwp", "wrwp"):
+            self._movement = Waypoint(ground, weighted=method == "wrwp")
+        elif self._places > 2 and "further" not in city.tables:
+            raise InputError(
+                f"{method} needs people's further places, and this model was not fitted to records"
+            )
+        else:
+            self._movement = Where(ground, self._places)
+        self._draws, self._sites = draws_of(ground, jobs, self._places), ground.sites
+        self._timing = Timing(city, bursty=method == "routine")
+        self.records_a_day = self._timing.records_a_day
+
+    def parts(self, people: int) -> list[range]:
+        """Split a population into parts of about half a million records."""
+        size = max(int(_PART_RECORDS / max(self.records_a_day, 1) / len(self.calendar.days)), 1)
+        size = min(size, max(people // 8, 1000), 50_000)  # a small run still keeps several threads busy
+        return [range(first, min(first + size, people)) for first in range(0, people, size)]
+
+    def records(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
+        """These people's records, and how often a rule had to bend for them."""
+        people = self._draw(numbers)
+        schedule = self._timing(people, self.calendar, self.seed)
+        visits = self._movement(people, schedule, self.calendar, self.seed)
+        columns = {"user": np.repeat(people.numbers, np.diff(schedule.starts))}
+        columns["time"] = self.calendar.clock.column(schedule.utc_s)
+        positions = self.city.area.projection.columns(*visits.points_m.T)
+        columns |= {name: by_place.take(visits.at) for name, by_place in positions.items()}
+        roles = visits.role.astype(np.int8).take(visits.at)
+        columns["place"] = pa.DictionaryArray.from_arrays(roles, _ROLE_NAMES, safe=False)
+        if self.city.towers:
+            columns["tower"] = self.city.towers.ids.take(visits.tower.take(visits.at))
+        return pa.table(columns), Counter(visits.counted | {"rings_widened": people.widened})
+
+    def people(self, numbers: range) -> pa.Table:
+        """These people's homes and workplaces."""
+        people, projection = self._draw(numbers), self.city.area.projection
+        home, work = people.points_m[:, 0].T, people.points_m[:, 1].T
+        columns = projection.columns(home[0], home[1], "home_") | projection.columns(
+            work[0], work[1], "work_"
+        )
+        columns["commute_m"] = np.hypot(*(work - home)).round(1)
+        return pa.table(
+            {"user": people.numbers} | {k: pa.array(v, mask=np.isnan(v)) for k, v in columns.items()}
+        )
+
+    def _draw(self, numbers: range) -> Population:
+        return draw_people(
+            self._draws, self._sites, np.arange(numbers.start, numbers.stop), self._places, self.seed
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster gets the model, which is small, and each worker lays it out once.
+        return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed)
+
+
+_LATEST: dict[str, Generator] = {}
+
+
+def _rebuilt(token: str, *arguments: Any) -> Generator:
+    if (generator := _LATEST.get(token)) is None:
+        generator = Generator(*arguments)
+        generator._token = token
+        _LATEST.clear()
+        _LATEST[token] = generator
+    return generator

@@ -1,0 +1,44 @@
+"""Mending the map of jobs.
+
+Drawing a commute and then a workplace on that ring favours places that lie on many rings and have few
+rivals there. A few rounds of reweighting bring the drawn workplaces back to the model's own map.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wherewalk.city.ground import Ground
+from wherewalk.city.maps import PooledMap, divide
+from wherewalk.city.population import draw_people, draws_of
+from wherewalk.core.work import Work
+
+_ROUNDS = 12
+_CHUNKS = 4
+_LIMIT = 3.0
+"""No weight changes by more than ``exp(_LIMIT)``."""
+
+
+def job_factors(ground: Ground, work: Work) -> PooledMap:
+    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs."""
+    jobs = ground.dense("jobs")
+    people = int(np.clip(10 * ground.city.maps["jobs"].weights.sum(), 8000, 160_000))
+    squares = divide(ground.grid, jobs, jobs.sum() * 200 / people)
+    labels = squares.labels() % (len(squares.keys) + 1)
+    wanted, logs = (
+        np.bincount(labels, jobs, len(squares.keys) + 1) / jobs.sum(),
+        np.zeros(len(squares.keys) + 1),
+    )
+    for number in range(_ROUNDS):
+        draws = draws_of(ground, jobs * np.exp(logs)[labels], 2)
+        chunks = np.array_split(np.arange(people), _CHUNKS)
+        drawn = work.map(
+            lambda some: draw_people(draws, ground.sites, some, 2, number).cells[:, 1], chunks, here=True
+        )  # noqa: B023
+        cells = np.concatenate(list(drawn))
+        got = np.bincount(labels[cells[cells >= 0]], minlength=len(wanted))
+        step = (
+            1.3 if number < _ROUNDS - 3 else 0.5
+        )  # bold at first; then averaging out the noise of the draws
+        logs = (logs + step * np.log((wanted * got.sum() + 5) / (got + 5))).clip(-_LIMIT, _LIMIT)
+    return replace(squares, weights=np.exp(logs[:-1]).astype(np.float32))

@@ -1,0 +1,193 @@
+"""A city model, and how it is kept in a file."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wherewalk.city import scales
+from wherewalk.city.histograms import Histogram, Shape
+from wherewalk.city.maps import PooledMap, unpacked
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import LAST_DAY, checked_zone
+from wherewalk.core.grid import MAX_DEPTH, Grid
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.projection import MAX_REACH_M, Area
+from wherewalk.core.records import Towers
+from wherewalk.formats.modelfile import ModelFile, undamaged
+from wherewalk.formats.output import PathLike
+from wherewalk.people.habits import SLOTS, Habits
+
+REACH, ZEST, DUTY = range(3)
+"""The traits of a person or a day: how far they roam, how readily they move on, how surely they go to work."""
+TRAITS, LEVELS, COMMUTERS = 3, 7, 4
+
+
+class Routine(NamedTuple):
+    """The odds of the method ``routine``. `wherewalk.city.routine` says how they are used."""
+
+    clockwork: Floats
+    """Four numbers: the tick in seconds, the share of variation in records a day that lies between people,
+    how much of the rest carries over to the next day, and the spread of people's hours in seconds."""
+    rhythm: Floats
+    """``[slot]``: corrects call times for the bursts that follow them."""
+    burst: Floats
+    """``[gap bin]``: the odds that a record follows the last at this gap, against being timed afresh."""
+    role: Floats
+    """``[has a workplace, slot, role]``"""
+    stay: Floats
+    """``[role, pause]``"""
+    move: Floats
+    """``[pause, move, length bin]``"""
+    novelty: Floats
+    """``[count bin of places known]``: the odds of a new place."""
+    person: Floats
+    """``[class of commute, trait, level]``"""
+    day: Floats
+    """``[class of commute, day off, trait, level]``"""
+    zone: Floats
+    """``[slot, entry of the map "zones"]``, with one more column for everywhere else."""
+
+    @staticmethod
+    def shapes(zones: int) -> dict[str, tuple[int, ...]]:
+        """The shape of each array."""
+        return {
+            "clockwork": (4,),
+            "rhythm": (SLOTS,),
+            "burst": (len(scales.GAP_EDGES_S) - 1,),
+            "role": (2, SLOTS, scales.ROLES),
+            "stay": (scales.ROLES, scales.PAUSES),
+            "move": (scales.PAUSES, scales.MOVES, scales.LENGTHS),
+            "novelty": (len(scales.COUNT_EDGES) - 1,),
+            "person": (COMMUTERS, TRAITS, LEVELS),
+            "day": (COMMUTERS, 2, TRAITS, LEVELS),
+            "zone": (SLOTS, zones + 1),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class City:
+    """Protected tables, and what was worked out from them alone. `docs/methods.md` lists them."""
+
+    area: Area
+    grid: Grid
+    zone: str | None
+    habits: Habits
+    privacy: Privacy
+    first_day: int
+    """Where generated records start unless told otherwise."""
+    maps: dict[str, PooledMap]
+    tables: dict[str, Histogram]
+    routine: Routine
+    towers: Towers | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    """For `info`: the source, how calibration went, how a privacy budget was spent."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file."""
+        arrays: dict[str, NDArray[Any]] = {
+            f"routine/{name}": odds for name, odds in self.routine._asdict().items()
+        }
+        for name, pooled in self.maps.items():
+            arrays |= {f"maps/{name}/keys": pooled.keys, f"maps/{name}/weights": pooled.weights}
+        for name, table in self.tables.items():
+            arrays |= {f"tables/{name}/spans": table.spans, f"tables/{name}/weights": table.weights}
+        if self.towers:
+            arrays |= {"towers/x_m": self.towers.x_m, "towers/y_m": self.towers.y_m}
+        header = {name: asdict(getattr(self, name)) for name in ("area", "grid", "habits", "privacy")}
+        rest = {"zone": self.zone, "first_day": self.first_day, "notes": self.notes}
+        names = {"maps": sorted(self.maps), "tables": sorted(self.tables)}
+        towers = {"towers": self.towers.ids.to_pylist() if self.towers else None}
+        ModelFile("city", header | rest | names | towers, arrays).save(path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model file."""
+        return cls.of(ModelFile.load(path, "city"), path)
+
+    @classmethod
+    def of(cls, file: ModelFile, name: object) -> Self:
+        """Unpack a model file, and check it: kernels index arrays with what it holds."""
+        header, arrays = file.header, file.arrays
+
+        def array(key: str, kind: type[np.generic]) -> Any:
+            values = np.array(arrays[key], order="C").astype(kind, casting="same_kind")
+            _need(bool(np.isfinite(values).all() and (key[:6] == "towers" or (values >= 0).all())), key)
+            return values
+
+        with undamaged(name):
+            grid = Grid(float(header["grid"]["cell_m"]), int(header["grid"]["depth"]))
+            _need(2 <= grid.depth <= MAX_DEPTH and 0 < grid.cell_m < MAX_REACH_M, "grid")
+            maps = {
+                name: PooledMap(
+                    grid, array(f"maps/{name}/keys", np.int64), array(f"maps/{name}/weights", np.float32)
+                )
+                for name in header["maps"]
+            }
+            shapes = scales.SHAPES | {"commute_by_home": Shape(len(maps["regions"].keys), 64)}
+            tables = {
+                name: Histogram(
+                    shapes[name],
+                    array(f"tables/{name}/spans", np.int32),
+                    array(f"tables/{name}/weights", np.float32),
+                )
+                for name in header["tables"]
+            }
+            towers = None
+            if header["towers"] is not None:
+                ids = pa.array(header["towers"], pa.string())
+                towers = Towers(ids, array("towers/x_m", np.float64), array("towers/y_m", np.float64))
+                _need(len(ids) > 0 and towers.x_m.shape == towers.y_m.shape == (len(ids),), "towers")
+            habits = {
+                key: tuple(v) if isinstance(v, list) else float(v) for key, v in header["habits"].items()
+            }
+            city = cls(
+                area=Area.from_dict(header["area"]),
+                grid=grid,
+                zone=header["zone"] and checked_zone(header["zone"]),
+                habits=Habits(**habits),  # type: ignore[arg-type]
+                privacy=Privacy(**header["privacy"]),
+                first_day=int(header["first_day"]),
+                maps=maps,
+                tables=tables,
+                routine=Routine(*(array(f"routine/{name}", np.float32) for name in Routine._fields)),
+                towers=towers,
+                notes=dict(header["notes"]),
+            )
+            city._check()
+            return city
+
+    def _check(self) -> None:
+        _need(-7 <= self.first_day <= LAST_DAY and self.area.reach_m <= MAX_REACH_M, "area and date")
+        for name in ("homes", "visits"):
+            _need(self.maps[name].weights.sum() > 0, name)
+        for name, pooled in self.maps.items():
+            level, _, quadrants = unpacked(pooled.keys)
+            _need(pooled.keys.ndim == 1 and pooled.keys.shape == pooled.weights.shape, name)
+            _need(
+                bool(
+                    ((level <= self.grid.depth) & (quadrants > 0) & ((level > 0) | (quadrants == 15))).all()
+                ),
+                name,
+            )
+            start, stop, _ = pooled.runs
+            _need(bool((start[1:] >= stop[:-1]).all()), name)
+        for name in ("classes", "minutes", "rate", "spread", "commute", "day_records"):
+            _need(self.tables[name].weights.sum() > 0, name)
+        for name, table in self.tables.items():
+            _need(table.spans.shape == (len(table.weights), 3) and table.weights.ndim == 1, name)
+            group, first, last = table.spans.T
+            _need(
+                bool(((group < table.shape.groups) & (first <= last) & (last < table.shape.bins)).all()), name
+            )
+        for name, shape in Routine.shapes(len(self.maps["zones"].keys)).items():
+            _need(getattr(self.routine, name).shape == shape, name)
+        tick_s, between, carry, spread_s = self.routine.clockwork
+        _need(tick_s in scales.TICKS_S and between <= 1 and carry <= 1 and spread_s < 86_400, "clockwork")
+
+
+def _need(sound: bool, what: str) -> None:
+    if not sound:
+        raise ValueError(f"its {what} makes no sense")

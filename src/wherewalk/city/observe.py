@@ -1,0 +1,154 @@
+"""What `routine` is tuned on. Real people and simulated ones are observed by this same code."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.city import scales
+from wherewalk.city.scales import (
+    AGAIN,
+    AT_HOME,
+    AT_WORK,
+    AWAY,
+    BACK,
+    NEAR_HOME,
+    NEAR_WORK,
+    NEW,
+    OVERNIGHT,
+    PAUSE_EDGES_S,
+    STAY,
+    TO_HOME,
+    length_bin,
+)
+from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.grid import Grid
+from wherewalk.core.records import Part
+from wherewalk.core.units import DAY_S
+from wherewalk.people import motion
+from wherewalk.people.habits import Habits
+
+
+class Seen(NamedTuple):
+    """Observations for one table: whose each is, its group, and its bin or cell."""
+
+    person: Ints
+    group: Ints | int
+    at: Ints
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """Observations by table, and what else is known of each record and day on the way."""
+
+    tables: dict[str, Seen]
+    person: Ints
+    slot: Ints
+    move: Ints
+    days: motion.Runs
+    week_starts: Ints
+    """The first record of each week in the table ``gyration``, and its last record plus one."""
+
+
+def observe(
+    part: Part, slots: Ints, anchors: Floats, grid: Grid, habits: Habits, live_days: Ints
+) -> Behaviour:
+    """Observe people whose homes and workplaces are ``anchors[person, place]``: x and y, or NaN."""
+    person = np.repeat(np.arange(len(part.keys), dtype=np.int32), np.diff(part.starts))
+    cells, scale = grid.cells(part.x_m, part.y_m), scales.length_scale(grid.cell_m)
+    role, move, pause, length, known = _steps(
+        *(part.starts, part.utc_s, part.local_s, part.x_m, part.y_m, cells),
+        *(anchors, scale, habits.place_radius_m**2 * float(scale), grid.side**2),
+    )
+    works = ~np.isnan(anchors[:, 1, 0])
+    later = np.ones(len(person), np.bool_)
+    later[part.starts[:-1]] = False
+    later, same_day, roams = (np.flatnonzero(rows) for rows in (later, pause < OVERNIGHT, move >= AGAIN))
+    days = motion.person_days(part)
+    day_off = slots[days.starts[:-1]] >= 24
+    weeks, whole = motion.person_weeks(part, int(live_days[-1]))
+    gaps_s, gap_rows = motion.gaps_s(part, live_days)
+
+    def lengths(lengths_m: Floats) -> Ints:
+        return scales.length_bins(lengths_m, grid.cell_m)
+
+    def counts(values: Ints) -> Ints:
+        return scales.bin_of(scales.COUNT_EDGES, values)
+
+    tables = {
+        "gaps": Seen(person[gap_rows], 0, _GAP_BINS[gaps_s.clip(0)]),
+        "roles": Seen(person, works[person] * np.uint8(scales.ROLES) + role, slots),
+        "stays": Seen(person[later], 2 * role[later - 1] + (move[later] == STAY), pause[later]),
+        "moves": Seen(person[later], pause[later] * scales.MOVES + move[later], length[later]),
+        "novelty": Seen(person[roams], move[roams] == NEW, counts(np.arange(256))[known[roams]]),
+        "jumps": Seen(person[same_day], 0, length[same_day]),
+        "range": Seen(days.person, day_off, lengths(motion.range_m(days.starts, part.x_m, part.y_m))),
+        "places": Seen(days.person, 0, counts(motion.distinct_cells(days.starts, cells))),
+        "gyration": Seen(
+            weeks.person[whole], 0, lengths(motion.gyration_m(weeks.starts, part.x_m, part.y_m)[whole])
+        ),
+    }
+    return Behaviour(tables, person, slots, move, days, np.c_[weeks.starts[whole], weeks.starts[whole + 1]])
+
+
+_GAP_BINS = np.repeat(
+    np.arange(64, dtype=np.uint8), np.diff(np.r_[0, np.ceil(scales.GAP_EDGES_S[1:])]).astype(int)
+)
+
+
+@kernel
+def role_of(from_home: float, from_work: float, radius: float) -> int:
+    """The role of a position, from scaled squared distances. ``from_work`` is NaN if there is no workplace."""
+    if from_home < 0.5:
+        return AT_HOME
+    if from_work < 0.5:
+        return AT_WORK
+    if from_work < min(from_home, radius):
+        return NEAR_WORK
+    return NEAR_HOME if from_home < radius else AWAY
+
+
+@kernel
+def pause_class(gap_s: int) -> int:
+    """The class of a time between two records of one day."""
+    found = 0
+    for edge_s in PAUSE_EDGES_S:
+        found += gap_s >= edge_s
+    return found
+
+
+@kernel
+def _steps(
+    starts: Ints,
+    utc_s: Ints,
+    local_s: Ints,
+    x_m: Floats,
+    y_m: Floats,
+    cells: Ints,
+    anchors: Floats,
+    scale: float,
+    radius: float,
+    cell_count: int,
+) -> NDArray[np.uint8]:
+    """For each record: its role, the move to it, the pause and the length of that, and the cells known before."""
+    steps = np.zeros((5, len(cells)), np.uint8)
+    last_row = np.zeros(cell_count, np.int32)  # plus one, so that 0 is never
+    for p in range(len(starts) - 1):
+        known, day_start = 0, starts[p]
+        for i in range(starts[p], starts[p + 1]):
+            from_home = ((x_m[i] - anchors[p, 0, 0]) ** 2 + (y_m[i] - anchors[p, 0, 1]) ** 2) * scale
+            from_work = ((x_m[i] - anchors[p, 1, 0]) ** 2 + (y_m[i] - anchors[p, 1, 1]) ** 2) * scale
+            role, before = role_of(from_home, from_work, radius), max(i - 1, starts[p])
+            length = length_bin(((x_m[i] - x_m[before]) ** 2 + (y_m[i] - y_m[before]) ** 2) * scale)
+            if local_s[i] // DAY_S != local_s[before] // DAY_S:
+                day_start = i
+            seen = last_row[cells[i]] - 1
+            move = NEW if seen < starts[p] else BACK if seen < day_start else AGAIN
+            steps[0, i] = role
+            steps[1, i] = STAY if length == 0 else TO_HOME + role if role <= AT_WORK else move
+            steps[2, i] = OVERNIGHT if i == day_start else pause_class(utc_s[i] - utc_s[before])
+            steps[3, i], steps[4, i] = length, min(known, 255)
+            known += move == NEW
+            last_row[cells[i]] = i + 1
+    return steps

@@ -1,0 +1,102 @@
+"""The default protection: whatever is kept rests on at least ``min_people`` different people."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from wherewalk.city.classes import call_profiles, x_means
+from wherewalk.city.histograms import Histogram, Shape, pool, regrouped
+from wherewalk.city.maps import PooledMap, count_map, peel
+from wherewalk.city.scales import SHAPES
+from wherewalk.city.summarise import MAPS, Caps, Parts, Plan, count
+from wherewalk.city.tally import Tally
+from wherewalk.core.arrays import Floats
+from wherewalk.core.errors import InputError
+from wherewalk.core.records import Part, Records
+from wherewalk.core.units import DAY_S
+from wherewalk.core.work import Work
+from wherewalk.formats.shelves import sample_lots
+from wherewalk.people.coverage import Coverage
+from wherewalk.people.habits import Habits
+from wherewalk.people.places import HOME, important_places
+
+_REGION_PEOPLE = 4
+"""A home region holds this many times ``min_people``, so that its own tables can have several entries."""
+_CLASS_SAMPLE = 5000
+_CAP = 4
+"""Nobody counts for more than this many times the records of the ``min_people``-th busiest person."""
+
+
+@dataclass(frozen=True)
+class Protected:
+    """All that is known of the people from here on."""
+
+    maps: dict[str, PooledMap]
+    tables: dict[str, Histogram]
+    first_day: int
+
+
+def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int, work: Work) -> Protected:
+    """Count records and pool the counts. With ``min_people`` 1 nothing is pooled, capped or rounded."""
+    reading, grid, pooling = records.reading, coverage.grid, min_people > 1
+    if reading.people < min_people:
+        raise InputError(
+            f"{reading.name} has {reading.people:,} people, and a model that can be shared needs at least "
+            f"{min_people} (--min-people). For your own use only, give --min-people 1"
+        )
+    people, rows = (20_000, 2_000_000) if pooling else (250_000, 10_000_000)
+    share = max(min(people / reading.people, rows / reading.records), 100 * min_people / reading.people)
+    lot, home, first_day, last_day, calls, *hours = _sample(records.parts, share, coverage, habits, work)
+    busy = partial(np.quantile, q=1 - min_people / len(lot), method="higher")
+    region_people = _REGION_PEOPLE * min_people if pooling else 1
+
+    count_map(homes := Tally(), grid, np.arange(len(home)), home.astype(np.int64))
+    wards = peel(homes, grid, region_people)
+    plan = Plan(
+        coverage=coverage,
+        habits=habits,
+        live_days=reading.days,
+        centres=x_means(np.array(hours).T[np.argsort(lot)[:_CLASS_SAMPLE]], min_people),
+        caps=Caps(int(_CAP * busy(calls)), int(_CAP * busy(last_day - first_day + 1))) if pooling else None,
+        wards=wards.labels(),
+        ward_share=share,
+        every_level=pooling,
+    )
+    counts = count(plan, records.parts, work, "Counting")
+
+    maps = {name: peel(counts[name], grid, min_people) for name in MAPS}
+    regions = peel(counts["homes"], grid, region_people)
+    tables = {name: pool(counts[name], shape, min_people) for name, shape in SHAPES.items()}
+    shape = Shape(len(regions.keys), SHAPES["commute"].bins)
+    by_region = regrouped(counts["commute_by_home"], shape, regions.labels())
+    tables["commute_by_home"] = pool(by_region, shape, min_people)
+    start = int(np.sort(first_day)[min_people - 1])
+    return Protected(
+        maps | {"wards": wards.outline(), "regions": regions.outline()}, tables, start - (start + 3) % 7
+    )
+
+
+def _sample(parts: Parts, share: float, coverage: Coverage, habits: Habits, work: Work) -> Floats:
+    """A column for each person whose lot is under ``share``: lot, home, first and last day, records, profile."""
+    found = []
+    for columns, complete in work.map(partial(_describe, share, coverage, habits), parts, "Sampling"):
+        found.append(columns)
+        if complete:
+            break
+    return np.hstack(found)
+
+
+def _describe(
+    share: float, coverage: Coverage, habits: Habits, load: Callable[[], Part]
+) -> tuple[Floats, bool]:
+    chosen = sample_lots((part := load()).keys) < share
+    if not chosen.any():
+        return np.empty((29, 0)), True
+    part = part.people(chosen)
+    slots, calls = habits.slots(part.local_s), np.diff(part.starts)
+    home = coverage.cells(part)[important_places(part, habits, slots=slots).row[:, HOME]]
+    days = part.local_s[[part.starts[:-1], part.starts[1:] - 1]] // DAY_S
+    profiles = call_profiles(np.repeat(np.arange(len(calls)), calls), slots, len(calls))
+    return np.vstack([sample_lots(part.keys), home, days, calls, profiles.T]), not chosen.all()

@@ -1,0 +1,189 @@
+"""From records to counts. A part of the people gives counts, and the parts' counts add up."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewalk.city import scales
+from wherewalk.city.classes import call_profiles, nearest
+from wherewalk.city.histograms import count_histogram
+from wherewalk.city.maps import count_map
+from wherewalk.city.observe import Behaviour, Seen, observe
+from wherewalk.city.scales import SHAPES
+from wherewalk.city.tally import UNIT, Tally
+from wherewalk.core.arrays import Floats, Ints, starts_of
+from wherewalk.core.grid import Grid, columns_and_rows
+from wherewalk.core.records import Part
+from wherewalk.core.units import DAY_S
+from wherewalk.core.work import Work
+from wherewalk.formats.shelves import sample_lots
+from wherewalk.people.coverage import Coverage
+from wherewalk.people.habits import SLOTS, Habits
+from wherewalk.people.places import HOME, WORK, important_places
+
+Counts = dict[str, Tally]
+Parts = Sequence[Callable[[], Part]]
+
+MAPS = ("homes", "jobs", "visits", "finds", "hourly", "hourly_by_home")
+"""``finds`` counts each person's first visit to a cell. ``hourly_by_home`` has a group per ward and slot."""
+
+_PER_DAY = ("day_records", "range", "places")
+_PER_PERSON = ("homes", "jobs", "classes", "rate", "tick", "commute", "commute_by_home")
+_PARTS_PER_TASK = 16
+
+
+@dataclass(frozen=True)
+class Caps:
+    """The most records, and days, for which one person counts. A busier person's are weighed down to this."""
+
+    records: int
+    days: int
+
+    def of(self, table: str) -> int:
+        """The most observations that one person's weigh in a table: its sensitivity."""
+        special = {"spread": 2, "further": 2 * scales.FURTHER_PLACES, "gyration": -(-self.days // 7)}
+        usual = 1 if table in _PER_PERSON else self.days if table in _PER_DAY else self.records
+        return special.get(table, usual)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What has to be settled before counting starts, because it is no sum."""
+
+    coverage: Coverage
+    habits: Habits
+    live_days: Ints
+    """The days on which the data set is not silent."""
+    centres: Floats
+    """The call-time classes."""
+    caps: Caps | None
+    wards: Ints | None = None
+    """The home region of each cell, or -1, for the hourly maps that are conditioned on home."""
+    ward_share: float = 1.0
+    """The share of people, by lot, that those maps are counted from."""
+    every_level: bool = True
+    """Whether maps count people at every level of the quadtree, which only pooling needs."""
+
+    @property
+    def grid(self) -> Grid:
+        """The grid of the maps."""
+        return self.coverage.grid
+
+    def __call__(self, parts: Parts) -> Counts:
+        """Count some parts."""
+        counts: Counts = defaultdict(Tally)
+        for load in parts:
+            for table, (person, group, at) in self._observations(part := load()):
+                weights = None
+                if self.caps:
+                    own = np.bincount(person, minlength=len(part.keys))
+                    weights = np.minimum(UNIT, self.caps.of(table) * UNIT // own.clip(1))
+                if table in MAPS:
+                    count_map(counts[table], self.grid, person, at, group, weights, self.every_level)
+                else:
+                    shape = SHAPES[table.removesuffix("_by_home")]
+                    count_histogram(counts[table], shape, person, group, at, weights)
+        return counts
+
+    def _observations(self, part: Part) -> Iterator[tuple[str, Seen]]:
+        slots, cells = self.habits.slots(part.local_s), self.coverage.cells(part)
+        rows = important_places(part, self.habits, 2 + scales.FURTHER_PLACES, slots).row
+        anchors = np.where(
+            rows[:, :2, None] < 0, np.nan, np.dstack([part.x_m[rows[:, :2]], part.y_m[rows[:, :2]]])
+        )
+        seen = observe(part, slots, anchors, self.grid, self.habits, self.live_days)
+        yield from seen.tables.items()
+        yield from self._calls(part, seen)
+        # A place counts in the cell of its most used position: the cluster's centre may be an empty cell.
+        yield from _places(np.where(rows < 0, -1, cells[rows]))
+        finds = np.flatnonzero(seen.move == scales.NEW)
+        yield "visits", Seen(seen.person, 0, cells)
+        yield "finds", Seen(seen.person[finds], 0, cells[finds])
+        yield "hourly", Seen(seen.person, slots, cells)
+        if self.wards is not None:
+            ward = np.where(sample_lots(part.keys) < self.ward_share, self.wards[cells[rows[:, HOME]]], -1)
+            own = np.flatnonzero((ward >= 0)[seen.person])
+            yield (
+                "hourly_by_home",
+                Seen(seen.person[own], ward[seen.person[own]] * SLOTS + slots[own], cells[own]),
+            )
+
+    def _calls(self, part: Part, seen: Behaviour) -> Iterator[tuple[str, Seen]]:
+        everyone, second = np.arange(len(part.keys)), (part.local_s % DAY_S).astype(np.int32)
+        kind = nearest(call_profiles(seen.person, seen.slot, len(everyone)), self.centres)
+        yield "classes", Seen(everyone, kind, 0 * everyone)
+        yield "minutes", Seen(seen.person, 2 * kind[seen.person] + (seen.slot >= 24), second // 60)
+        step = np.gcd.reduceat(second % 3600, part.starts[:-1])
+        tick = np.where(step[:, None] % scales.TICKS_S == 0, np.arange(len(scales.TICKS_S)), 0).max(axis=1)
+        yield "tick", Seen(everyone, tick, 0 * everyone)
+
+        person, day, records = _every_day(part, seen, self.live_days)
+        yield "day_records", Seen(person, self.habits.is_off(day), scales.bin_of(scales.COUNT_EDGES, records))
+        days, total, squares = (np.bincount(person, w, len(everyone)) for w in (None, records, records**2))
+        some = np.flatnonzero(total)
+        mean = total[some] / days[some]
+        spread = np.sqrt((squares[some] / days[some] - mean**2).clip(0)) / mean
+        rate = scales.bin_of(scales.RATE_EDGES, mean)
+        yield "rate", Seen(some, 0, rate)
+        yield (
+            "spread",
+            _overall_and_by(Seen(some, 1 + rate // 8, scales.bin_of(scales.SPREAD_EDGES, spread)), 0),
+        )
+
+
+def _every_day(part: Part, seen: Behaviour, live_days: Ints) -> tuple[Ints, Ints, Ints]:
+    """Person, day and number of records, for each live day from a person's first record to their last."""
+    day = part.local_s[seen.days.starts[:-1]] // DAY_S
+    first = np.searchsorted(live_days, part.local_s[part.starts[:-1]] // DAY_S)
+    spans = np.searchsorted(live_days, part.local_s[part.starts[1:] - 1] // DAY_S, "right") - first
+    offset = starts_of(spans)[:-1] - first
+    person = np.repeat(np.arange(len(spans)), spans)
+    records, live = np.zeros(len(person), np.int64), np.isin(day, live_days)
+    records[(offset[seen.days.person] + np.searchsorted(live_days, day))[live]] = seen.days.sizes[live]
+    return person, live_days[np.arange(len(person)) - offset[person]], records
+
+
+def _places(cells: Ints) -> Iterator[tuple[str, Seen]]:
+    """Home, work and further places, from ``cells[person, place]``, which is -1 where there is none."""
+    everyone, workers = np.arange(len(cells)), np.flatnonzero(cells[:, WORK] >= 0)
+    yield "homes", Seen(everyone, 0, cells[:, HOME])
+    yield "jobs", Seen(workers, 0, cells[workers, WORK])
+    column, row = columns_and_rows(cells)
+    points = np.where(cells < 0, np.nan, column + 1j * row)
+    commute = scales.ring_bins(np.abs(points[:, WORK] - points[:, HOME]))
+    yield "commute", Seen(everyone, 0, commute)
+    yield "commute_by_home", Seen(everyone, cells[:, HOME], commute)
+    further = []
+    for number in range(scales.FURTHER_PLACES):
+        so_far = everyone if number == 0 else np.flatnonzero(cells[:, number + 1] >= 0)
+        distances = np.abs(points[so_far, : number + 2] - points[so_far, number + 2, None])
+        with np.errstate(invalid="ignore"):
+            mean = np.nansum(distances, axis=1) / (~np.isnan(distances)).sum(axis=1)
+        overall = number * (1 + scales.RING_CLASSES)
+        by_commute = overall + 1 + ring_class(commute[so_far])
+        further.append(_overall_and_by(Seen(so_far, by_commute, scales.ring_bins(mean)), overall))
+    yield "further", Seen(*map(np.concatenate, zip(*further, strict=True)))
+
+
+def ring_class(commute_bins: Ints) -> Ints:
+    """Commutes in a few classes. Class 0 is having none."""
+    return np.minimum((commute_bins + 4) // 5, scales.RING_CLASSES - 1)
+
+
+def _overall_and_by(seen: Seen, overall: int) -> Seen:
+    """Count observations in their own group, and again in the one that sparse groups fall back on."""
+    return Seen(
+        np.tile(seen.person, 2), np.r_[seen.group, np.full(len(seen.at), overall)], np.tile(seen.at, 2)
+    )
+
+
+def count(plan: Callable[[Parts], Counts], parts: Parts, work: Work, label: str) -> Counts:
+    """Count all the parts, a few to a task."""
+    size = min(len(parts) // (4 * work.threads) + 1, _PARTS_PER_TASK)
+    total: Counts = defaultdict(Tally)
+    for counts in work.map(plan, [parts[i : i + size] for i in range(0, len(parts), size)], label):
+        for table, tally in counts.items():
+            total[table] += tally
+    return total
