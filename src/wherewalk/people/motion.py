@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints, kernel
 from wherewalk.core.records import Part
 from wherewalk.core.units import DAY_S
 
 LONGEST_GAP_S = 7 * DAY_S
+_FEW_POSITIONS = 200
 
 
 @dataclass(frozen=True)
@@ -110,49 +112,57 @@ def distinct_cells(starts: Ints, cells: Ints) -> Ints:
     return counts
 
 
-@kernel
 def range_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
     """The largest distance between any two records of each run: over a day, WHERE's daily range (7.1)."""
-    ranges = np.empty(len(starts) - 1)
-    longest = 0
-    for run in range(len(ranges)):
-        longest = max(longest, starts[run + 1] - starts[run])
-    xs, ys = np.empty(longest), np.empty(longest)
-    for run in range(len(ranges)):
-        count = 0
-        for i in range(starts[run], starts[run + 1]):
-            xs[count], ys[count] = x_m[i], y_m[i]
-            count += count == 0 or xs[count] != xs[count - 1] or ys[count] != ys[count - 1]
-        if count > 48:
-            count = _keep_hull(xs, ys, count)
-        most = 0.0
-        for i in range(count):
-            for j in range(i):
-                most = max(most, (xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2)
-        ranges[run] = math.sqrt(most)
+    ranges = _short_ranges_m(starts, x_m, y_m)
+    for run in np.flatnonzero(ranges < 0):
+        rows = slice(starts[run], starts[run + 1])
+        ranges[run] = _diameter_m(np.sort(x_m[rows] + y_m[rows] * np.complex128(1j)))
     return ranges
 
 
 @kernel
-def _keep_hull(xs: Floats, ys: Floats, count: int) -> int:
-    """Move the corners of the convex hull to the front, by gift wrapping, and return their number."""
-    best = 0
-    for i in range(count):
-        if xs[i] < xs[best] or (xs[i] == xs[best] and ys[i] < ys[best]):
-            best = i
-    for corner in range(count):
-        xs[corner], ys[corner], xs[best], ys[best] = xs[best], ys[best], xs[corner], ys[corner]
-        best = 0
-        for i in range(corner + 1, count):
-            ax, ay, bx, by = (
-                xs[best] - xs[corner],
-                ys[best] - ys[corner],
-                xs[i] - xs[corner],
-                ys[i] - ys[corner],
-            )
-            turn = ax * by - ay * bx
-            if turn < 0 or (turn == 0 and bx * bx + by * by > ax * ax + ay * ay):
-                best = i
-        if best == 0:
-            return corner + 1
-    return count
+def _short_ranges_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
+    """Try all pairs of each run's positions. A run with too many for that gets -1."""
+    ranges = np.empty(len(starts) - 1)
+    xs, ys = np.empty(_FEW_POSITIONS), np.empty(_FEW_POSITIONS)
+    for run in range(len(ranges)):
+        count, most = 0, 0.0
+        for i in range(starts[run], starts[run + 1]):
+            xs[count], ys[count] = x_m[i], y_m[i]
+            count += count == 0 or xs[count] != xs[count - 1] or ys[count] != ys[count - 1]
+            if count == _FEW_POSITIONS:
+                count = -1
+                break
+        for i in range(count):
+            for j in range(i):
+                most = max(most, (xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2)
+        ranges[run] = math.sqrt(most) if count >= 0 else -1
+    return ranges
+
+
+@kernel
+def _diameter_m(points: NDArray[np.complex128]) -> float:
+    """Of points sorted by x and then y: Andrew's upper and lower hulls, then rotating calipers."""
+    upper, lower = np.empty_like(points), np.empty_like(points)
+    top = bottom = -1
+    for point in points:
+        while top > 0 and _cross(upper[top] - upper[top - 1], point - upper[top]) >= 0:
+            top -= 1
+        while bottom > 0 and _cross(lower[bottom] - lower[bottom - 1], point - lower[bottom]) <= 0:
+            bottom -= 1
+        top, bottom = top + 1, bottom + 1
+        upper[top] = lower[bottom] = point
+    i, j, most = 0, bottom, 0.0
+    while i < top or j > 0:
+        most = max(most, abs(upper[i] - lower[j]))
+        if j == 0 or (i < top and _cross(lower[j] - lower[j - 1], upper[i + 1] - upper[i]) > 0):
+            i += 1
+        else:
+            j -= 1
+    return most
+
+
+@kernel
+def _cross(a: complex, b: complex) -> float:
+    return a.real * b.imag - a.imag * b.real

@@ -1,0 +1,62 @@
+"""What `compare` returns."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from wherewalk.api.result import Result
+from wherewalk.core.sections import Section
+from wherewalk.report import compare_tables
+from wherewalk.validate.findings import Findings, Scored
+from wherewalk.validate.measures import MEASURES
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison(Findings, Result):
+    """Fields are in metres and seconds; ``units`` is for text and figures only.
+
+    ``comparison["where2"].errors.daily_range_m`` stands beside ``comparison.floor.daily_range_m``.
+    """
+
+    units: str
+    report: str | None
+
+    def __getitem__(self, name: str) -> Scored:
+        return {one.name: one for one in self.synthetic}[name]
+
+    def plot(self) -> "Figure":
+        """The EMD over the day, and every distribution."""
+        from wherewalk.report.compare_charts import overview
+
+        return overview(self, self.units)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "real": self.real.to_dict() | {"means": self.means},
+            "synthetic": [
+                one.to_dict() | {"grades": {m.key: self.grade(one.errors, m) for m in MEASURES}}
+                for one in self.synthetic
+            ],
+            "floor": asdict(self.floor),
+            "holdout": self.holdout and asdict(self.holdout),
+            "warnings": self.warnings,
+            "cell_m": self.cell_m,
+            "emd_cell_m": self.emd_cell_m,
+            "min_people": self.min_people,
+            "seed": self.seed,
+            "report": self.report,
+        }
+
+    def sections(self) -> list[Section]:
+        tables = compare_tables.Tables(self, self.units)
+        return [
+            self.real.reading.section(),
+            tables.sets(),
+            tables.errors(),
+            tables.daily_ranges(),
+            *([tables.fitted_errors(), tables.matches()] if self.holdout else []),
+            *(Section("Warning", note=text) for text in self.warnings),
+            *([Section(f"Wrote {self.report}")] if self.report else []),
+        ]

@@ -1,0 +1,67 @@
+"""The synthetic sets of ``compare --holdout``: fit on half of the people, then generate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from wherewalk.api.generate import MAX_DAYS, MAX_PEOPLE, generate
+from wherewalk.api.model import CityModel
+from wherewalk.city.fit import FitSettings, fit_city
+from wherewalk.city.generate import places_in
+from wherewalk.city.times import Timing
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.records import Records
+from wherewalk.core.work import Work
+from wherewalk.validate.profile import Survey
+
+_ENOUGH_RECORDS = 300_000
+"""Far fewer synthetic records would add noise of their own to the hourly maps."""
+_ENOUGH_PEOPLE = 50_000
+_USUAL_DAYS = 28
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What to generate. By default, at least as many people as were fitted, for up to four weeks."""
+
+    methods: tuple[str, ...]
+    people: int | None
+    days: int | None
+
+    @classmethod
+    def parse(cls, method: str | Sequence[str] | None, people: int | None, days: int | None) -> Self:
+        """Check the options before any work. Methods come in a list, or with commas between them."""
+        listed = [method] if isinstance(method, str) else method or ["routine"]
+        methods = tuple(dict.fromkeys(name.strip() for item in listed for name in item.split(",")))
+        for name in methods:
+            places_in(name)
+        return cls(
+            methods,
+            None if people is None else whole_number(people, "--people", 1, MAX_PEOPLE),
+            None if days is None else whole_number(days, "--days", 1, MAX_DAYS),
+        )
+
+    def run(self, fitted: Records, survey: Survey, min_people: int, work: Work) -> Iterator[tuple[str, Path]]:
+        """Each method's name, and its records in a file that lasts as long as ``work``."""
+        settings = FitSettings(cell_m=survey.grid.cell_m, min_people=min_people, habits=survey.habits)
+        try:
+            model = CityModel(fit_city(fitted, settings, work))
+        except InputError as error:
+            raise InputError(f"--holdout: {error}") from error
+        dates, folder = fitted.reading.days, work.scratch()
+        days = self.days or min(int(dates[-1] - dates[0]) + 1, _USUAL_DAYS)
+        each = days * Timing(model.city, bursty=True).records_a_day
+        enough = int(_ENOUGH_RECORDS / max(each, _ENOUGH_RECORDS / _ENOUGH_PEOPLE))
+        for method in self.methods:
+            generate(
+                model,
+                path := folder / f"{method}.parquet",
+                people=self.people or max(fitted.reading.people, enough),
+                days=days,
+                seed=survey.seed,
+                method=method,
+                threads=work.threads,
+                scheduler=work.scheduler,
+            )
+            yield method, path

@@ -1,0 +1,109 @@
+"""`measure`: each person's home, workplace and reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.api.options import RecordOptions, split
+from wherewalk.api.result import TableResult
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.projection import Projection
+from wherewalk.core.records import Part, Reading
+from wherewalk.core.sections import Section
+from wherewalk.core.units import show_length
+from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.records import read_records
+from wherewalk.formats.sheets import Source
+from wherewalk.formats.write import check_table_path, with_metadata, write_table
+from wherewalk.people.habits import Habits
+from wherewalk.validate.portraits import portraits
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUMMARISED = {"commute_m": "Commute", "gyration_m": "Radius of gyration", "daily_range_m": "Daily range"}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Measured(TableResult):
+    """The people table. Made from real records, it is personal data."""
+
+    reading: Reading
+    privacy: Privacy
+
+    @property
+    def with_work(self) -> int:
+        """How many people have a workplace."""
+        return len(self._lengths_m("commute_m"))
+
+    @property
+    def medians_m(self) -> dict[str, float | None]:
+        """Of the commute, the radius of gyration and the daily range, over the people who have one."""
+        lengths_m = {name: self._lengths_m(name) for name in _SUMMARISED}
+        return {name: float(np.median(values)) if len(values) else None for name, values in lengths_m.items()}
+
+    def plot(self) -> "Figure":
+        """The distributions of those three over people."""
+        from wherewalk.report.compare_charts import people_chart
+
+        return people_chart({title: self._lengths_m(name) for name, title in _SUMMARISED.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "output": self.output,
+            "people": self.reading.people,
+            "with_work": self.with_work,
+            "medians": self.medians_m,
+            "privacy": self.privacy.to_dict(),
+            "read": self.reading.to_dict(),
+        }
+
+    def sections(self) -> list[Section]:
+        rows = [("With a workplace", f"{self.with_work:,} of {self.reading.people:,}")]
+        rows += [
+            (_SUMMARISED[name], f"median {show_length(median)}")
+            for name, median in self.medians_m.items()
+            if median is not None
+        ]
+        personal = "personal data, " if self.privacy.level == "personal" else ""
+        rows.append(("Privacy", f"{personal}{self.privacy}"))
+        return [self.reading.section(), Section(f"Wrote {self.output}" if self.output else "People", rows)]
+
+    def _lengths_m(self, column: str) -> Any:
+        return self.table[column].drop_null().to_numpy()
+
+
+def measure(records: Source, output: PathLike | None = None, **options: Unpack[RecordOptions]) -> Measured:
+    """Make a table with one row for each person, in the order of their ids.
+
+    It has ``user``, home and work positions, ``commute_m``, ``records``, ``gyration_m`` over all of them,
+    ``daily_range_m`` (the median of the person's days), ``active_days``, ``longest_range_m``, and the
+    ``mean_jump_m`` and ``longest_jump_m`` between consecutive records of one day.
+    """
+    reading, habits, work = split(options)
+    check_table_path(output)
+    check_outputs([output], [records, reading.get("towers")])
+    with work:
+        read = read_records(records, reading, work)
+        table = pa.concat_tables(
+            work.map(partial(_portraits, habits, read.area.projection), read.parts, "Measuring")
+        )
+    ids = read.ids(table["user"].to_numpy())
+    # Short ids first, so that numbers written as text come in their natural order.
+    by = {"id": ids} if read.numbered else {"length": pc.binary_length(ids), "id": ids}
+    order = pc.sort_indices(pa.table(by), [(name, "ascending") for name in by])
+    metadata = {"privacy": read.privacy.to_dict()}
+    table = with_metadata(table.set_column(0, "user", ids).take(order), metadata)
+    if output is not None:
+        write_table(output, [table], metadata)
+    written = None if output is None else str(output)
+    return Measured(held=table, output=written, reading=read.reading, privacy=read.privacy)
+
+
+def _portraits(habits: Habits, projection: Projection, load: Callable[[], Part]) -> pa.Table:
+    return portraits(load(), habits, projection)

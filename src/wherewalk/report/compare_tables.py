@@ -1,0 +1,157 @@
+"""A comparison in words and tables, for the terminal and the report alike."""
+
+import math
+from dataclasses import dataclass
+
+from wherewalk.core.clock import day_text
+from wherewalk.core.sections import Section
+from wherewalk.core.units import HOUR_S, MILE_M
+from wherewalk.validate.findings import GRADES, PERCENTS, Described, Findings, Scored
+from wherewalk.validate.matches import KINDS
+from wherewalk.validate.measures import DAILY_RANGE, MEASURES, Measure
+
+UNITS = {"km": ("km", 1000.0), "miles": ("mi", MILE_M), "mi": ("mi", MILE_M)}
+NOTHING = "no data"
+
+
+def unit_of(measure: Measure, units: str) -> tuple[str, float]:
+    """The name of the unit that a measure is shown in, and its size."""
+    return {"length": UNITS[units], "duration": ("h", float(HOUR_S)), "count": ("", 1.0)}[measure.kind]
+
+
+def labelled(measure: Measure, units: str) -> str:
+    """A measure's title with its unit."""
+    return ", ".join(filter(None, (measure.title, unit_of(measure, units)[0])))
+
+
+def figure(value: float) -> str:
+    """A number to two decimals, or to two digits if it is smaller, so that only zero reads as zero.
+
+    >>> [figure(value) for value in (0, 0.00123, 0.5, 12.345, 1234.5)]
+    ['0', '0.0012', '0.50', '12.3', '1,234']
+    """
+    if value < 1e-9:
+        return "0"
+    return (
+        f"{value:,.{0 if value >= 100 else 1 if value >= 10 else max(2, 1 - math.floor(math.log10(value)))}f}"
+    )
+
+
+@dataclass(frozen=True)
+class Tables:
+    """None of these says where anything is."""
+
+    found: Findings
+    units: str
+
+    @property
+    def real_name(self) -> str:
+        """What to call the people whom the errors are measured from."""
+        return "Real, unseen half" if self.found.holdout else "Real"
+
+    @property
+    def floor_meaning(self) -> str:
+        """What the noise floor is."""
+        if half := self.found.holdout:
+            return (
+                f"The model was fitted on {half.fitted_people:,} people and is scored against the other "
+                f"{half.unseen_people:,}. The noise floor is the fitted half itself against them."
+            )
+        return "The noise floor is one random half of the real people against the other."
+
+    def shown(self, value: float | None, measure: Measure) -> str:
+        """A value in its measure's unit."""
+        return NOTHING if value is None else figure(value / unit_of(measure, self.units)[1])
+
+    def verdict(self) -> str:
+        """The finding in a sentence or two, about the set that is closest most often."""
+        sets = self.found.synthetic
+        contests = [
+            min(scored, key=lambda one: one.errors[m.key])
+            for m in MEASURES
+            if (scored := [one for one in sets if one.errors[m.key] is not None])
+        ]
+        best = max(sets, key=lambda one: sum(winner is one for winner in contests))
+        grades = {m.title.lower(): grade for m in MEASURES if (grade := self.found.grade(best.errors, m))}
+        good = sum(grade in GRADES[:2] for grade in grades.values())
+        text = f"{best.name} is close to the real records on {good} of {len(grades)} measures."
+        if len(sets) > 1:
+            wins = sum(winner is best for winner in contests)
+            text += f" Of the {len(sets)} sets, it has the smallest error on {wins}."
+        if far := [title.removesuffix(" (emd)") for title, grade in grades.items() if grade == GRADES[-1]]:
+            text += f" It is far off on: {', '.join(far)}."
+        return text
+
+    def errors(self) -> Section:
+        """Each set's errors beside the floor."""
+        columns = [self.found.floor, *(one.errors for one in self.found.synthetic)]
+        return Section(
+            "Errors against the unseen half" if self.found.holdout else "Errors",
+            [
+                [labelled(m, self.units), *(self.shown(errors[m.key], m) for errors in columns)]
+                for m in MEASURES
+            ],
+            ["", "Noise floor", *(one.name for one in self.found.synthetic)],
+            f"Wasserstein distances: lower is better. {self.floor_meaning}",
+        )
+
+    def fitted_errors(self) -> Section:
+        """Each set's errors from the half that it learned from, beside those from the other."""
+
+        def both(one: Scored, measure: Measure) -> str:
+            halves = (one.fitted_errors, one.errors)
+            return " / ".join(self.shown(errors[measure.key], measure) for errors in halves if errors)
+
+        return Section(
+            "Errors against the fitted half / the unseen half",
+            [[labelled(m, self.units), *(both(one, m) for one in self.found.synthetic)] for m in MEASURES],
+            ["", *(one.name for one in self.found.synthetic)],
+            "A model that is much nearer to the fitted half has learned that half's accidents.",
+        )
+
+    def matches(self) -> Section:
+        """The privacy panel."""
+        rows = []
+        for one in self.found.synthetic:
+            for kind, match in (one.matches or {}).items():
+                cells = [NOTHING] * 3 + [""]
+                if match:
+                    cells = [f"{match.fitted:.2%}", f"{match.unseen:.2%}"]
+                    cells.append(f"{match.fitted_people:,} / {match.unseen_people:,}")
+                    cells.append("MEMORISED" if match.memorised else "no sign of copying")
+                rows.append([f"{one.name}: {KINDS[kind].lower()}", *cells])
+        return Section(
+            "Synthetic people who match a real person",
+            rows,
+            ["", "In the fitted half", "In the unseen half", "Real people matched", "Finding"],
+            f"A match has the same {self.found.cell_m:g} m cells. The unseen half shows what chance gives. "
+            "This tests for copied people; it is no guarantee of privacy.",
+        )
+
+    def daily_ranges(self) -> Section:
+        """The five percentiles of each set."""
+
+        def row(name: str, one: Described) -> list[str]:
+            found = one.percentiles[DAILY_RANGE.key] or {}
+            return [name, *(self.shown(found.get(percent), DAILY_RANGE) for percent in PERCENTS)]
+
+        return Section(
+            f"{labelled(DAILY_RANGE, self.units)}, by percentile",
+            [row(self.real_name, self.found.real), *(row(one.name, one) for one in self.found.synthetic)],
+            ["", "2nd", "25th", "Median", "75th", "98th"],
+        )
+
+    def sets(self) -> Section:
+        """What was compared."""
+
+        def row(one: Described) -> list[str]:
+            read = one.reading
+            counts = (read.people, read.records, sum(read.left_out.values()))
+            dates = f"{day_text(read.days[0])} to {day_text(read.days[-1])}"
+            return [one.name, *(f"{count:,}" for count in counts), dates, one.privacy.level]
+
+        return Section(
+            "Sets",
+            [row(one) for one in (self.found.real, *self.found.synthetic)],
+            ["", "People", "Records", "Rows left out", "Dates", "Privacy"],
+        )

@@ -1,0 +1,66 @@
+"""Distributions kept as fine histograms, which add up over parts of the people and never grow.
+
+A bin is at most 0.2% wide and remembers the mean of its values. So the Wasserstein distance is exact but for
+the bins inside which two cumulative curves cross, and whole numbers up to 1,000 are kept as they are.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wherewalk.core.arrays import Floats, Ints
+
+_FRACTION_BITS = 9
+_OCTAVES = 22  # up to 4,000 km, or 48 days
+_BINS = _OCTAVES << _FRACTION_BITS
+_STEPS = 1000  # sums are kept in whole thousandths, so that the order of adding cannot matter
+
+
+def histograms(values: Floats | Ints, group: Ints, groups: int) -> NDArray[np.int64]:
+    """``[group, 0]`` counts the values in each bin, and ``[group, 1]`` sums them."""
+    # The leading bits of a float are its logarithm, near enough.
+    bits = (values + 1).astype(np.float32).view(np.int32) - np.float32(1).view(np.int32)
+    bins = (bits >> 23 - _FRACTION_BITS).clip(0, _BINS - 1) + group.astype(np.int64) * _BINS
+    columns = (np.bincount(bins, w, groups * _BINS) for w in (None, np.rint(values * np.float64(_STEPS))))
+    return np.stack([column.astype(np.int64).reshape(groups, _BINS) for column in columns], axis=1)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Rising ``values``, and how many were seen at each. There is at least one."""
+
+    values: Floats
+    counts: Ints
+
+    @classmethod
+    def of(cls, histogram: Ints) -> Self | None:
+        """From one group's row of `histograms`, unless it is empty."""
+        counts, sums = histogram[:, histogram[0] > 0]
+        return cls(sums / counts / _STEPS, counts) if len(counts) else None
+
+    @property
+    def mean(self) -> float:
+        """The mean of the values."""
+        return float(np.average(self.values, weights=self.counts))
+
+    def percentiles(self, percents: ArrayLike) -> Floats:
+        """As NumPy's, which interpolates between neighbouring values."""
+        ends = np.cumsum(self.counts)
+        rank = np.asarray(percents) / 100 * (ends[-1] - 1)
+        low, high = (
+            self.values[np.searchsorted(ends, at, "right")] for at in (np.floor(rank), np.ceil(rank))
+        )
+        between: Floats = low + (high - low) * (rank % 1)
+        return between
+
+    def share_up_to(self, values: Floats) -> Floats:
+        """The cumulative distribution."""
+        shares = np.r_[0, np.cumsum(self.counts)] / self.counts.sum()
+        return np.take(shares, np.searchsorted(self.values, values, "right"))
+
+    def distance_to(self, other: "Distribution") -> float:
+        """The Wasserstein distance: the area between the two cumulative curves."""
+        steps = np.sort(np.concatenate((self.values, other.values)))
+        return float((np.abs(self.share_up_to(steps) - other.share_up_to(steps))[:-1] * np.diff(steps)).sum())

@@ -1,0 +1,131 @@
+"""What a comparison finds, as named values, and the verdict on each error."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.records import Reading
+from wherewalk.validate.hourly import HOURS
+from wherewalk.validate.matches import KINDS, Match
+from wherewalk.validate.measures import GYRATION, MEASURES, Measure
+from wherewalk.validate.scores import Distributions, Errors
+
+PERCENTS = (2, 25, 50, 75, 98)
+"""The five numbers of the WHERE paper's box plots (section 7.1)."""
+GRADES = ("within noise", "close", "fair", "far")
+
+_FEW_PEOPLE = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Described:
+    """One set of people, and the distribution of each individual measure among them."""
+
+    name: str
+    reading: Reading
+    privacy: Privacy
+    distributions: Distributions
+
+    @property
+    def percentiles(self) -> dict[str, dict[int, float] | None]:
+        """The 2nd, 25th, 50th, 75th and 98th of each measure."""
+        return {
+            key: dict(zip(PERCENTS, found.percentiles(PERCENTS).tolist(), strict=True)) if found else None
+            for key, found in self.distributions.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        return {
+            "name": self.name,
+            "reading": self.reading.to_dict(),
+            "privacy": self.privacy.to_dict(),
+            "percentiles": {
+                key: found and {str(percent): value for percent, value in found.items()}
+                for key, found in self.percentiles.items()
+            },
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scored(Described):
+    """A synthetic set. In a holdout, ``errors`` are from the unseen half and the last two fields are set."""
+
+    errors: Errors
+    fitted_errors: Errors | None = None
+    matches: dict[str, Match | None] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "errors": asdict(self.errors),
+            "fitted_errors": self.fitted_errors and asdict(self.fitted_errors),
+            "matches": self.matches
+            and {k: m and asdict(m) | {"memorised": m.memorised} for k, m in self.matches.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """How many real people the model was fitted on, and how many it never saw."""
+
+    fitted_people: int
+    unseen_people: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Findings:
+    """The real set and each synthetic one. In a holdout, the real distributions are the unseen half's."""
+
+    real: Described
+    synthetic: list[Scored]
+    floor: Errors
+    means: dict[str, float | None]
+    """The real mean of each measure. For the hourly map, the records' mean distance from their centre."""
+    holdout: Holdout | None
+    cell_m: float
+    emd_cell_m: float
+    min_people: int
+    seed: int
+
+    def grade(self, errors: Errors, measure: Measure) -> str | None:
+        """Within the floor; within twice the floor or 10% of the real mean; within 25% of it; or beyond."""
+        error, floor, mean = errors[measure.key], self.floor[measure.key], self.means[measure.key] or 0
+        if error is None:
+            return None
+        limits = (-1 if floor is None else floor, max(2 * (floor or 0), 0.1 * mean), 0.25 * mean)
+        return next((grade for grade, most in zip(GRADES, limits, strict=False) if error <= most), GRADES[-1])
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        return [
+            *self._about_real(),
+            *(f"{one.name} {text}" for one in self.synthetic for text in self._about(one)),
+        ]
+
+    def _about_real(self) -> Iterator[str]:
+        if (people := self.real.reading.people) < _FEW_PEOPLE:
+            yield f"With only {people} real people, the noise floor is too rough to judge a model by."
+        if absent := [m.title.lower() for m in MEASURES if self.means[m.key] is None]:
+            yield f"The real records are too few to measure: {', '.join(absent)}."
+        if self.emd_cell_m > self.cell_m:
+            yield f"The maps use so many cells that their EMD was taken on cells of {self.emd_cell_m:g} m."
+
+    def _about(self, one: Scored) -> Iterator[str]:
+        lost = sum(one.reading.left_out.values())
+        if lost > 0.01 * (lost + one.reading.records):
+            reason = max(one.reading.left_out, key=one.reading.left_out.__getitem__)
+            yield f"is scored without {lost / (lost + one.reading.records):.0%} of its rows, mostly {reason}."
+        by_hour = one.errors.emd_by_hour_m
+        if silent := sum(by_hour[h] is None and self.floor.emd_by_hour_m[h] is not None for h in HOURS):
+            yield f"has no records in {silent} of the real set's hours, which its EMD leaves out."
+        if absent := [
+            m.title.lower() for m in MEASURES if one.errors[m.key] is None and self.means[m.key] is not None
+        ]:
+            yield f"has too few records to measure: {', '.join(absent)}."
+        spans = [int(days[-1] - days[0]) + 1 for days in (one.reading.days, self.real.reading.days)]
+        if spans[0] < min(7, spans[1]) and one.errors[GYRATION.key] is not None:
+            yield "covers less than a week, so its gyration and time between records come out too short."
+        if copied := [KINDS[kind].lower() for kind, m in (one.matches or {}).items() if m and m.memorised]:
+            yield f"matches the fitted half more often than chance explains: {', '.join(copied)}."

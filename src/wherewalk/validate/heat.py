@@ -1,0 +1,73 @@
+"""Heat maps that may be shown. Every set is drawn over the same areas, each resting on enough real people.
+
+Pooling a synthetic set by its own people would not do: a hundred of them may all copy one real home.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewalk.city.maps import peel
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.validate.hourly import HOURS
+from wherewalk.validate.profile import WHOLE_DAY, Profile, Survey
+
+_FRAMED_SHARE = 0.96
+_LEAST_SIDE = 16
+
+
+@dataclass(frozen=True)
+class HeatMaps:
+    """``shares[set, hour, row, column]`` of a set's records at that hour, with row 0 in the south.
+
+    The real set comes first, and hour 24 is the whole day. NaN is where too few real people go.
+    """
+
+    shares: Floats
+    cell_m: float
+
+
+def heat_maps(profiles: Sequence[Profile], survey: Survey, min_people: int) -> HeatMaps | None:
+    """Draw the real set and the others. Those whose ``visitors`` were counted are also pooled on their own.
+
+    The frame comes from the pooled entries alone. With too few real people there is nothing to show.
+    """
+    grid = survey.picture_grid
+    pooled = [peel(one.visitors, grid, min_people) if one.visitors else None for one in profiles]
+    if (real := pooled[0]) is None or not len(real.keys):
+        return None
+    frame = _frame(grid.image(real.dense(WHOLE_DAY)))
+    pixels = grid.image(np.arange(grid.side**2))[frame]
+    shares = np.empty((len(profiles), WHOLE_DAY + 1, *pixels.shape), np.float32)
+    coarser = survey.grid.depth - grid.depth
+    whole_days = np.zeros((len(profiles), grid.side**2))
+    for hour in (*HOURS, WHOLE_DAY):
+        area = real.labels(hour) + 1
+        sizes = np.bincount(area)
+        for number, (profile, own) in enumerate(zip(profiles, pooled, strict=True)):
+            if own:
+                weights = own.dense(hour)
+            elif hour == WHOLE_DAY:
+                weights = whole_days[number]
+            else:
+                weights = np.zeros(grid.side**2)
+                np.put(weights, *profile.hourly.at(hour, coarser=coarser))
+                whole_days[number] += weights
+            by_cell = np.bincount(area, weights) / (sizes.clip(1) * (weights.sum() or 1))
+            by_cell[0] = np.nan
+            shares[number, hour] = by_cell[area[pixels]]
+    return HeatMaps(shares, grid.cell_m)
+
+
+def _frame(image: Floats) -> tuple[slice, slice]:
+    """A square that holds nearly all of the weight."""
+
+    def span(weights: Floats) -> Ints:
+        tail = (1 - _FRAMED_SHARE) / 4
+        return np.searchsorted(np.cumsum(weights) / weights.sum(), [tail, 1 - tail])
+
+    spans = span(image.sum(axis=1)), span(image.sum(axis=0))
+    side = min(max(_LEAST_SIDE, *(int(last - first) + 3 for first, last in spans)), len(image))
+    row, column = (min(max(int(first + last + 1 - side) // 2, 0), len(image) - side) for first, last in spans)
+    return slice(row, row + side), slice(column, column + side)
