@@ -95,8 +95,10 @@ class Columns:
 
     @property
     def headless(self) -> bool:
-        """Whether the names are really a first row of data: most of them are numbers, dates or times."""
-        return 2 * sum(bool(re.match(r"\s*[-+]?\d", name)) for name in self.names) >= len(self.names) > 1
+        """Whether the names are really a first row of data: one is a time, or half of them are numbers."""
+        numbers = sum(bool(re.match(r"\s*[-+]?\d", name)) for name in self.names)
+        timed = any(re.fullmatch(r"[\d\W]*T?\d+:\d\d\S*|\d{10,}", name) for name in self.names)
+        return len(self.names) > 1 and (timed or 2 * numbers >= len(self.names))
 
     def find(self, role: Role) -> int | None:
         """The position of a role's column, if there is one. Two candidates are an error."""

@@ -44,6 +44,11 @@ def head_of(path: Path) -> tuple[list[str], str, int]:
     return lines, decoded.encoding.replace("ascii", "utf_8"), size * len(lines) // max(len(head), 1)
 
 
+def squeezed(text: str, delimiter: str) -> str:
+    """Text in which a space is the delimiter, without the further spaces that line its columns up."""
+    return re.sub(r"(?m)^ +| +$|(?<= ) +", "", text) if delimiter == " " else text
+
+
 @dataclass(frozen=True)
 class Delimited:
     """Rows of ``width`` fields, after ``skip`` lines of which the last is the ``header``, if there is one."""
@@ -65,6 +70,7 @@ class Delimited:
             before = text = text.replace("\ufeff", "")
             if self.header:  # files that were joined end to end
                 text = text.replace(f"{self.header}\n", "\n")
+            text = squeezed(text, self.delimiter)
             table, ragged = self._split(text, positions)
             if '"' in text and len(table) + ragged.total() < text.count("\n") + (text[-1] != "\n"):
                 table, ragged = self._split(self._without_stray_quotes(text), positions)

@@ -145,6 +145,8 @@ def _usable(
     left_out.drop(keep, is_null(ids), "with no user", block, "user")
     times = reader(block)
     left_out.drop(keep, ~times.readable, UNREADABLE, block, "time")
+    if block.sheet.delimiter and UNREADABLE in left_out.counts:
+        _check_no_other_header(block)
     keys, hashed = keys_of(ids)
     stamps = times.micros // 10**6
     stamps <<= 1
@@ -168,6 +170,19 @@ def _usable(
         zones={times.zone} if times.zone else set(),
         names=names,
     )
+
+
+def _check_no_other_header(block: Block) -> None:
+    """Files that were joined end to end may have their columns in different orders."""
+    columns = block.sheet.columns
+    rows = np.flatnonzero(pc.is_in(block.values["time"], pa.array(list(filter(None, columns.names)))))
+    for row in () if columns.headless else rows.tolist():
+        for key, heading in block.headings.items():
+            if (cell := block.values[key][row].as_py()) != heading and cell in columns.names:
+                raise InputError(
+                    f"{block.quote(key, row)}: a second header, with the columns in another order. "
+                    "Give the files that were joined here one by one"
+                )
 
 
 def _tower_rows(block: Block, towers: TowerTable, keep: Bools, left_out: LeftOut) -> Ints:

@@ -22,7 +22,7 @@ import pyarrow as pa
 from wherewalk.core.errors import InputError
 from wherewalk.formats.columns import Chosen, Columns, Role, known_in
 from wherewalk.formats.delimited import RAGGED as RAGGED
-from wherewalk.formats.delimited import Delimited, head_of
+from wherewalk.formats.delimited import Delimited, head_of, squeezed
 from wherewalk.formats.output import check_finished
 from wherewalk.formats.write import METADATA_KEY, SIDECAR
 
@@ -175,7 +175,7 @@ def _in_memory(table: pa.Table, columns: Columns, first_row: int = 1) -> Sheet:
 
 
 def _frame(frame: Any, chosen: Chosen) -> Sheet:
-    if hasattr(frame, "select_dtypes"):
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         return _pandas(frame, chosen)
     if hasattr(frame, "lazy"):  # Polars, eager or not
         frame = frame.lazy().collect()
@@ -229,11 +229,17 @@ def _parquet(path: Path, chosen: Chosen) -> Sheet:
 
     with pq.ParquetFile(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
+        # Spark and Hive store instants in this old type, which has no room to say so.
+        instants = {column.name for column in file.schema if column.physical_type == "INT96"}
 
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         names = [schema.names[i] for i in positions]
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-            yield from file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
+            for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
+                arrays = [
+                    batch[n].view(pa.timestamp("ns", "UTC")) if n in instants else batch[n] for n in names
+                ]
+                yield pa.record_batch(arrays, names)
 
     columns = Columns(str(path), schema.names, chosen)
     return Sheet(columns=columns, read=read, rows=rows, metadata=_saved_with(schema))
@@ -288,7 +294,8 @@ def _workbook(path: Path, roles: Sequence[Role], chosen: Chosen, telling: Sequen
 def _text(path: Path, roles: Sequence[Role], chosen: Chosen) -> Sheet:
     lines, encoding, rows = head_of(path)
     splits = {
-        mark: [next(csv.reader([line], delimiter=mark)) for line in lines[:_HEAD_ROWS]] for mark in "\t;,| "
+        mark: [next(csv.reader([squeezed(line, mark)], delimiter=mark)) for line in lines[:_HEAD_ROWS]]
+        for mark in "\t;,| "
     }
     scores = {mark: _header(rows, roles, chosen) for mark, rows in splits.items()}
     delimiter = max(scores, key=lambda mark: (scores[mark][0], scores[mark][1] > 1))

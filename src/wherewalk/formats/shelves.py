@@ -20,7 +20,7 @@ from wherewalk.core.work import Work
 Rows = NDArray[np.int64]
 """Shape ``(4, n)``: the person's key, the time, and the bits of two floats that give the position."""
 
-_SHELF_ROWS = 1 << 17
+_SHELF_ROWS = 1 << 18
 _MAX_SHELVES = 1 << 11
 _PROGRAM_BYTES = 400_000_000
 

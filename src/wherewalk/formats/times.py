@@ -34,10 +34,8 @@ _EPOCH_UNITS = [1e11, 1e14, 1e17]
 _EARLIEST_EPOCH_S = 6e8
 """Smaller numbers, which would lie before 1989, are more likely to be counters or packed dates."""
 _EXCEL_EPOCH_DAYS = 25_569
-_CLOCKS = [
-    f"{clock}{zone}" for zone in ("", "%z") for clock in ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H%M%S")
-]
-_CLOCKS += ["%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%f %p"]
+_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H%M%S", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%f %p"]
+_OFFSET = r"[-+]\d\d(:?\d\d)?\b"
 _DATES = [
     "%d %b %y",
     "%d %b %Y",
@@ -146,7 +144,8 @@ class TimeReader:
             (r"(:\d\d)[.,](\d{1,6})\d*", r"\1.\2"),
             (r"(?i)(\d)[ \x{a0}\x{202f}]*([ap])\.?m\.?$", r"\1 \2m"),
             (r" ?(Z|UTC|GMT)$", "+00"),
-            (r"(:\d\d(?:\.\d+)?) ?(?:UTC|GMT)?([-+]\d)", r"\1\2"),
+            (r" ?(?:UTC|GMT)?([-+])(\d)$", r"\10\2"),
+            (r" ?(?:UTC|GMT)?([-+]\d)", r"\1"),
             (",", ""),
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
@@ -154,10 +153,14 @@ class TimeReader:
         first, last = (
             [f"{d} {c}" for d in dates for c in _CLOCKS] for dates in (_YEAR_FIRST, _ORDERS[order] + _DATES)
         )
-        choice = "if(regexp_matches(t, '^[0-9]{4}'), try_strptime(t, $first), try_strptime(t, $last))"
-        return _by_sql(
-            text, choice, first=first, last=[*last, "%a %b %d %H:%M:%S%z %Y", "%a %b %d %H:%M:%S %Y"]
+        # The offset is read apart: with %z in a pattern, the parser takes 30 February for 1 March.
+        bare = f"regexp_replace(t, '{_OFFSET}', '')"
+        offset = f"try_cast('1970-01-01 00:00:00' || regexp_extract(t, '{_OFFSET}') AS TIMESTAMPTZ)"
+        clock = (
+            f"if(regexp_matches(t, '^[0-9]{{4}}'), try_strptime({bare}, $first), try_strptime({bare}, $last))"
         )
+        instant = f"{clock} + to_microseconds(epoch_us({offset}))"
+        return _by_sql(text, instant, first=first, last=[*last, "%a %b %d %H:%M:%S %Y"])
 
     def _day_order(self) -> str:
         with self._lock:
@@ -181,7 +184,7 @@ class TimeReader:
                     for order, sign in signs.items():
                         if order not in seen and re.match(sign, date):
                             seen[order] = block.quote("time", pc.index(text, date).as_py())
-        if len({date[-2:] for date in dates}) > len({date[:2] for date in dates}) + 1:
+        if len({date[-2:] for date in dates}) > len({date[:2] for date in dates}):
             pattern = min(dates)[2].join(["%y", "%m", "%d %H:%M:%S"])
             raise InputError(
                 f"dates such as {min(dates)} seem to have the year first; "

@@ -172,6 +172,8 @@ def as_positions(
     """East and north from ``lon`` and ``lat``, or ``x`` and ``y``. Rows with no sound position go."""
     east_key, north_key = ("x", "y") if planar else ("lon", "lat")
     east, north = (as_numbers(block, key, small=not planar) for key in (east_key, north_key))
+    if planar:  # what programs write for "unknown" is often the largest float
+        east, north = (np.where(np.abs(axis) < 1e12, axis, np.nan) for axis in (east, north))
     left_out.drop(keep, ~np.isfinite(north), NO_POSITION, block, north_key)
     left_out.drop(keep, ~np.isfinite(east), NO_POSITION, block, east_key)
     if not planar:
