@@ -1,5 +1,105 @@
-"""Commands: network."""
+"""Commands: ``tracks``, ``contacts``, ``route`` and ``export``."""
+
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import wherewalk
+from wherewalk.cli.command import READING, THREADS, Options, command, option
+
+if TYPE_CHECKING:
+    from wherewalk.api.result import Result
+
 app = typer.Typer()
+
+_Source = Annotated[
+    list[str],
+    typer.Argument(metavar="INPUT...", help="Tracks, contacts or records; told apart by their columns."),
+]
+_RUN: Options = (
+    READING | THREADS | {"memory": option(str, "SIZE", "Memory for sorting records. Default: 4GB.")}
+)
+_REPORT: Options = {"report": option(str, "FILE", "Write an HTML page with the figures.")}
+_SEED: Options = {"seed": option(int, "S", "Gives the same draws again. Default: a new one, which is shown.")}
+_MEETING: Options = {
+    "range": option(str, "LENGTH", "The radio range. Default: 250m. With it, records are made into tracks."),
+    "hold": option(bool, None, "Tracks: nodes stand still before and after their waypoints.", "--hold"),
+    "cell": option(str, "SIZE", "Records: people in one such cell meet. Default: 0.01deg, or 1km in metres."),
+    "max_age": option(str, "TIME", "Records: forget a position after this long. Default: never."),
+    "slot": option(str, "TIME", "Contacts in time slots: a slot's length. Default: the step of the times."),
+    "columns": option(str, "LIST", "Contacts: what each column holds, such as time,a,b or a,b,start,end."),
+}
+_TRACKS: Options = {
+    "stays": option(str, "PATH", "Also write the diary of stays and trips."),
+    "max_speed": option(str, "SPEED", "The top speed, unless the records demand more. Default: 50km/h."),
+    "wander": option(str, "LENGTH", "Levy-walk within this distance of each place. Default: stand still."),
+    "wander_pause": option(str, "TIME", "The scale of the pauses in wandering. Default: 2min."),
+}
+_ROUTE: Options = {
+    "protocol": option(str, "NAME", "epidemic, direct, two-hop, spray or prophet. Default: epidemic."),
+    "messages": option(str, "N|FILE", "So many at random, or source, destination, created_s. Default: 1000."),
+    "relays": option(int, "M", "two-hop: how many relays get a copy. Default: 1."),
+    "copies": option(int, "N", "spray: the copies that may exist, the source's included. Default: 6."),
+    "time_unit": option(str, "TIME", "prophet: predictabilities age by 0.98 in this time. Default: 30s."),
+    "ttl": option(str, "TIME", "The time to live. Default: no limit."),
+    "during": option(str, "TIME", "Create random messages only in the first so long. Default: throughout."),
+    "runs": option(int, "N", "Repeat with new random messages, for confidence intervals. Default: 1."),
+}
+_EXPORT: Options = {
+    "step": option(str, "TIME", "one: the sampling interval. Default: 1s, or longer for a large scene."),
+    "messages": option(str, "N|FILE", "one: messages to create, as for `route`. Default: none."),
+    "origin": option(str, "LON,LAT", "Where on Earth to put data that is in metres."),
+}
+
+
+def _output(what: str) -> Any:
+    return typer.Option("--output", "-o", metavar="PATH", help=what)
+
+
+@command(app, _TRACKS, _SEED, _RUN)
+def tracks(
+    records: Annotated[list[str], typer.Argument(metavar="RECORDS...", help="Real or synthetic records.")],
+    output: Annotated[str, _output("The tracks table to write.")],
+    **options: Any,
+) -> "Result":
+    """Turn records into continuous tracks: stay, then travel to arrive in time."""
+    return wherewalk.tracks(records, output, **options)
+
+
+@command(
+    app,
+    _MEETING,
+    {"tail_from": option(str, "TIME", "Fit tails from here. Default: the median.")},
+    _REPORT,
+    _RUN,
+)
+def contacts(
+    source: _Source,
+    output: Annotated[str | None, _output("The contacts table to write.")] = None,
+    **options: Any,
+) -> "Result":
+    """Find who was in contact and when, with inter-contact times and durations."""
+    return wherewalk.contacts(source, output, **options)
+
+
+@command(app, _ROUTE, _SEED, _MEETING, _REPORT, _RUN)
+def route(
+    source: _Source,
+    output: Annotated[str | None, _output("The deliveries table to write.")] = None,
+    **options: Any,
+) -> "Result":
+    """Carry messages with an opportunistic protocol, and report deliveries, delays and copies."""
+    return wherewalk.route(source, output, **options)
+
+
+@command(app, _EXPORT, _SEED, _MEETING, _RUN)
+def export(
+    source: _Source,
+    to: Annotated[
+        str, typer.Option(metavar="FORMAT", help="ns2, one, bonnmotion, geojson, bandicoot or flowkit.")
+    ],
+    output: Annotated[str, _output("A file for ns2 and geojson, a folder for the others.")],
+    **options: Any,
+) -> "Result":
+    """Write tracks, contacts or records for ns-3, The ONE, OMNeT++, maps or call-record software."""
+    return wherewalk.export(source, output, to=to, **options)

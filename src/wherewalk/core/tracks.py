@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import starts_of
+from wherewalk.core.arrays import Floats, Ints, kernel, starts_of
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Projection
 
@@ -71,6 +71,18 @@ class Tracks:
         """The first and the last time of any node."""
         return float(self.t_s[self.starts[:-1]].min()), float(self.t_s[self.starts[1:] - 1].max())
 
+    @property
+    def box_m(self) -> tuple[float, float, float, float]:
+        """West, south, east and north of all the waypoints and the scene's area."""
+        west, south, east, north = self.scene.area_m or (np.inf, np.inf, -np.inf, -np.inf)
+        low = float(self.x_m.min(initial=west)), float(self.y_m.min(initial=south))
+        return *low, float(self.x_m.max(initial=east)), float(self.y_m.max(initial=north))
+
+    def positions(self, times_s: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """``x_m`` and ``y_m`` at each time (rows) of each node (columns). Nodes stand still at their ends."""
+        x_m, y_m = (_sampled(self.starts, self.t_s, column, times_s) for column in (self.x_m, self.y_m))
+        return x_m, y_m
+
     def held(self, chosen: NDArray[np.bool_] | bool = True, since_s: float | None = None) -> "Tracks":
         """These tracks with the ``chosen`` nodes standing at their two ends for the rest of the run."""
         first_s, last_s = self.span_s
@@ -88,6 +100,15 @@ class Tracks:
             x_m=np.insert(self.x_m, at, self.x_m[like]),
             y_m=np.insert(self.y_m, at, self.y_m[like]),
         )
+
+
+@kernel
+def _sampled(starts: Ints, t_s: Floats, values: Floats, times_s: Floats) -> NDArray[np.float64]:
+    sampled = np.empty((len(times_s), len(starts) - 1))
+    for node in range(len(starts) - 1):
+        own = slice(starts[node], starts[node + 1])
+        sampled[:, node] = np.interp(times_s, t_s[own], values[own])
+    return sampled
 
 
 def number_nodes(columns: Sequence[pa.Array]) -> tuple[pa.Array, NDArray[np.int32]]:

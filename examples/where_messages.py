@@ -1,0 +1,67 @@
+"""Table 4 of the WHERE paper (Isaacman et al., MobiSys 2012): flooding among real and synthetic people.
+
+    python examples/where_messages.py DATA
+
+DATA holds records/foursquare_nyc.csv.gz (Yang et al. 2015), records/yjmob.csv.gz (Yabe et al. 2024), and
+records/hangzhou.csv.gz with hangzhou_towers.csv (Xiaming Chen's movr). Each set is fitted with the defaults.
+Each method then generates as many people over the same dates, once for each seed.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import wherewalk
+from wherewalk.core.clock import day_text
+from wherewalk.core.units import HOUR_S
+from wherewalk.core.work import Work
+from wherewalk.formats.records import read_records
+from wherewalk.validate.messages import compare_messages
+
+METHODS = ("routine", "where3", "where2")
+SETS = {"foursquare_nyc": None, "yjmob": None, "hangzhou": "hangzhou_towers.csv"}
+
+
+def comparisons(folder, name, seeds):
+    """One comparison of the three methods with a real set for each seed."""
+    path, options = folder / f"{name}.csv.gz", {"towers": SETS[name] and folder / SETS[name]}
+    city = wherewalk.fit(path, **options)
+    with Work() as work:
+        real = read_records(path, options, work)
+        first, last = real.reading.days[[0, -1]]
+        size = {"people": real.reading.people, "start": day_text(first), "days": int(last - first + 1)}
+        for seed in seeds:
+            made = [wherewalk.generate(city, method=method, seed=seed, **size).table for method in METHODS]
+            synthetic = [read_records(table, {}, work, like=real) for table in made]
+            yield compare_messages(real, synthetic, work, seed=seed)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("--seeds", type=int, default=5, help="how many to average over (default: 5)")
+    given = parser.parse_args()
+    for name in SETS:
+        runs = list(comparisons(given.data / "records", name, range(given.seeds)))
+        print(
+            f"\n{name}: {runs[0].people:,} people, {runs[0].days} days; mean and standard deviation of seeds"
+        )
+        print(f"{'':8}{'Delivered, %':>16}{'Median delay, h':>18}{'Largest gap, points':>22}")
+        by_set = zip(*([run.real, *run.synthetic] for run in runs), strict=True)
+        for label, flooded in zip(("real", *METHODS), by_set, strict=True):
+            shares = [100 * one.outcome.delivery_share for one in flooded]
+            medians = [one.outcome.delay_s(0.5) for one in flooded]
+            median = "never" if None in medians else spread(np.array(medians) / HOUR_S)
+            gap = "" if label == "real" else spread([100 * one.gap for one in flooded])
+            print(f"{label:8}{spread(shares):>16}{median:>18}{gap:>22}", flush=True)
+
+
+def spread(values):
+    return f"{np.mean(values):.1f} ({np.std(values):.1f})"
+
+
+if __name__ == "__main__":
+    main()

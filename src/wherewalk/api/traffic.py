@@ -1,0 +1,73 @@
+"""The messages of an experiment, as the user asks for them: so many at random, or those in a table."""
+
+from dataclasses import astuple, dataclass, replace
+from numbers import Number
+from typing import Any, Self
+
+import numpy as np
+
+from wherewalk.core.contacts import MAX_MESSAGES, Contacts, Messages
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.streams import seed_or_new
+from wherewalk.core.units import Quantity, seconds
+from wherewalk.formats.messages import MessageTable, read_messages
+from wherewalk.formats.sheets import Source, files_and_frames
+from wherewalk.network.cells import Visits
+from wherewalk.network.routing import random_messages
+
+MAX_RUNS = 10_000
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """``count`` random messages in each of ``runs``, or else those of ``table``."""
+
+    table: Source
+    count: int | None
+    runs: int
+    seed: int | None
+    ttl_s: float | None
+    during_s: float | None
+
+    @classmethod
+    def parse(
+        cls,
+        messages: int | Source,
+        runs: int = 1,
+        seed: int | None = None,
+        ttl: Quantity | None = None,
+        during: Quantity | None = None,
+    ) -> Self:
+        """Check the options, before the network is read."""
+        runs = whole_number(runs, "--runs", 1, MAX_RUNS)
+        ttl_s = None if ttl is None else seconds(ttl, "--ttl", zero=True)
+        if isinstance(messages, str) and messages.removeprefix("-").isdecimal():
+            messages = int(messages[:100])
+        if isinstance(messages, Number):
+            count = whole_number(messages, "--messages", 1, MAX_MESSAGES // runs)
+            during_s = None if during is None else seconds(during, "--during", zero=True)
+            return cls(None, count, runs, seed_or_new(seed), ttl_s, during_s)
+        if runs > 1:
+            raise InputError("--runs draws new messages for each run; give --messages a number, not a table")
+        return cls(files_and_frames(messages), None, runs, None, ttl_s, None)
+
+    def settings(self) -> dict[str, Any]:
+        """What to save with the output."""
+        return {name: getattr(self, name) for name in ("runs", "seed", "ttl_s", "during_s")}
+
+    def over(self, network: Contacts | Visits) -> MessageTable:
+        """The messages of all runs, one run after another."""
+        nodes, (first_s, last_s) = network.nodes, network.span_s
+        if self.count is None or self.seed is None:
+            listed = read_messages(self.table, nodes)
+        else:
+            span_s = first_s, last_s if self.during_s is None else min(first_s + self.during_s, last_s)
+            drawn = [
+                random_messages(len(nodes), self.count, span_s, self.seed, run) for run in range(self.runs)
+            ]
+            sent = Messages(*map(np.concatenate, zip(*map(astuple, drawn), strict=True)))
+            listed = MessageTable(sent, nodes.take(sent.source), nodes.take(sent.destination), None)
+        if self.ttl_s is None:
+            return listed
+        expires_s = np.minimum(listed.messages.expires_s, listed.messages.created_s + self.ttl_s)
+        return replace(listed, messages=replace(listed.messages, expires_s=expires_s))

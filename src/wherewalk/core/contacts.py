@@ -1,0 +1,132 @@
+"""Who could reach whom and when, and the messages that they carry, in memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.errors import InputError
+from wherewalk.core.tracks import Scene
+
+MAX_CONTACTS = 100_000_000
+MAX_MESSAGES = 10_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contacts:
+    """One row for each unbroken contact of nodes ``a < b``, in order of start, then ``a``, then ``b``."""
+
+    nodes: pa.Array
+    """Every node's id, also of those that meet nobody. ``a`` and ``b`` count in it."""
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+    span_s: tuple[float, float]
+    """When the run began and ended."""
+    scene: Scene
+    open_end: bool = False
+    """True for contacts from records: at ``end_s`` itself, one of the two is already elsewhere."""
+
+    def to_arrow(self) -> pa.Table:
+        """The contacts table: ``a, b, start_s, end_s``."""
+        a, b = self.nodes.take(self.a), self.nodes.take(self.b)
+        return pa.table({"a": a, "b": b, "start_s": self.start_s, "end_s": self.end_s})
+
+    def metadata(self) -> dict[str, Any]:
+        """What the rows alone do not say, so that routing on the saved table gives the same result."""
+        alone = np.ones(len(self.nodes), np.bool_)
+        alone[self.a] = alone[self.b] = False
+        about = {"span_s": list(self.span_s), "open_end": self.open_end}
+        return self.scene.to_dict() | about | {"alone": self.nodes.filter(alone).to_pylist()}
+
+    def gaps_s(self) -> Floats:
+        """The inter-contact times, from each end to that pair's next start.
+
+        The wait before a pair's first contact and the time after its last are not gaps.
+        """
+        pair = pair_keys(self.a, self.b)
+        order = np.argsort(pair, kind="stable")
+        again = np.diff(pair[order]) == 0
+        return np.asarray(self.start_s[order[1:][again]] - self.end_s[order[:-1][again]])
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Messages between numbered nodes. Each may move from ``created_s`` to ``expires_s``, inclusive."""
+
+    source: NDArray[np.int32]
+    destination: NDArray[np.int32]
+    created_s: NDArray[np.float64]
+    expires_s: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, rows: Ints) -> "Messages":
+        return Messages(self.source[rows], self.destination[rows], self.created_s[rows], self.expires_s[rows])
+
+
+def pair_keys(a: Ints, b: Ints) -> NDArray[np.int64]:
+    """One number for each pair, which orders pairs by ``a`` and then ``b``."""
+    return a.astype(np.int64) << 32 | b
+
+
+def start_order(a: Ints, b: Ints, start_s: Floats) -> NDArray[np.intp]:
+    """The order of the rows of `Contacts`. Few contacts share a start, so only those are sorted by pair."""
+    order = np.argsort(start_s)
+    same = np.diff(start_s[order]) == 0
+    if same.any():
+        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+        rows = order[tied]
+        rows = rows[np.argsort(pair_keys(a[rows], b[rows]))]
+        order[tied] = rows[np.argsort(start_s[rows], kind="stable")]
+    return order
+
+
+def check_contact_count(count: float, way_out: str) -> None:
+    """Refuse more contacts than fit in memory."""
+    if count > MAX_CONTACTS:
+        raise InputError(f"there are over {MAX_CONTACTS:,} contacts; {way_out}")
+
+
+def merged(
+    one: Ints, other: Ints, start_s: Floats, end_s: Floats
+) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]:
+    """The rows of `Contacts` from intervals in any order. Those of a pair that touch or overlap join.
+
+    >>> [c.tolist() for c in merged(*map(np.array, ([1, 0, 0], [0, 1, 1], [5.0, 0, 9], [7.0, 5, 9])))]
+    [[0, 0], [1, 1], [0.0, 9.0], [7.0, 9.0]]
+    """
+    pair = pair_keys(np.minimum(one, other), np.maximum(one, other))
+    order = np.argsort(pair)
+    pair, start_s, end_s = pair[order], start_s[order].astype(np.float64), end_s[order].astype(np.float64)
+    rows = _join(pair, start_s, end_s)
+    a, b = (pair[:rows] >> 32).astype(np.int32), pair[:rows].astype(np.int32)
+    order = start_order(a, b, start_s[:rows])
+    return a[order], b[order], start_s[order], end_s[order]
+
+
+@kernel
+def _join(pair: Ints, start_s: Floats, end_s: Floats) -> int:
+    """Join each pair's intervals in place, and return how many are left.
+
+    Starts and ends are sorted apart: a union breaks where the k-th end comes before the next start.
+    """
+    rows = first = 0
+    for end in range(1, len(pair) + 1):
+        if end < len(pair) and pair[end] == pair[first]:
+            continue
+        if end - first > 1:
+            start_s[first:end].sort()
+            end_s[first:end].sort()
+        for i in range(first, end):
+            if i == first or start_s[i] > end_s[rows - 1]:
+                pair[rows], start_s[rows] = pair[i], start_s[i]
+                rows += 1
+            end_s[rows - 1] = end_s[i]
+        first = end
+    return rows

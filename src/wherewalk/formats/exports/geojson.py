@@ -1,0 +1,81 @@
+"""GeoJSON (RFC 7946): a line for each track, or a point for each record. Longitude comes first."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.errors import InputError
+from wherewalk.core.projection import Projection
+from wherewalk.core.sightings import Sightings
+from wherewalk.core.tracks import Tracks
+from wherewalk.formats.exports.text import described, lines, slices, write_lines
+
+
+def degrees(projection: Projection, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+    """Longitudes and latitudes, to about a centimetre."""
+    columns = projection.columns(x_m, y_m)
+    if not np.isfinite(columns["lat"]).all():
+        raise InputError("the positions reach beyond the globe; --origin needs metres from a nearby point")
+    return columns["lon"], columns["lat"]
+
+
+def write_tracks(path: Path, tracks: Tracks, projection: Projection, about: dict[str, Any]) -> None:
+    """Each feature has its ``node``, and in ``t_s`` the time at each of its positions."""
+    lon, lat = degrees(projection, tracks.x_m, tracks.y_m)
+
+    def features() -> Iterator[pa.Array]:
+        for number, node in enumerate(tracks.nodes.cast(pa.string()).to_pylist()):
+            own = slice(tracks.starts[number], tracks.starts[number + 1])
+            parts = _cut_at_date_line(np.c_[lon[own], lat[own], tracks.t_s[own]])
+            places, t_s = [part[:, :2].tolist() for part in parts], [part[:, 2].tolist() for part in parts]
+            shape: dict[str, Any] = {"type": "MultiLineString", "coordinates": places}
+            if len(parts) == 1 and len(parts[0]) == 1:
+                shape = {"type": "Point", "coordinates": places[0][0]}
+            elif len(parts) == 1:
+                shape = {"type": "LineString", "coordinates": places[0]}
+            properties = {"node": node, "t_s": t_s[0] if len(parts) == 1 else t_s}
+            feature = {"type": "Feature", "properties": properties, "geometry": shape}
+            yield pa.array([",\n" * bool(number) + json.dumps(feature, separators=(",", ":"))])
+
+    _write_collection(path, features(), about)
+
+
+def write_records(path: Path, seen: Sightings, projection: Projection, about: dict[str, Any]) -> None:
+    """Each feature has its ``user`` and its ``time``, in ISO 8601."""
+    lon, lat = degrees(projection, seen.x_m, seen.y_m)
+    users = pa.array(list(map(json.dumps, seen.nodes.cast(pa.string()).to_pylist())))
+    node, instants = seen.node(), pa.array(seen.utc_s(), pa.timestamp("s", seen.scene.zone))
+
+    def features(rows: slice) -> pa.Array:
+        time = pc.strftime(instants[rows], "%Y-%m-%dT%H:%M:%S" + "%Ez" * bool(seen.scene.zone))
+        return lines(
+            pc.if_else(np.arange(rows.start, rows.stop) > 0, ",\n", ""),
+            *('{"type":"Feature","properties":{"user":', users.take(node[rows]), ',"time":"', time, '"},'),
+            *('"geometry":{"type":"Point","coordinates":[', lon[rows], ",", lat[rows], "]}}"),
+        )
+
+    _write_collection(path, map(features, slices(len(node))), about)
+
+
+def _write_collection(path: Path, features: Iterable[pa.Array], about: dict[str, Any]) -> None:
+    write_lines(path, f'{{"type":"FeatureCollection","wherewalk":{described(about)},"features":[\n', features)
+    with path.open("ab") as file:
+        file.write(b"\n]}\n")
+
+
+def _cut_at_date_line(points: Floats) -> list[Floats]:
+    """Rows of longitude, latitude and time, in parts that a map will not draw the long way round."""
+    parts, first, opening = [], 0, np.empty((0, 3))
+    for i in np.flatnonzero(np.abs(np.diff(points[:, 0])) > 180).tolist():
+        edge = np.copysign(180, points[i, 0])
+        step = points[i + 1] + [2 * edge, 0, 0] - points[i]
+        _, lat, t_s = (points[i] + step * (edge - points[i, 0]) / (step[0] or 1)).round(7)
+        parts.append(np.vstack([opening, points[first : i + 1], [edge, lat, t_s]]))
+        first, opening = i + 1, np.array([[-edge, lat, t_s]])
+    return [*parts, np.vstack([opening, points[first:]])]

@@ -1,0 +1,151 @@
+"""The ONE simulator: sampled movement, contact and message events, and settings that run each.
+
+Its movement reader measures the step once and ignores a node that is not in the first step, so every node is
+written at every step of one length. Its event reader never sorts, and ends a link at the first ``down``.
+"""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.tracks import Tracks
+from wherewalk.core.units import HOUR_S
+from wherewalk.formats.exports.text import check_lines, lines, slices, write_lines
+
+_USUAL_LINES = 20_000_000
+_USUAL_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+_MESSAGE_BYTES = 1000
+
+
+def sampling_step(tracks: Tracks, step_s: float | None) -> float:
+    """The given step, or else the shortest usual one that keeps the movement under 20 million lines."""
+    node_s = len(tracks.nodes) * tracks.span_s[1]
+    step_s = step_s or next((s for s in _USUAL_STEPS_S if node_s / s <= _USUAL_LINES), _USUAL_STEPS_S[-1])
+    check_lines(node_s / step_s, "raise --step, or export fewer nodes or a shorter run")
+    return step_s
+
+
+def write_movement(
+    folder: Path, final: Path, tracks: Tracks, step_s: float, range_m: float, messages: bool
+) -> float:
+    """Write ``movement.txt`` and its settings. Returns the farthest that sampling moves any waypoint.
+
+    ``final`` is where the folder will be: The ONE runs from its own folder, so settings hold whole paths.
+    """
+    steps = max(math.ceil(tracks.span_s[1] / step_s), 1) + 1
+    west, south, east, north = (
+        f(x) for f, x in zip([math.floor] * 2 + [math.ceil] * 2, tracks.box_m, strict=True)
+    )
+    header = f"0 {round((steps - 1) * step_s, 6)} {west} {east} {south} {north}\n"
+    write_lines(folder / "movement.txt", header, _samples(tracks, step_s, steps))
+    settings = {
+        "Scenario.simulateConnections": "true",
+        "radio.transmitRange": range_m,
+        "Group.movementModel": "ExternalMovement",
+        "ExternalMovement.file": (final / "movement.txt").as_posix(),
+        "MovementModel.worldSize": f"{east - west + 1}, {north - south + 1}",
+    }
+    events = final / "messages.txt" if messages else None
+    _write_settings(folder, "movement", len(tracks.nodes), tracks.span_s[1], events, settings, step_s)
+    worst_m = 0.0
+    for own in map(slice, tracks.starts[:-1], tracks.starts[1:]):
+        t_s, at = tracks.t_s[own], tracks.x_m[own] + 1j * tracks.y_m[own]
+        step, share = np.divmod(t_s / step_s, 1)
+        before, after = (np.interp((step + ahead) * step_s, t_s, at) for ahead in (0, 1))
+        worst_m = max(worst_m, float(np.abs(before + share * (after - before) - at).max()))
+    return worst_m
+
+
+def _samples(tracks: Tracks, step_s: float, steps: int) -> Iterator[pa.Array]:
+    nodes = len(tracks.nodes)
+    for some in slices(steps, max((1 << 22) // nodes, 1)):
+        times_s = (np.arange(some.start, some.stop) * step_s).round(6)
+        x_m, y_m = (column.round(3).ravel() for column in tracks.positions(times_s))
+        when, who = lines(times_s, " "), lines(np.arange(nodes), " ")
+        for rows in slices(len(x_m)):
+            step, node = np.divmod(np.arange(rows.start, rows.stop), nodes)
+            yield lines(when.take(step), who.take(node), x_m[rows], " ", y_m[rows], "\n")
+
+
+def write_events(folder: Path, final: Path, contacts: Contacts, messages: Messages | None) -> None:
+    """Write ``contacts.txt``, which holds the messages too, and its settings; and ``messages.txt`` alone."""
+    count, last_s = len(contacts.a), contacts.span_s[1]
+    created_s = np.empty(0) if messages is None else messages.created_s
+    times_s = np.r_[contacts.start_s, contacts.end_s, created_s]
+    # At one instant: links come up, messages are made, links go down. An open end is over before all that.
+    down = np.where(contacts.open_end & (contacts.end_s < last_s), 0, 3)
+    order = np.lexsort((np.r_[np.ones(count), down, np.full(len(created_s), 2)], times_s))
+    made = pa.array([], pa.string())
+    if messages is not None:
+        names = lines(" C M", np.arange(1, len(messages) + 1), " ")
+        made = lines(created_s, names, messages.source, " ", messages.destination, f" {_MESSAGE_BYTES}\n")
+        write_lines(folder / "messages.txt", "", [made.take(np.argsort(created_s, kind="stable"))])
+
+    def events(rows: np.ndarray) -> pa.Array:
+        is_link = rows < 2 * count
+        links, pair = rows[is_link], rows[is_link] % max(count, 1)
+        state = pc.if_else(links < count, " up\n", " down\n")
+        text = lines(times_s[links], " CONN ", contacts.a[pair], " ", contacts.b[pair], state)
+        both = pa.concat_arrays([text, made.take(rows[~is_link] - 2 * count)])
+        return both.take(np.where(is_link, is_link.cumsum(), len(links) + (~is_link).cumsum()) - 1)
+
+    write_lines(folder / "contacts.txt", "", (events(order[rows]) for rows in slices(len(order))))
+    settings = {
+        "Scenario.simulateConnections": "false",
+        "radio.transmitRange": 10,
+        "Group.movementModel": "StationaryMovement",
+        "Group.nodeLocation": "0, 0",
+        "MovementModel.worldSize": "101, 101",
+    }
+    _write_settings(folder, "contacts", len(contacts.nodes), last_s, final / "contacts.txt", settings)
+
+
+def _write_settings(
+    folder: Path,
+    name: str,
+    nodes: int,
+    last_s: float,
+    events: Path | None,
+    own: dict[str, object],
+    step_s: float = 1,
+) -> None:
+    settings = {
+        "Scenario.name": name,
+        "Scenario.endTime": math.floor(last_s) + 1,
+        "Scenario.updateInterval": min(0.1 if last_s <= 12 * HOUR_S else 1, step_s),
+        "Scenario.nrofHostGroups": 1,
+        "radio.type": "SimpleBroadcastInterface",
+        "radio.transmitSpeed": "100M",
+        "Group.groupID": "n",
+        "Group.nrofHosts": nodes,
+        "Group.nrofInterfaces": 1,
+        "Group.interface1": "radio",
+        "Group.router": "EpidemicRouter",
+        "MovementModel.warmup": 0,
+        **own,
+        "Events.nrof": int(events is not None),
+        **({"Events1.filePath": events.as_posix()} if events else {}),
+        "Report.nrofReports": 2,
+        "Report.reportDir": "reports",
+        "Report.report1": "ConnectivityONEReport",
+        "Report.report2": "MessageStatsReport",
+    }
+    text = "".join(f"{key} = {_property(str(value))}\n" for key, value in settings.items())
+    write_lines(folder / f"{name}_settings.txt", text, [])
+
+
+def _property(text: str) -> str:
+    r"""A value as Java's properties files spell it.
+
+    >>> print(_property("/home/zoë"))
+    /home/zo\u00eb
+    """
+    units = np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2").tolist()
+    return "".join(
+        chr(unit) if 32 <= unit < 127 and chr(unit) != "\\" else f"\\u{unit:04x}" for unit in units
+    )

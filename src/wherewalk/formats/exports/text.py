@@ -1,0 +1,104 @@
+"""What the exports share: lines made a column at a time, and a folder that knows which files are its own."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.errors import InputError
+from wherewalk.core.version import VERSION
+from wherewalk.formats.output import PathLike, whole_folder
+from wherewalk.formats.write import FORMULA
+
+MAX_LINES = 500_000_000
+MANIFEST = "wherewalk.json"
+
+_ROWS_AT_ONCE = 1 << 18
+
+
+def decimals(values: Floats) -> pa.Array:
+    """Numbers with every digit that they need, and never an exponent.
+
+    >>> decimals(np.array([45.0, 1e-9, -0.0, 0.1])).to_pylist()
+    ['45', '0.000000001', '0', '0.1']
+    """
+    text = pa.array(values + 0.0).cast(pa.string())
+    if (odd := pc.match_substring(text, "e")).true_count:
+        plain = [np.format_float_positional(value, trim="-") for value in values[np.asarray(odd)]]
+        text = pc.replace_with_mask(text, odd, pa.array(plain))
+    return text
+
+
+def lines(*parts: Any) -> pa.Array:
+    """Join text and columns, row by row."""
+    columns = [decimals(p) if isinstance(p, np.ndarray) and p.dtype.kind == "f" else p for p in parts]
+    return pc.binary_join_element_wise(
+        *(c if isinstance(c, str) else pc.cast(c, pa.string()) for c in columns), ""
+    )
+
+
+def joined(text: pa.Array) -> bytes:
+    """All the cells of a column, end to end."""
+    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), "")[0].as_buffer())
+
+
+def csv_cells(ids: pa.Array) -> pa.Array:
+    """Ids as cells of a CSV file: quoted if need be, and kept from running in a spreadsheet."""
+    text = pc.replace_substring_regex(ids.cast(pa.string()), f"^('*(?:{FORMULA}))", r"'\1")
+    quoted = lines('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(text, '[",\r\n]'), quoted, text)
+
+
+def slices(rows: int, size: int = _ROWS_AT_ONCE) -> Iterator[slice]:
+    """Rows in pieces small enough to hold as text."""
+    return (slice(first, min(first + size, rows)) for first in range(0, rows, size))
+
+
+def write_lines(path: Path, header: str, pieces: Iterable[pa.Array]) -> None:
+    """Write a header and then each column of lines, in UTF-8 and with the line ends as given."""
+    with path.open("wb") as file:
+        file.write(header.encode())
+        for piece in pieces:
+            file.write(joined(piece))
+
+
+def write_numbering(path: Path, nodes: pa.Array) -> None:
+    """The table from a simulator's node numbers to ids."""
+    write_lines(path, "number,id\n", [lines(np.arange(len(nodes)), ",", csv_cells(nodes), "\n")])
+
+
+def check_lines(count: float, way_out: str) -> None:
+    """Refuse an export that no simulator could load."""
+    if count > MAX_LINES:
+        raise InputError(
+            f"the export would have {count:.1e} lines, and the limit is {MAX_LINES:.0e}; {way_out}"
+        )
+
+
+def described(about: dict[str, Any]) -> str:
+    """What is saved with an export, as JSON."""
+    return json.dumps({"version": VERSION} | about, indent=1)
+
+
+@contextmanager
+def export_folder(path: PathLike, about: dict[str, Any]) -> Iterator[Path]:
+    """A folder that appears whole. It replaces only an earlier export to which nothing was added."""
+    try:
+        listed = {*json.loads(Path(path, MANIFEST).read_bytes())["files"], MANIFEST}
+        present = {entry.name for entry in Path(path).iterdir()} - {".DS_Store"}
+    except (OSError, ValueError, KeyError, TypeError):
+        ours: tuple[str, ...] = ()
+    else:
+        if added := present - listed:
+            raise InputError(f"the folder {path} holds {min(added)}, which would be lost; name a new folder")
+        ours = ("*",)
+    with whole_folder(path, ours) as folder:
+        yield folder
+        about["files"] = sorted(entry.name for entry in folder.iterdir())
+        (folder / MANIFEST).write_text(described(about), encoding="utf-8")

@@ -1,0 +1,71 @@
+"""PRoPHET, with the rules and constants of The ONE's ``ProphetRouter``."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewalk.core.contacts import Messages
+from wherewalk.core.errors import InputError
+from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Memory, Protocol
+
+MAX_NODES = 10_000
+MAX_UPDATES = 10**12
+"""Each contact updates a row of the table of all pairs: this bounds contacts times nodes."""
+
+_INITIAL, _BETA, _GAMMA = 0.75, 0.25, 0.98
+_FORGOTTEN = 1e-290  # arithmetic is many times slower on the numbers that lie far below this
+
+
+@dataclass(frozen=True)
+class Prophet(Protocol):
+    """A peer gets a copy if it is strictly likelier than the holder to meet the destination.
+
+    ``scores[a, b]`` is that predictability as of the time in ``scores[a, -1]``. It ages by 0.98 in each
+    ``time_unit_s``.
+    """
+
+    name = "prophet"
+    time_unit_s: float = 30.0
+
+    def check(self, nodes: int, contacts: int) -> None:
+        if nodes > MAX_NODES or nodes * contacts > MAX_UPDATES:
+            raise InputError(
+                f"prophet updates a table of all pairs at each contact, and {nodes:,} nodes with "
+                f"{contacts:,} contacts are too many; keep to {MAX_NODES:,} nodes, and to {MAX_UPDATES:.0e} "
+                "for nodes times contacts"
+            )
+
+    def memory(self, nodes: int, messages: Messages) -> Memory:
+        scores = np.zeros((nodes, nodes + 1))
+        scores[:, -1] = -np.inf
+        return Memory(scores=scores, settings=np.array([math.log(_GAMMA) / self.time_unit_s]))
+
+    @staticmethod
+    def meet(memory: Memory, a: int, b: int, now_s: float) -> None:
+        for node in (a, b):
+            row = memory.scores[node]
+            ageing, row[-1] = math.exp(memory.settings[0] * (now_s - row[-1])), now_s
+            least = _FORGOTTEN / max(ageing, _FORGOTTEN)
+            for other in range(len(row) - 1):
+                row[other] = (row[other] if row[other] > least else 0.0) * ageing
+        for node, met in ((a, b), (b, a)):  # the second sees the first's new table
+            mine, theirs = memory.scores[node], memory.scores[met]
+            mine[met] += (1 - mine[met]) * _INITIAL
+            weight = mine[met] * _BETA
+            for other in range(len(mine) - 1):
+                mine[other] += (1 - mine[other]) * weight * theirs[other]
+            mine[node] = 0.0
+
+    @staticmethod
+    def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
+        mine, theirs = memory.scores[holder], memory.scores[peer]
+        # Ageing both to now changes nothing, so only the one that was updated earlier is aged to the other.
+        lead_s = theirs[-1] - mine[-1]
+        held, offered = mine[destination], theirs[destination]
+        if lead_s > 0:
+            if offered <= held and offered:
+                held *= math.exp(memory.settings[0] * lead_s)
+        elif lead_s < 0 and offered > held:
+            offered *= math.exp(-memory.settings[0] * lead_s)
+        return COPY | PEER_RELAYS if offered > held else REFUSE

@@ -1,0 +1,139 @@
+"""What contacts and deliveries add up to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.units import HOUR_S
+
+if TYPE_CHECKING:
+    from wherewalk.walks.tails import Tail
+
+SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
+"""The stretch of inter-contact times over which measured traces follow a power law."""
+SHARES = (0.25, 0.5, 0.75, 0.9, 0.99)
+
+_LEAST_BEYOND = 10
+
+
+def quantile(ordered: Floats, share: float) -> float | None:
+    """A quantile of sorted values, interpolated. None if there are none, or if it falls among the infinite.
+
+    >>> quantile(np.array([1, 3, np.inf]), 0.25), quantile(np.array([1, 3, np.inf]), 0.75)
+    (2.0, None)
+    """
+    at = share * (len(ordered) - 1)
+    if not len(ordered) or math.isinf(high := float(ordered[math.ceil(at)])):
+        return None
+    low = float(ordered[math.floor(at)])
+    return low + (at % 1) * (high - low)
+
+
+def share_above(ordered: Floats, at: Floats) -> Floats:
+    """The CCDF of sorted values."""
+    return 1 - np.searchsorted(ordered, at, "right") / len(ordered)
+
+
+def ccdf_slope(
+    ordered: Floats, low: float = SLOPE_RANGE_S[0], high: float = SLOPE_RANGE_S[1]
+) -> float | None:
+    """How steeply the log-log CCDF falls: a least-squares line through 50 points, even in the logarithm.
+
+    This is the slope that contact studies quote. None if fewer than ten values lie beyond ``high``.
+    """
+    if len(ordered) < _LEAST_BEYOND or ordered[-_LEAST_BEYOND] <= high:
+        return None
+    at = np.geomspace(low, high, 50)
+    return -float(np.polyfit(np.log(at), np.log(share_above(ordered, at)), 1)[0])
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Lengths of time, sorted, and the laws fitted to their tail if there are enough."""
+
+    values_s: Floats
+    tail: "Tail | None"
+
+    @classmethod
+    def of(cls, values_s: Floats, tail_from_s: float | None, step_s: float | None) -> Self:
+        """The tail starts at the median of the positive values, unless it is given."""
+        from wherewalk.walks.tails import fit_tail
+
+        values_s = np.sort(values_s)
+        low = tail_from_s or quantile(values_s[np.searchsorted(values_s, 0, "right") :], 0.5)
+        return cls(values_s, fit_tail(values_s, max(low, step_s or 0), step=step_s or 0) if low else None)
+
+    @property
+    def mean_s(self) -> float | None:
+        """The mean, if there is any value."""
+        return float(self.values_s.mean()) if len(self.values_s) else None
+
+    @property
+    def median_s(self) -> float | None:
+        """The median, if there is any value."""
+        return quantile(self.values_s, 0.5)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        about = {"count": len(self.values_s), "mean_s": self.mean_s, "median_s": self.median_s}
+        quantiles = {str(share): quantile(self.values_s, share) for share in SHARES}
+        return about | {"quantiles_s": quantiles, "tail": self.tail and self.tail.to_dict()}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How some messages fared. One that never arrived has an infinite delay, and is in every quantile."""
+
+    delays_s: Floats
+    """In rising order."""
+    copies: int
+
+    @classmethod
+    def of(cls, created_s: Floats, delivered_s: Floats, copies: Ints) -> Self:
+        """From each message's times, with NaN for never."""
+        delays_s = np.where(np.isnan(delivered_s), np.inf, delivered_s - created_s)
+        return cls(np.sort(delays_s), int(copies.sum()))
+
+    @property
+    def delivered(self) -> int:
+        """How many arrived."""
+        return int(np.searchsorted(self.delays_s, np.inf))
+
+    @property
+    def delivery_share(self) -> float:
+        """The share that arrived."""
+        return self.delivered / len(self.delays_s)
+
+    @property
+    def copies_per_message(self) -> float:
+        """The mean number of transfers, deliveries included."""
+        return self.copies / len(self.delays_s)
+
+    def delay_s(self, share: float) -> float | None:
+        """The delay within which this share of all messages arrived; None if so many never did."""
+        return quantile(self.delays_s, share)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The mean of a figure over runs, and its 95% confidence interval by Student's t."""
+
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def over(cls, figures: Sequence[float | None], most: float = math.inf) -> Self | None:
+        """None for one run, or if some run has no such figure. The figures lie from 0 to ``most``."""
+        if len(figures) < 2 or None in figures:
+            return None
+        from scipy.special import stdtrit
+
+        values = np.array(figures, np.float64)
+        mean = float(values.mean())
+        reach = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
+        return cls(mean, max(mean - reach, 0.0), min(mean + reach, most))

@@ -1,0 +1,233 @@
+"""Real against synthetic records in a flooding experiment (WHERE, section 7.2 and Table 4).
+
+Delivery depends first of all on how many people take part and for how long, so every set gets the same:
+
+- as many people and as many days, with the days on which a set is (nearly) silent cut out of its time;
+- the same comings and goings. A real person takes part from the first to the last day on which they are seen,
+  and the synthetic person of the same rank in records per active day takes part on those days only;
+- the same messages, each between two people who take part when it is created.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from wherewalk.core.arrays import Ints, starts_of
+from wherewalk.core.contacts import MAX_MESSAGES, Messages
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.records import Part, Records
+from wherewalk.core.sections import Section
+from wherewalk.core.sightings import Sightings
+from wherewalk.core.streams import Purpose, lots
+from wherewalk.core.units import DAY_S, show_duration
+from wherewalk.core.work import Work
+from wherewalk.network.cells import Cell, Visits
+from wherewalk.network.protocols.epidemic import Epidemic
+from wherewalk.network.routing import carry, random_messages
+from wherewalk.network.statistics import Outcome, share_above
+
+_SILENT_SHARE = 0.1
+"""A day is silent if it has fewer people than this share of a busy day's."""
+
+
+@dataclass(frozen=True)
+class Flooded:
+    """How the messages fared in one set."""
+
+    name: str
+    outcome: Outcome
+    gap: float
+    """The largest difference from the real set in the share delivered within any one delay."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON. The median is of all messages, so None if half never arrived."""
+        figures = {"delivery_share": self.outcome.delivery_share, "median_delay_s": self.outcome.delay_s(0.5)}
+        return {"name": self.name} | figures | {"gap": self.gap}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageComparison:
+    """The paper's Table 4."""
+
+    real: Flooded
+    synthetic: list[Flooded]
+    people: int
+    days: int
+    messages: int
+    cell: Cell
+    seed: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        about = {name: getattr(self, name) for name in ("people", "days", "messages", "seed")}
+        sets = {"real": self.real.to_dict(), "synthetic": [one.to_dict() for one in self.synthetic]}
+        return about | {"cell": str(self.cell)} | sets
+
+    def section(self) -> Section:
+        """The same for reading."""
+
+        def row(one: Flooded) -> list[str]:
+            median_s = one.outcome.delay_s(0.5)
+            median = "never" if median_s is None else show_duration(median_s)
+            gap = "" if one is self.real else f"{100 * one.gap:.1f} points"
+            return [one.name, f"{one.outcome.delivery_share:.1%}", median, gap]
+
+        return Section(
+            f"Flooding {self.messages:,} messages among {self.people:,} people for {self.days} days",
+            [row(one) for one in (self.real, *self.synthetic)],
+            ["Set", "Delivered", "Median delay", "Largest gap"],
+            f"People meet in cells of {self.cell}. The median counts undelivered messages. The gap is the "
+            "largest difference from the real set in the share delivered within any one delay.",
+        )
+
+
+def compare_messages(
+    real: Records,
+    synthetic: Sequence[Records],
+    work: Work,
+    *,
+    seed: int = 0,
+    people: int = 5000,
+    days: int = 30,
+    messages: int = 5000,
+) -> MessageComparison:
+    """Flood messages through each set. ``people`` and ``days`` shrink to what the smallest set has.
+
+    The synthetic sets must have been read ``like`` the real one.
+    """
+    messages = whole_number(messages, "messages", 1, MAX_MESSAGES)
+    sets = [real, *synthetic]
+    calendars = [_live_days(records, work) for records in sets]
+    days = min(whole_number(days, "days", 1, 100_000), *(len(live) for live, _ in calendars))
+    live, busy = calendars[0]
+    best = int(np.convolve(busy, np.ones(days, np.int64), "valid").argmax())
+    chosen = [_days_like(live[best : best + days], own) for own, _ in calendars]
+    drawn = [_Sample.draw(*one, people, seed, work) for one in zip(sets, chosen, strict=True)]
+    people, smallest = min((len(keys), one.reading.name) for keys, one in zip(drawn, sets, strict=True))
+    if people < 2:
+        raise InputError(f"{smallest} has fewer than two people, and a message needs two")
+    samples = [
+        _Sample.of(one, own, keys[:people]) for one, own, keys in zip(sets, chosen, drawn, strict=True)
+    ]
+    first, end = samples[0].first_day, samples[0].end_day
+    sent, cell = _messages(first, end, messages, seed), Cell.parse(None, real.area.projection.planar)
+    outcomes = []
+    for sample in samples:
+        found = carry(sample.visits(first, end, cell), sent, Epidemic(), work)
+        outcomes.append(Outcome.of(sent.created_s, found.delivered_s, found.copies))
+    flooded = [
+        Flooded(one.reading.name, o, _gap(outcomes[0], o)) for one, o in zip(sets, outcomes, strict=True)
+    ]
+    return MessageComparison(
+        real=flooded[0],
+        synthetic=flooded[1:],
+        people=people,
+        days=days,
+        messages=messages,
+        cell=cell,
+        seed=seed,
+    )
+
+
+def _gap(one: Outcome, other: Outcome) -> float:
+    at_s = np.r_[one.delays_s, other.delays_s]
+    return float(np.abs(share_above(one.delays_s, at_s) - share_above(other.delays_s, at_s)).max())
+
+
+def _active_days(part: Part) -> tuple[Ints, Ints]:
+    """The person and the local day of each day on which a person has a record."""
+    day, fresh = part.local_s // DAY_S, np.ones(len(part.local_s), np.bool_)
+    fresh[1:] = day[1:] != day[:-1]
+    fresh[part.starts[:-1]] = True
+    return np.searchsorted(part.starts, np.flatnonzero(fresh), "right") - 1, day[fresh]
+
+
+def _live_days(records: Records, work: Work) -> tuple[Ints, Ints]:
+    """The days on which a set is not silent, and how many people each has."""
+    days = records.reading.days
+    counts = np.zeros(len(days), np.int64)
+    for _, day in work.map(lambda load: _active_days(load()), records.parts, here=True):
+        counts += np.bincount(np.searchsorted(days, day), minlength=len(days))
+    live = counts >= _SILENT_SHARE * np.quantile(counts, 0.9)
+    return days[live], counts[live]
+
+
+def _days_like(wanted: Ints, live: Ints) -> Ints:
+    """The same dates if the set has them, or else the stretch of its days whose weekdays match best."""
+    if np.isin(wanted, live).all():
+        return wanted
+    stretches = np.lib.stride_tricks.sliding_window_view(live, len(wanted))
+    return np.asarray(stretches[((stretches - wanted) % 7 == 0).sum(axis=1).argmax()])
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some people's records on some days, which are laid end to end. People are ranked by their activity."""
+
+    seen: Sightings
+    first_day: Ints
+    end_day: Ints
+    """The first of the chosen days, counted from 0, after a person's last record in the whole set."""
+
+    @staticmethod
+    def draw(records: Records, days: Ints, most: int, seed: int, work: Work) -> Ints:
+        """The keys of up to ``most`` people who have a record on these days, in the order of their lots."""
+
+        def present(part: Part) -> Ints:
+            person, day = _active_days(part)
+            return part.keys[np.unique(person[np.isin(day, days)])]
+
+        keys = np.concatenate(list(work.map(lambda load: present(load()), records.parts, here=True)))
+        return keys[np.argsort(lots(keys, seed, Purpose.MESSAGES.value))[:most]]
+
+    @classmethod
+    def of(cls, records: Records, days: Ints, keys: Ints) -> Self:
+        parts = [part.people(np.isin(part.keys, keys)) for part in (load() for load in records.parts)]
+        seen = Sightings.of(records, parts)
+        day, second = np.divmod(records.clock.local(seen.utc_s()), DAY_S)
+        person, rows = seen.node(), np.flatnonzero(np.isin(day, days))
+        number = np.searchsorted(days, day)
+        active_days = np.bincount(np.unique(np.c_[person, number][rows], axis=0)[:, 0])
+        lot = np.argsort(keys)[np.searchsorted(np.sort(keys), seen.keys)]
+        ranked = np.lexsort((lot, np.bincount(person[rows]) / active_days))
+        rank, t_s = np.argsort(ranked)[person], number * DAY_S + second
+        # An hour that the clock repeats may hold one time twice; a person's later record is then dropped.
+        rows = rows[np.unique(rank[rows] * len(days) * DAY_S + t_s[rows], return_index=True)[1]]
+        seen_by_rank = replace(
+            seen,
+            nodes=pa.array(np.arange(len(keys))),
+            keys=seen.keys[ranked],
+            starts=starts_of(np.bincount(rank[rows])),
+            t_s=t_s[rows].astype(np.float64),
+            x_m=seen.x_m[rows],
+            y_m=seen.y_m[rows],
+            tower=None,
+        )
+        end_day = np.searchsorted(days, day[seen.starts[1:] - 1], "right")
+        return cls(seen_by_rank, number[seen.starts[:-1]][ranked], end_day[ranked])
+
+    def visits(self, first_day: Ints, end_day: Ints, cell: Cell) -> Visits:
+        """Where each person is while they take part."""
+        seen, person = self.seen, self.seen.node()
+        kept = (seen.t_s >= first_day[person] * DAY_S) & (seen.t_s < end_day[person] * DAY_S)
+        starts = starts_of(np.bincount(person[kept], minlength=len(first_day)))
+        seen = replace(seen, starts=starts, t_s=seen.t_s[kept], x_m=seen.x_m[kept], y_m=seen.y_m[kept])
+        return Visits.of(seen, cell, gone_s=end_day * float(DAY_S))
+
+
+def _messages(first_day: Ints, end_day: Ints, count: int, seed: int) -> Messages:
+    """Every moment and pair of people who both take part then is as likely as any other."""
+    present = [np.flatnonzero((first_day <= day) & (day < end_day)) for day in range(end_day.max())]
+    pairs = np.array([len(people) * (len(people) - 1) for people in present])
+    if not pairs.any():
+        raise InputError("no two real people are observed at the same time, so no message can be sent")
+    columns = []
+    for day, share in enumerate(np.random.default_rng(seed).multinomial(count, pairs / pairs.sum())):
+        if share:
+            people = present[day].astype(np.int32)
+            one = random_messages(len(people), share, (day * DAY_S, (day + 1) * DAY_S), seed, day)
+            columns.append((people[one.source], people[one.destination], one.created_s, one.expires_s))
+    return Messages(*map(np.concatenate, zip(*columns, strict=True)))
