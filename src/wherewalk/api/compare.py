@@ -18,7 +18,7 @@ from wherewalk.core.units import Quantity, metres
 from wherewalk.core.work import Work
 from wherewalk.formats.output import PathLike, check_outputs
 from wherewalk.formats.records import ROLES, ReadOptions, read_records
-from wherewalk.formats.sheets import Source, name_of, open_sheets
+from wherewalk.formats.sheets import Source, files_and_frames, name_of, open_sheets
 from wherewalk.report.compare_tables import UNITS
 from wherewalk.validate.findings import Described, Holdout, Scored
 from wherewalk.validate.halves import EVERYONE, FITTED, SPLITS, fitted_half
@@ -69,6 +69,8 @@ def compare(
     elif (method, people, days) != (None, None, None):
         raise InputError("--method, --people and --days say what --holdout generates; leave them out")
     check_outputs([report], [real, reading.get("towers"), *(source for _, source in given)])
+    for _, source in given:
+        files_and_frames(source)  # a mistyped name is refused before the real set is read
 
     with work:
         truth = read_records(real, reading, work)
@@ -80,12 +82,14 @@ def compare(
             fitted = fitted_half(truth, seed, work)
             halves = Holdout(fitted.reading.people, truth.reading.people - fitted.reading.people)
             given = list(trial.run(fitted, survey, min_people, work))
+        profile = survey.profile(truth, work, split=True, visitors=report is not None)
+        truth = replace(truth, parts=[])  # their memory goes to the next set
         described, profiles = [], []
         for name, records in _read(given, reading, truth, work):
             personal = records.privacy.level == "personal"
             profiles.append(survey.profile(records, work, visitors=personal and report is not None))
             described.append(_described(name, records, profiles[-1]))
-        profile = survey.profile(truth, work, split=True, visitors=report is not None)
+            del records
         judge, against = Judge.of(profile, profiles, survey.grid, work), ~FITTED if holdout else EVERYONE
         comparison = Comparison(
             real=replace(
@@ -137,6 +141,7 @@ def _read(
         name = name if name not in names else f"{name} ({len(names) + 1})"
         names.add(name)
         yield name, replace(records, reading=replace(records.reading, name=name))
+        del records
 
 
 def _read_like(real: Records, source: Source, layout: ReadOptions, work: Work) -> Records:

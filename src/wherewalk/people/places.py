@@ -52,8 +52,8 @@ def important_places(part: Part, habits: Habits, keep: int = 2, slots: Ints | No
     x_m, y_m = part.x_m[first_row], part.y_m[first_row]
     person = np.repeat(np.arange(len(part.keys)), np.diff(site_starts))
     # Most days first; among equals the earliest visited, which is how the sites are numbered.
-    order = np.sort(((person + 1 << 17) - use[:, 0] << 26) + (np.arange(len(person)) - site_starts[person]))
-    order = (order & (1 << 26) - 1) + site_starts[person]
+    rank, bits = (person + 1) * use[:, 0].max(initial=0) - use[:, 0], len(person).bit_length()
+    order = np.sort(rank << bits | np.arange(len(person))) & (1 << bits) - 1
     cluster, centres, leader = _clusters(site_starts, order, x_m, y_m, use, habits.place_radius_m)
     chosen, role = _choose(part.starts, part.local_s, site, site_starts, cluster, use, keep)
     missing = chosen < 0

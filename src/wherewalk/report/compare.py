@@ -2,9 +2,8 @@
 
 from io import BytesIO
 
-import matplotlib
 import numpy as np
-from matplotlib.colors import LogNorm, to_hex
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_hex
 from matplotlib.image import imsave
 
 from wherewalk.core.arrays import Floats
@@ -18,7 +17,9 @@ from wherewalk.validate.heat import HeatMaps
 from wherewalk.validate.measures import HOURLY_EMD, MEASURES
 from wherewalk.validate.profile import WHOLE_DAY
 
-_HEAT = matplotlib.colormaps["magma"].with_extremes(bad="#e9ecf0")
+_HEAT = LinearSegmentedColormap.from_list(
+    "heat", ["#f3f1ec", "#fbe3a3", "#f9b262", "#ec6a47", "#b92f57", "#641a6b", "#1b0c3a"]
+).with_extremes(bad="white")
 _DECADES = 3
 _FIRST_HOUR_SHOWN = 12
 
@@ -97,16 +98,12 @@ def _slider(heat: HeatMaps, tables: Tables) -> Custom:
 
     def picture(shares: Floats) -> str:
         colours = _HEAT(np.ma.array(scale(np.nan_to_num(shares)), mask=np.isnan(shares)), bytes=True)
-        imsave(file := BytesIO(), colours[::-1], format="png", metadata={"Software": None})
+        imsave(file := BytesIO(), colours[::-1], format="png")
         return data_url(file.getvalue(), "image/png")
 
     names = ["Real", *(one.name for one in tables.found.synthetic)]
     maps = [
-        {
-            "name": name,
-            "pictures": [picture(shares) for shares in by_hour],
-            "inside": [f"{np.nansum(shares):.0%} of its records" for shares in by_hour],
-        }
+        {"name": name, "pictures": [picture(shares) for shares in by_hour]}
         for name, by_hour in zip(names, heat.shares, strict=True)
     ]
     width = heat.shares.shape[-1] * heat.cell_m / size_m
@@ -114,7 +111,7 @@ def _slider(heat: HeatMaps, tables: Tables) -> Custom:
     bar = max(step * decade for step in (1, 2, 5) if step * decade <= width / 3)
     values = {
         "maps": maps,
-        "columns": len(maps) if len(maps) <= 3 else 2 if len(maps) == 4 else 3,
+        "columns": 3 if len(maps) in (5, 6) else min(len(maps), 4),
         "hour": _FIRST_HOUR_SHOWN,
         "whole_day": WHOLE_DAY,
         "bar": {"text": f"{bar:g} {unit}", "percent": round(100 * bar / width, 2)},

@@ -19,7 +19,7 @@ from wherewalk.validate.measures import DAILY_RANGE, INDIVIDUAL, Measure
 _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 _LEAST_SHOWN = {"length": 0.1, "duration": 0.01}
 """Where a logarithmic axis starts, in the unit shown."""
-_TIME_TICKS = {1 / 60: "1 min", 1 / 6: "10 min", 1: "1 h", 6: "6 h", 24: "1 d", 168: "7 d"}
+_TIME_TICKS = {1 / 60: "1 min", 1: "1 h", 24: "1 day", 168: "7 days"}
 
 
 @styled()
@@ -43,6 +43,7 @@ def range_chart(found: Findings, units: str) -> Figure:
 def distributions_chart(found: Findings, units: str) -> Figure:
     """The cumulative distribution of each other measure."""
     figure, axes = panels(2, 3, height=2.7, sharey=True)
+    figure.set_layout_engine("constrained", hspace=0.08, wspace=0.05)
     _draw_distributions(figure, axes, found, units)
     return figure
 
@@ -91,7 +92,7 @@ def _draw_emd(axes: Axes, found: Findings, units: str) -> None:
     known = np.array([floor, *lines])
     known = known[np.isfinite(known)]
     bottom = 0.0
-    if len(known) and known.max() > 15 * known.min() > 0:
+    if len(known) and known.max() > 8 * known.min() > 0:
         bottom = known.min() / 1.5
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -144,7 +145,7 @@ def _draw_cumulative(
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     else:
         least = _LEAST_SHOWN[measure.kind]
-        at = np.geomspace(least, max(1.2 * most, 100 * least), 300)
+        at = np.geomspace(least, max(1.5 * most, 100 * least), 300)
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
     if measure.kind == "duration":

@@ -113,7 +113,7 @@ class Tables:
         """The privacy panel."""
         rows = []
         for one in self.found.synthetic:
-            for kind, match in (one.matches or {}).items():
+            for kind, match in one.matches.items():
                 cells = [NOTHING] * 3 + [""]
                 if match:
                     cells = [f"{match.fitted:.2%}", f"{match.unseen:.2%}"]

@@ -21,7 +21,7 @@ _SETTINGS: Any = {
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.color": INK,
     "text.usetex": False,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.7,

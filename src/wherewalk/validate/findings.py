@@ -1,7 +1,7 @@
 """What a comparison finds, as named values, and the verdict on each error."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from wherewalk.core.privacy import Privacy
@@ -54,14 +54,13 @@ class Scored(Described):
 
     errors: Errors
     fitted_errors: Errors | None = None
-    matches: dict[str, Match | None] | None = None
+    matches: dict[str, Match | None] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
             "errors": asdict(self.errors),
             "fitted_errors": self.fitted_errors and asdict(self.fitted_errors),
-            "matches": self.matches
-            and {k: m and asdict(m) | {"memorised": m.memorised} for k, m in self.matches.items()},
+            "matches": {k: m.to_dict() if m else None for k, m in self.matches.items()} or None,
         }
 
 
@@ -127,5 +126,5 @@ class Findings:
         spans = [int(days[-1] - days[0]) + 1 for days in (one.reading.days, self.real.reading.days)]
         if spans[0] < min(7, spans[1]) and one.errors[GYRATION.key] is not None:
             yield "covers less than a week, so its gyration and time between records come out too short."
-        if copied := [KINDS[kind].lower() for kind, m in (one.matches or {}).items() if m and m.memorised]:
+        if copied := [KINDS[kind].lower() for kind, m in one.matches.items() if m and m.memorised]:
             yield f"matches the fitted half more often than chance explains: {', '.join(copied)}."

@@ -13,7 +13,7 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.profile import WHOLE_DAY, Profile, Survey
 
-_FRAMED_SHARE = 0.96
+_FRAMED_SHARE = 0.9
 _LEAST_SIDE = 16
 
 

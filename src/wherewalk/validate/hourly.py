@@ -66,5 +66,6 @@ def cells_apart(maps: tuple[Map, Map]) -> float | None:
     if not (len(a.cells) and len(b.cells)):
         return None
     cells, at = np.unique(np.concatenate((a.cells, b.cells)), return_inverse=True)
-    surplus = np.bincount(at, np.concatenate((a.counts / a.counts.sum(), -b.counts / b.counts.sum())))
+    surplus = np.zeros(len(cells))
+    np.add.at(surplus, at, np.concatenate((a.counts / a.counts.sum(), -b.counts / b.counts.sum())))
     return transport(*columns_and_rows(cells), surplus).middle

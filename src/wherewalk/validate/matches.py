@@ -5,7 +5,8 @@ real one by chance, and the unseen half shows how many.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Match:
         """Whether more of the fitted half are matched than chance explains: a sign test, at 3 sigma."""
         excess = self.fitted_people - self.unseen_people
         return excess > _STANDARD_ERRORS * math.sqrt(self.fitted_people + self.unseen_people)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        return asdict(self) | {"memorised": self.memorised}
 
 
 def fingerprints(person: Ints, cells: Ints, places: Places, group: Ints) -> Ints:

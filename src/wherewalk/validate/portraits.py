@@ -45,5 +45,5 @@ def portraits(part: Part, habits: Habits, projection: Projection) -> pa.Table:
 
 def _sorted_within(person: Ints, lengths_m: Floats) -> Floats:
     """Each person's lengths, rising, to the millimetre. One sort of integers does it."""
-    packed = np.sort(person << 32 | np.rint(lengths_m * 1000).astype(np.int64))
-    return (packed & 0xFFFFFFFF) / 1000
+    packed: Ints = np.sort(person << 32 | np.rint(lengths_m * 1000).astype(np.int64))
+    return (packed & 0xFFFFFFFF).astype(np.float64) / 1000

@@ -6,6 +6,10 @@ import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints, kernel
 
+_LANES = 16
+_ROUNDING = 1e-6
+"""Bounds are in single precision, and are lowered by this share of their terms to stay bounds."""
+
 
 @kernel
 def cheapest(x: Floats, y: Floats, price: Floats, to_x: Floats, to_y: Floats) -> tuple[Floats, Ints]:
@@ -14,10 +18,11 @@ def cheapest(x: Floats, y: Floats, price: Floats, to_x: Floats, to_y: Floats) ->
     The answer is exact. It is quick if neighbours in each list are near each other: suppliers are taken in
     blocks, and a plane laid under a block's prices shows at a glance that most blocks cannot win.
     """
-    width = max(16, int(math.sqrt(len(x)) / 3))
+    width = _LANES * max(1, round(math.sqrt(len(x)) / 2 / _LANES))
     blocks = (len(x) + width - 1) // width
-    middle_x, middle_y, radius = np.empty(blocks), np.empty(blocks), np.empty(blocks)
-    slope_x, slope_y, base = np.empty(blocks), np.empty(blocks), np.empty(blocks)
+    planes = np.empty((6, blocks), np.float32)
+    middle_x, middle_y, radius = planes[0], planes[1], planes[2]
+    slope_x, slope_y, base = planes[3], planes[4], planes[5]
     for b in range(blocks):
         run = slice(b * width, (b + 1) * width)
         middle_x[b], middle_y[b], radius[b], slope_x[b], slope_y[b], base[b] = _plane(
@@ -25,30 +30,33 @@ def cheapest(x: Floats, y: Floats, price: Floats, to_x: Floats, to_y: Floats) ->
         )
 
     least, supplier = np.empty(len(to_x)), np.empty(len(to_x), np.int64)
-    bound, offer, best = np.empty(blocks), np.empty(width), 0
+    bound, offer, best = np.full(blocks + _LANES, np.inf, np.float32), np.empty(width), 0
     for j in range(len(to_x)):
         here_x, here_y = to_x[j], to_y[j]
         cost = price[best] + math.sqrt((x[best] - here_x) ** 2 + (y[best] - here_y) ** 2)
+        margin = np.float32(_ROUNDING * (abs(cost) + abs(here_x) + abs(here_y)))
         for b in range(blocks):
             # Distance is convex, so it lies above its tangent plane at the middle of the block.
-            dx, dy = middle_x[b] - here_x, middle_y[b] - here_y
+            dx, dy = middle_x[b] - np.float32(here_x), middle_y[b] - np.float32(here_y)
             far = math.sqrt(dx * dx + dy * dy)
-            near = 1 / (far + 1e-100)
+            near = np.float32(1) / (far + np.float32(1e-15))
             tilt = math.sqrt((dx * near + slope_x[b]) ** 2 + (dy * near + slope_y[b]) ** 2)
-            bound[b] = base[b] + far - tilt * radius[b]
-        for b in range(blocks):
-            if bound[b] < cost:
-                first = b * width
-                xs, ys, prices = (
-                    x[first : first + width],
-                    y[first : first + width],
-                    price[first : first + width],
-                )
-                for i in range(len(xs)):
-                    offer[i] = prices[i] + math.sqrt((xs[i] - here_x) ** 2 + (ys[i] - here_y) ** 2)
-                for i in range(len(xs)):
-                    if offer[i] < cost:
-                        best, cost = first + i, offer[i]
+            bound[b] = base[b] + far - tilt * radius[b] - margin
+        # Counting runs on vectors and choosing does not, so each choice is made only if a count calls for it.
+        for lane in range(0, blocks, _LANES):
+            hopeful = 0
+            for b in range(_LANES):
+                hopeful += bound[np.uint64(lane + b)] <= np.float32(cost)
+            for b in range(lane, lane + _LANES if hopeful else 0):
+                if bound[b] < cost:
+                    first, count, better = b * width, min(width, len(x) - b * width), 0
+                    for i in range(count):
+                        k = np.uint64(first + i)
+                        offer[i] = price[k] + math.sqrt((x[k] - here_x) ** 2 + (y[k] - here_y) ** 2)
+                        better += offer[i] < cost
+                    for i in range(count if better else 0):
+                        if offer[i] < cost:
+                            best, cost = first + i, offer[i]
         least[j], supplier[j] = cost, best
     return least, supplier
 
@@ -69,4 +77,7 @@ def _plane(x: Floats, y: Floats, price: Floats) -> tuple[float, float, float, fl
     base = math.inf
     for i in range(len(x)):
         base = min(base, price[i] - slope_x * (x[i] - middle_x) - slope_y * (y[i] - middle_y))
+    base -= _ROUNDING * (
+        abs(base) + abs(middle_x) + abs(middle_y) + radius * (1 + abs(slope_x) + abs(slope_y))
+    )
     return middle_x, middle_y, radius, slope_x, slope_y, base

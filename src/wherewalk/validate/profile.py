@@ -44,7 +44,7 @@ class Profile:
 
     def __iadd__(self, other: "Profile") -> Self:
         for key, counts in other.histograms.items():
-            self.histograms[key] += counts
+            self.histograms[key] = self.histograms[key] + counts  # what a cluster sends may be read-only
         self.hourly += other.hourly
         if self.visitors and other.visitors:
             self.visitors += other.visitors

@@ -13,7 +13,16 @@ from wherewalk.core.work import Work
 from wherewalk.validate.distribution import Distribution
 from wherewalk.validate.halves import EVERYONE, SPLITS
 from wherewalk.validate.hourly import HOURS, HourlyMaps, Map, cells_apart
-from wherewalk.validate.measures import DAILY_RANGE, GAP, GYRATION, HOURLY_EMD, INDIVIDUAL, JUMP, PLACES
+from wherewalk.validate.measures import (
+    DAILY_RANGE,
+    GAP,
+    GYRATION,
+    HOURLY_EMD,
+    INDIVIDUAL,
+    JUMP,
+    PLACES,
+    RECORDS,
+)
 from wherewalk.validate.profile import Profile
 
 Distributions = dict[str, Distribution | None]
@@ -81,7 +90,7 @@ class Judge:
     def distributions(self, groups: Bools = EVERYONE) -> Distributions:
         """Of some real people. Where nobody has two records to measure between, anyone would score 0."""
         found = self.real.distributions(groups)
-        for needed, measures in ((JUMP, (DAILY_RANGE, PLACES)), (GAP, (GYRATION,))):
+        for needed, measures in ((JUMP, (DAILY_RANGE, PLACES)), (GAP, (GYRATION, RECORDS))):
             if found[needed.key] is None:
                 found |= dict.fromkeys(measure.key for measure in measures)
         return found

@@ -14,7 +14,10 @@ from wherewalk.core.arrays import Floats, Ints, grouped, kernel
 
 
 class Tree(NamedTuple):
-    """A plan. Its last node is a root without mass, from which the unconnected pieces hang."""
+    """A plan. Its last node is a root without mass, from which the unconnected pieces hang.
+
+    Nodes are unsigned, which spares every step along the tree a test for a negative index.
+    """
 
     parent: Ints
     flow: Ints
@@ -33,9 +36,11 @@ def tree_of(source: Ints, sink: Ints, mass: Ints, x: Floats, y: Floats, sources:
     nodes = len(x)
     order, starts = grouped(np.concatenate((source, sink)), nodes)
     tree = Tree(
-        np.full(nodes + 1, -1, np.int32),
+        np.full(nodes + 1, nodes + 1, np.uint32),
         np.zeros(nodes + 1, np.int64),
-        *np.ones((3, nodes + 1), np.int32),
+        np.ones(nodes + 1, np.uint32),
+        np.empty(nodes + 1, np.uint32),
+        np.empty(nodes + 1, np.uint32),
         np.zeros(nodes + 1),
     )
     _grow(tree, starts, np.concatenate((sink, source))[order], mass[order % len(mass)], x, y, sources)
@@ -48,7 +53,7 @@ def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Float
     root = last = len(x)
     stack = np.empty(root, np.int32)
     for top in range(sources):
-        if parent[top] >= 0:
+        if parent[top] <= root:
             continue
         parent[top], stack[0], waiting = root, top, 1
         while waiting:
@@ -57,7 +62,7 @@ def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Float
             after[last], before[node], last = node, last, node
             for arc in range(starts[node], starts[node + 1]):
                 child = other[arc]
-                if parent[child] < 0:
+                if parent[child] > root:
                     length = math.sqrt((x[node] - x[child]) ** 2 + (y[node] - y[child]) ** 2)
                     height[child] = height[node] + (length if child < sources else -length)
                     parent[child], flow[child], stack[waiting] = node, mass[arc], child
@@ -74,19 +79,20 @@ def improve(
 ) -> int:
     """Bring in the given arcs until none saves more than ``slack`` a unit. Returns the pivots made."""
     height, arcs = tree.height, len(length)
-    run, place = np.empty(len(height), np.int32), np.empty(len(height), np.int32)
+    run, place = np.empty(len(height), np.uint32), np.empty(len(height), np.uint32)
     block = int(math.sqrt(arcs) / 4) + 8
     pivots = arc = fruitless = 0
     while fruitless < arcs and pivots < most:
         best, saving, stop = -1, slack, min(arc + block, arcs)
         for k in range(arc, stop):
-            saves = height[source[k]] - height[sink[k]] - length[k]
+            at = np.uint64(k)
+            saves = height[source[at]] - height[sink[at]] - length[at]
             if saves > saving:
                 best, saving = k, saves
         fruitless += stop - arc
         arc = stop if stop < arcs else 0
         if best >= 0:
-            _pivot(tree, np.int64(source[best]), np.int64(sink[best]), saving, sources, run, place)
+            _pivot(tree, source[best], sink[best], saving, sources, run, place)
             pivots, fruitless = pivots + 1, 0
     return pivots
 
@@ -95,7 +101,7 @@ def improve(
 def _pivot(tree: Tree, source: int, sink: int, saving: float, sources: int, run: Ints, place: Ints) -> None:
     """Send all that can go round the cycle which a new arc closes, and drop the arc that this empties."""
     parent, flow, size, after, before, height = tree
-    a, b, cut_a, cut_b, room_a, room_b = source, sink, -1, -1, 1 << 62, 1 << 62
+    a, b, cut_a, cut_b, room_a, room_b = source, sink, source, sink, 1 << 62, 1 << 62
     while a != b:
         if size[a] < size[b]:
             if a < sources and flow[a] < room_a:

@@ -102,7 +102,8 @@ def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
     x, y = np.concatenate((sources.x, sinks.x)), np.concatenate((sources.y, sinks.y))
 
     def lengths(source: Ints, sink: Ints) -> Floats:
-        return np.sqrt((x[source] - x[n + sink]) ** 2 + (y[source] - y[n + sink]) ** 2)
+        squares: Floats = (x[source] - x[n + sink]) ** 2 + (y[source] - y[n + sink]) ** 2
+        return np.sqrt(squares)
 
     def cost(plan: _Plan) -> float:
         return _mean(lengths(plan.source, plan.sink), plan.mass)
@@ -115,7 +116,7 @@ def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
     plan = _split(coarse.plan, sources, sinks)
     lower, heights, _, source_of = _prices(sources, sinks, coarse.sinks, coarse.sink_heights)
     upper, tree = cost(plan), None
-    arcs = [(source_of, np.arange(m))]
+    arcs: list[tuple[Ints, Ints]] = [(source_of, np.arange(m))]
     for _ in range(_MAX_ROUNDS):
         # Cancelled maps are at least a cell apart, but their coarse copies may coincide.
         if upper - lower <= tolerance * max(lower, 1):
@@ -125,16 +126,17 @@ def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
             arcs.append(_all_pairs(coarse, sources, sinks))
         source, sink = (np.concatenate(ends) for ends in zip(*arcs, strict=True))
         ends = source.astype(np.uint32), (n + sink).astype(np.uint32)
+        slack = tolerance * max(upper, 1) / 2  # if no arc at all saves more than this, the bounds have met
         improve(
             tree,
             *ends,
             lengths(source, sink),
             n,
-            0.3 * tolerance * max(upper, 1),
+            slack,
             _MAX_PIVOTS_A_NODE * (n + m),
         )
         node = np.flatnonzero(tree.flow)
-        parent = tree.parent[node]
+        parent = tree.parent[node].astype(np.int64)
         plan = _Plan(np.minimum(node, parent), np.maximum(node, parent) - n, tree.flow[node])
         bound, found, sink_of, source_of = _prices(sources, sinks, sinks, tree.height[n:-1])
         upper = cost(plan)

@@ -1,0 +1,72 @@
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from townsfolk import commuters
+
+from wherewalk import InputError, compare
+from wherewalk.api import holdout
+from wherewalk.validate.halves import FITTED, groups_of
+from wherewalk.validate.matches import fingerprints, matches
+
+REAL = commuters(300, each=60, spread_m=8000)
+
+
+def trial(real=REAL, **options):
+    return compare(real, holdout=True, method="where2", people=1500, days=7, **options)
+
+
+def test_an_unpooled_model_is_caught_memorising_and_a_pooled_one_is_not(tmp_path):
+    copying = trial(min_people=1, report=tmp_path / "report.html")
+    match = copying["where2"].matches["home_work"]
+    assert match.memorised
+    assert match.fitted > 5 * match.unseen
+    assert copying["where2"].fitted_errors.hourly_emd_m < copying["where2"].errors.hourly_emd_m
+    assert all(text in (tmp_path / "report.html").read_text() for text in ("MEMORISED", "Not for sharing"))
+    pooled = trial()
+    assert pooled.to_dict()["synthetic"][0]["matches"]["home_work"]["memorised"] is False
+    assert "no sign of copying" in repr(pooled)
+
+
+def test_the_model_sees_one_half_and_the_floor_is_that_half_against_the_other(monkeypatch):
+    seen, fit_city = [], holdout.fit_city
+
+    def watched(records, *rest):
+        seen.extend(key for load in records.parts for key in load().keys)
+        return fit_city(records, *rest)
+
+    monkeypatch.setattr(holdout, "fit_city", watched)
+    found, fitted = trial(seed=5), FITTED[groups_of(np.arange(300), 5)]
+    assert sorted(seen) == np.flatnonzero(fitted).tolist()
+    assert (found.holdout.fitted_people, found.holdout.unseen_people) == (fitted.sum(), (~fitted).sum())
+    halves = compare(REAL[~fitted[REAL.user]], REAL[fitted[REAL.user]])
+    assert found.real.percentiles == halves.real.percentiles
+    for key in ("hourly_emd_m", "daily_range_m", "commute_m"):
+        assert found.floor[key] == pytest.approx(halves.synthetic[0].errors[key], 1e-3)
+
+
+def test_too_few_people_to_fit_on_half():
+    with pytest.raises(InputError, match="--holdout"):
+        trial(REAL[REAL.user < 8])
+
+
+@given(st.lists(st.lists(st.integers(0, 4), min_size=1, max_size=9), min_size=2, max_size=12))
+def test_people_share_a_fingerprint_just_if_they_share_their_top_cells(people):
+    person = np.repeat(np.arange(len(people)), [len(cells) for cells in people])
+    nowhere = SimpleNamespace(row=np.full((len(people), 2), -1))
+    found = fingerprints(person, np.concatenate(people), nowhere, np.zeros(len(people), int))
+    for count in (2, 3):
+        tops = [{cell for cell, _ in Counter(sorted(cells)).most_common(count)} for cells in people]
+        tops = [top if len(top) == count else None for top in tops]
+        assert (found[:, count, None] == found[:, count]).tolist() == [[a == b for a in tops] for b in tops]
+
+
+def test_match_rates_by_hand():
+    real = np.array([[0, 11, -1, -1], [1, 12, -1, -1], [7, 12, -1, -1], [6, 13, -1, -1]])
+    synthetic = np.array([[0, pair, 5, -1] for pair in (11, 11, 12, 99, -1)])
+    found = matches(real, synthetic)
+    assert list(found["home_work"].to_dict().values()) == [4, 0.75, 0.25, 2, 1, False]
+    assert found["top_2"] is found["top_3"] is None
