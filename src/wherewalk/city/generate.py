@@ -56,7 +56,7 @@ class Generator:
         else:
             self._movement = Where(ground, self._places)
         self._draws, self._sites = draws_of(ground, jobs, self._places), ground.sites
-        self._timing = Timing(city, bursty=method == "routine")
+        self._timing = Timing(city, self._draws.workless, bursty=method == "routine")
         self.records_a_day = self._timing.records_a_day
 
     def parts(self, people: int) -> list[range]:

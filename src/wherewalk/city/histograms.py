@@ -1,6 +1,6 @@
 """Histograms in which every entry rests on enough people: sparse bins are pooled with their neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -62,6 +62,14 @@ class Histogram:
         """A table with one entry for each ``[group, bin]`` that has weight."""
         group, at = np.nonzero(weights)
         return cls(shape, np.c_[group, at, at].astype(np.int32), weights[group, at].astype(np.float32))
+
+    def gapless(self) -> Self:
+        """Each entry stretched up to the next one, over the sparse bins whose weight it may have taken."""
+        order = np.lexsort((self.spans[:, 1], self.spans[:, 0]))
+        spans = self.spans[order]
+        spans[:, 2] = self.shape.bins - 1
+        spans[:-1, 2] = np.where(spans[1:, 0] == spans[:-1, 0], spans[1:, 1] - 1, spans[:-1, 2])
+        return replace(self, spans=spans, weights=self.weights[order])
 
     def dense(self, prior: Floats | None = None) -> NDArray[np.float64]:
         """A weight for each ``[group, bin]``. An entry is spread in proportion to a ``prior`` for each bin.

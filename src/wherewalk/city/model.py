@@ -20,17 +20,19 @@ from wherewalk.formats.modelfile import ModelFile, undamaged
 from wherewalk.formats.output import PathLike
 from wherewalk.people.habits import SLOTS, Habits
 
-REACH, ZEST, DUTY = range(3)
-"""The traits of a person or a day: how far they roam, how readily they move on, how surely they go to work."""
-TRAITS, LEVELS, COMMUTERS = 3, 7, 4
+REACH, ZEST, DUTY, STRIDE, DRIVE = range(5)
+"""The traits of a person or a day: how far from home they roam, how readily they move, how surely they go to
+work, how long their moves are, and how much they keep going one way."""
+TRAITS, LEVELS, COMMUTERS, KEEN, BUSY = 5, 7, 4, 4, 7
 
 
 class Routine(NamedTuple):
     """The odds of the method ``routine``. `wherewalk.city.routine` says how they are used."""
 
     clockwork: Floats
-    """Four numbers: the tick in seconds, the share of variation in records a day that lies between people,
-    how much of the rest carries over to the next day, and the spread of people's hours in seconds."""
+    """Five numbers: the tick in seconds; the share of variation in records a day that lies between people;
+    how much of the rest carries over to the next day; how much busier people with a workplace are, as a
+    correlation; and the spread of people's working hours in seconds."""
     rhythm: Floats
     """``[slot]``: corrects call times for the bursts that follow them."""
     burst: Floats
@@ -41,12 +43,18 @@ class Routine(NamedTuple):
     """``[role, pause]``"""
     move: Floats
     """``[pause, move, length bin]``"""
+    turn: Floats
+    """``[pause, turn]``"""
     novelty: Floats
     """``[count bin of places known]``: the odds of a new place."""
     person: Floats
     """``[class of commute, trait, level]``"""
+    keen: Floats
+    """``[quarter of people by how many records they make, trait, level]``: multiplies ``person``."""
     day: Floats
     """``[class of commute, day off, trait, level]``"""
+    busy: Floats
+    """``[class of the day's number of records, trait, level]``: multiplies ``day``."""
     zone: Floats
     """``[slot, entry of the map "zones"]``, with one more column for everywhere else."""
 
@@ -54,15 +62,18 @@ class Routine(NamedTuple):
     def shapes(zones: int) -> dict[str, tuple[int, ...]]:
         """The shape of each array."""
         return {
-            "clockwork": (4,),
+            "clockwork": (5,),
             "rhythm": (SLOTS,),
             "burst": (len(scales.GAP_EDGES_S) - 1,),
             "role": (2, SLOTS, scales.ROLES),
             "stay": (scales.ROLES, scales.PAUSES),
             "move": (scales.PAUSES, scales.MOVES, scales.LENGTHS),
+            "turn": (scales.PAUSES, scales.TURNS),
             "novelty": (len(scales.COUNT_EDGES) - 1,),
             "person": (COMMUTERS, TRAITS, LEVELS),
+            "keen": (KEEN, TRAITS, LEVELS),
             "day": (COMMUTERS, 2, TRAITS, LEVELS),
+            "busy": (BUSY, TRAITS, LEVELS),
             "zone": (SLOTS, zones + 1),
         }
 
@@ -184,8 +195,8 @@ class City:
             )
         for name, shape in Routine.shapes(len(self.maps["zones"].keys)).items():
             _need(getattr(self.routine, name).shape == shape, name)
-        tick_s, between, carry, spread_s = self.routine.clockwork
-        _need(tick_s in scales.TICKS_S and between <= 1 and carry <= 1 and spread_s < 86_400, "clockwork")
+        tick_s, *shares, spread_s = self.routine.clockwork
+        _need(tick_s in scales.TICKS_S and max(shares) <= 1 and spread_s < 86_400, "clockwork")
 
 
 def _need(sound: bool, what: str) -> None:

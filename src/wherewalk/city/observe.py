@@ -1,6 +1,7 @@
 """What `routine` is tuned on. Real people and simulated ones are observed by this same code."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class Behaviour:
     slot: Ints
     move: Ints
     days: motion.Runs
-    week_starts: Ints
+    weeks: Ints
     """The first record of each week in the table ``gyration``, and its last record plus one."""
 
 
@@ -57,7 +58,7 @@ def observe(
     """Observe people whose homes and workplaces are ``anchors[person, place]``: x and y, or NaN."""
     person = np.repeat(np.arange(len(part.keys), dtype=np.int32), np.diff(part.starts))
     cells, scale = grid.cells(part.x_m, part.y_m), scales.length_scale(grid.cell_m)
-    role, move, pause, length, known = _steps(
+    role, move, pause, length, known, turn = _steps(
         *(part.starts, part.utc_s, part.local_s, part.x_m, part.y_m, cells),
         *(anchors, scale, habits.place_radius_m**2 * float(scale), grid.side**2),
     )
@@ -65,9 +66,11 @@ def observe(
     later = np.ones(len(person), np.bool_)
     later[part.starts[:-1]] = False
     later, same_day, roams = (np.flatnonzero(rows) for rows in (later, pause < OVERNIGHT, move >= AGAIN))
-    days = motion.person_days(part)
+    turning, days = np.flatnonzero(turn), motion.person_days(part)
     day_off = slots[days.starts[:-1]] >= 24
-    weeks, whole = motion.person_weeks(part, int(live_days[-1]))
+    weeks, whole = motion.person_weeks(
+        replace(part, local_s=np.searchsorted(live_days, part.local_s // DAY_S) * DAY_S), len(live_days) - 1
+    )
     gaps_s, gap_rows = motion.gaps_s(part, live_days)
 
     def lengths(lengths_m: Floats) -> Ints:
@@ -81,10 +84,12 @@ def observe(
         "roles": Seen(person, works[person] * np.uint8(scales.ROLES) + role, slots),
         "stays": Seen(person[later], 2 * role[later - 1] + (move[later] == STAY), pause[later]),
         "moves": Seen(person[later], pause[later] * scales.MOVES + move[later], length[later]),
+        "turns": Seen(person[turning], turn[turning] - 1, pause[turning]),
         "novelty": Seen(person[roams], move[roams] == NEW, counts(np.arange(256))[known[roams]]),
         "jumps": Seen(person[same_day], 0, length[same_day]),
         "range": Seen(days.person, day_off, lengths(motion.range_m(days.starts, part.x_m, part.y_m))),
         "places": Seen(days.person, 0, counts(motion.distinct_cells(days.starts, cells))),
+        "week_records": Seen(weeks.person[whole], 0, counts(weeks.sizes[whole])),
         "gyration": Seen(
             weeks.person[whole], 0, lengths(motion.gyration_m(weeks.starts, part.x_m, part.y_m)[whole])
         ),
@@ -110,6 +115,13 @@ def role_of(from_home: float, from_work: float, radius: float) -> int:
 
 
 @kernel
+def turn_of(ahead: float, squared: float) -> int:
+    """The turn of a move with this squared length, which goes ``ahead`` so far along the last one."""
+    signed = np.float32(4) * ahead * abs(ahead)
+    return int(signed > -squared) + int(signed > squared)
+
+
+@kernel
 def pause_class(gap_s: int) -> int:
     """The class of a time between two records of one day."""
     found = 0
@@ -131,18 +143,23 @@ def _steps(
     radius: float,
     cell_count: int,
 ) -> NDArray[np.uint8]:
-    """For each record: its role, the move to it, the pause and the length of that, and the cells known before."""
-    steps = np.zeros((5, len(cells)), np.uint8)
+    """For each record: role, move, pause, length bin, cells known before, and one more than its turn, or 0."""
+    steps = np.zeros((6, len(cells)), np.uint8)
     last_row = np.zeros(cell_count, np.int32)  # plus one, so that 0 is never
     for p in range(len(starts) - 1):
-        known, day_start = 0, starts[p]
+        known, day_start, last_x, last_y = 0, starts[p], 0.0, 0.0
         for i in range(starts[p], starts[p + 1]):
             from_home = ((x_m[i] - anchors[p, 0, 0]) ** 2 + (y_m[i] - anchors[p, 0, 1]) ** 2) * scale
             from_work = ((x_m[i] - anchors[p, 1, 0]) ** 2 + (y_m[i] - anchors[p, 1, 1]) ** 2) * scale
             role, before = role_of(from_home, from_work, radius), max(i - 1, starts[p])
-            length = length_bin(((x_m[i] - x_m[before]) ** 2 + (y_m[i] - y_m[before]) ** 2) * scale)
+            east, north = x_m[i] - x_m[before], y_m[i] - y_m[before]
+            length = length_bin((east * east + north * north) * scale)
             if local_s[i] // DAY_S != local_s[before] // DAY_S:
-                day_start = i
+                day_start, last_x, last_y = i, 0.0, 0.0
+            elif length:
+                if last_x or last_y:
+                    steps[5, i] = 1 + turn_of(east * last_x + north * last_y, east * east + north * north)
+                last_x, last_y = east / math.hypot(east, north), north / math.hypot(east, north)
             seen = last_row[cells[i]] - 1
             move = NEW if seen < starts[p] else BACK if seen < day_start else AGAIN
             steps[0, i] = role

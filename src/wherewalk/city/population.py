@@ -48,6 +48,12 @@ class Draws(NamedTuple):
     """``[place, commute bin, bin]``"""
     visits: Floats
 
+    @property
+    def workless(self) -> float:
+        """The share of people drawn who have no workplace."""
+        shares = self.commutes[:, 0] / self.commutes[:, -1]
+        return float(np.average(shares[self.commute_row], weights=np.diff(self.homes, prepend=0)))
+
 
 def draws_of(ground: Ground, jobs: Floats, places: int) -> Draws:
     """Lay out a model's tables for `draw_people`, with these weights of workplaces."""

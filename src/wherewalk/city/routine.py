@@ -1,12 +1,17 @@
-"""The movement of ``routine``: at each record a person stays, goes to a place they know, or finds a new one.
+"""The movement of ``routine``.
 
-The odds of being at a place are the product of
+At each record a person stays, goes home, goes to work, goes again to a place of today, or goes elsewhere. The
+odds of a place are the product of
   ``role``  how usual its role (home, work, near either, away) is at this hour,
   ``zone``  how busy its part of town is at this hour,
   the day's reach, which fades with distance from home and work, and the day's duty, if it is at work.
 Staying multiplies that by ``stay``, over the day's zest. Moving multiplies it by ``move``, for the kind and
-length of the move after such a pause, and by the place's share of past visits, or by ``novelty`` if it is new.
+length of the move after such a pause, tilted by the day's stride; and by ``turn``, tilted by the day's drive.
 A day's traits are the person's, times a draw of the day's own.
+
+"Elsewhere" is first only a distance. It then becomes a known place about that far away, by past visits, or a
+new one, by ``novelty``. Since knowing more places does not change the distances, a long run moves like a
+short one.
 """
 
 import math
@@ -17,8 +22,8 @@ import numpy as np
 from wherewalk.city import scales
 from wherewalk.city.ground import Ground, Sites, cell_of, point_in, settle
 from wherewalk.city.maps import pyramid
-from wherewalk.city.model import COMMUTERS, DUTY, LEVELS, REACH, TRAITS, ZEST, Routine
-from wherewalk.city.observe import pause_class, role_of
+from wherewalk.city.model import BUSY, DRIVE, DUTY, LEVELS, REACH, STRIDE, TRAITS, ZEST, Routine
+from wherewalk.city.observe import pause_class, role_of, turn_of
 from wherewalk.city.population import Population
 from wherewalk.city.scales import AGAIN, AT_WORK, AWAY, BACK, NEAR_HOME, NEAR_WORK, NEW, OVERNIGHT, length_bin
 from wherewalk.city.times import Calendar, Schedule
@@ -27,28 +32,48 @@ from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 from wherewalk.core.streams import Purpose, Stream, normal, pick, restart, uniform
 from wherewalk.people.places import OTHER
 
-STEPS = 2.0 ** (np.array([1.0, 0.8, 1.5])[:, None] * (np.arange(LEVELS) - LEVELS // 2))
+STEPS = 2.0 ** (np.array([1.0, 0.8, 1.5, 0.15, 0.7])[:, None] * (np.arange(LEVELS) - LEVELS // 2))
 """``[trait, level]``: what a level multiplies by."""
 USUAL_REACH_M = 4000.0
 COMMUTE_EDGES_M = np.array([0.0, 4000, 12_000])
 """Commutes fall in three classes. People with no workplace are class 0."""
 
 _MOVES = Purpose.MOVES.value
-_MEMORY = 24
-"""Places remembered, with home and work. A new one then takes the room of the least visited."""
+_MEMORY = 40
+"""Places remembered, home and work first. A new one then takes the room of the least visited."""
+_ABOUT = 1.35
 _HEADINGS = 12
 _TURN = complex(math.cos(2 * math.pi / _HEADINGS), math.sin(2 * math.pi / _HEADINGS))
 
+# ``apart`` is the squared distance from the nearer of home and work; ``visits`` counts days.
+_PLACE = np.dtype(
+    [(name, "f4") for name in ("x", "y", "apart", "visits")]
+    + [(name, "u4") for name in ("number", "role", "zone", "move")]
+)
+# One person at one moment. ``on_x`` and ``on_y`` are the direction of the day's last move.
+_STATE = np.dtype(
+    [
+        (name, "f4")
+        for name in ("per_reach", "zest", "duty", "drive", "on_x", "on_y", "visits", "step_m", "elsewhere")
+    ]
+    + [
+        (name, "u4")
+        for name in ("works", "here", "known", "found", "slot", "pause", "stride", "seen", "length")
+    ]
+)
+
 
 class Town(NamedTuple):
-    """What a person needs of the map. ``appeal`` holds the cells, then every coarser level from ``offsets``."""
+    """What a person needs of the map. ``appeal`` holds the cells, then each coarser level from ``offsets``."""
 
     appeal: Floats
     offsets: Ints
     zones: Ints
     edges_m: Floats
-    scale: float
-    radius: float
+    strides: Floats
+    elsewhere: Floats
+    scale: np.float32
+    radius: np.float32
 
 
 class Roaming:
@@ -56,23 +81,25 @@ class Roaming:
 
     def __init__(self, ground: Ground, routine: Routine, appeal: Floats) -> None:
         cell_m, zones = ground.grid.cell_m, ground.city.maps["zones"]
-        levels, scale = pyramid(appeal), float(scales.length_scale(cell_m))
-        self._sites, self._town = (
-            ground.sites,
-            Town(
-                np.concatenate(levels, dtype=np.float32),
-                np.cumsum([0, *map(len, levels[:-1])]),
-                (zones.labels() % (len(zones.keys) + 1)).astype(np.int16),
-                scales.length_edges_m(cell_m),
-                scale,
-                ground.city.habits.place_radius_m**2 * scale,
-            ),
+        levels, scale = pyramid(appeal), scales.length_scale(cell_m)
+        powers = np.log2(STEPS[STRIDE, LEVELS // 2 + 1]) * np.arange(1 - LEVELS, LEVELS)
+        strides = (scales.middles(scales.length_edges_m(cell_m)) / 2000) ** powers[:, None]
+        self._town = Town(
+            np.concatenate(levels, dtype=np.float32),
+            np.cumsum([0, *map(len, levels[:-1])]),
+            (zones.labels() % (len(zones.keys) + 1)).astype(np.uint16),
+            scales.length_edges_m(cell_m),
+            strides.astype(np.float32),
+            (routine.move[:, None, NEW] * strides).cumsum(axis=2),
+            scale,
+            np.float32(ground.city.habits.place_radius_m**2 * scale),
         )
-        by_count = routine.novelty[scales.bin_of(scales.COUNT_EDGES, np.arange(256))]
+        self._sites = ground.sites
         self._odds = routine._replace(
-            person=routine.person.cumsum(2), day=routine.day.cumsum(3), novelty=by_count
+            person=(routine.person[:, None] * routine.keen).cumsum(-1, np.float64),
+            day=(routine.day[:, :, None] * routine.busy).cumsum(-1, np.float64),
+            novelty=routine.novelty[scales.bin_of(scales.COUNT_EDGES, np.arange(256))],
         )
-        self._lengths = routine.move[:, NEW].cumsum(axis=1)
 
     def __call__(self, people: Population, schedule: Schedule, calendar: Calendar, seed: int) -> Visits:
         return self.with_levels(people, schedule, calendar, seed)[0]
@@ -81,24 +108,46 @@ class Roaming:
         self, people: Population, schedule: Schedule, calendar: Calendar, seed: int
     ) -> tuple[Visits, Ints]:
         """Also return the levels drawn: ``[person, day, trait]``, with the person's own as a last day."""
-        at, points_m, role, tower, levels = _live(
-            *(people.numbers, people.points_m, people.towers, people.later_s, commuter_class(people), seed),
-            *(schedule.counts, schedule.utc_s, schedule.local_s, calendar.off),
-            *(self._odds, self._lengths, self._town, self._sites),
+        room = len(schedule.utc_s) + 2 * len(people.numbers)
+        at, points_m, (roles, towers) = (
+            np.empty(len(schedule.utc_s), np.int64),
+            np.empty((room, 2)),
+            np.empty((2, room), np.int64),
         )
-        return Visits(at, points_m, role, tower), levels
+        levels = np.zeros((len(people.numbers), len(calendar.off) + 1, TRAITS), np.uint8)
+        count = _live(
+            *(
+                people.numbers,
+                people.points_m,
+                people.towers,
+                people.later_s,
+                commuter_class(people),
+                schedule.keen,
+                seed,
+            ),
+            *(schedule.counts, busy_class(schedule.counts), schedule.utc_s, schedule.local_s, calendar.off),
+            *(self._odds, self._town, self._sites, at, points_m, roles, towers, levels),
+            *(
+                np.zeros(1, _STATE),
+                np.zeros(_MEMORY, _PLACE),
+                np.zeros(_MEMORY, np.int64),
+                np.zeros(_MEMORY + 2),
+                np.zeros(_HEADINGS),
+                np.zeros(1, np.uint64),
+            ),
+        )
+        return Visits(at, points_m[:count], roles[:count], towers[:count]), levels
 
 
 def commuter_class(people: Population) -> Ints:
     """Each person's class of commute."""
     commute_m = np.hypot(*(people.points_m[:, 1] - people.points_m[:, 0]).T)
-    return np.searchsorted(COMMUTE_EDGES_M, commute_m, "right") * ~np.isnan(commute_m) % COMMUTERS
+    return np.where(np.isnan(commute_m), 0, np.searchsorted(COMMUTE_EDGES_M, commute_m, "right"))
 
 
-@kernel
-def _fade(squared: float) -> float:
-    """The pull of a place whose squared distance from home or work is this many squared reaches."""
-    return 1 / (1 + squared * squared)
+def busy_class(counts: Ints) -> Ints:
+    """The class of a day by its records: 1, 2, up to 4, up to 8, and so on."""
+    return np.frexp((counts - 1).clip(0))[1].clip(max=BUSY - 1)
 
 
 @kernel
@@ -108,177 +157,229 @@ def _live(
     anchor_towers: Ints,
     later_s: Floats,
     commuter: Ints,
+    keen: Ints,
     seed: int,
     counts: Ints,
+    busy: Ints,
     utc_s: Ints,
     local_s: Ints,
     off: Bools,
     odds: Routine,
-    lengths: Floats,
     town: Town,
     sites: Sites,
-) -> tuple[Ints, Floats, Ints, Ints, Ints]:
-    room = len(utc_s) + 2 * len(numbers)
-    at, points_m = np.empty(len(utc_s), np.int64), np.empty((room, 2))
-    labels, towers = np.empty(room, np.int64), np.empty(room, np.int64)
-    levels = np.zeros((len(numbers), len(off) + 1, TRAITS), np.uint8)
-    stream, traits, sums = np.empty(1, np.uint64), np.empty(TRAITS), np.empty(_MEMORY + 1, np.float32)
-    headings = np.empty((3, _HEADINGS))
-    # What a person remembers of each place. Home is first, then work.
-    xs, ys, apart, pull, visits = np.empty((5, _MEMORY), np.float32)
-    place, role, zone, move = np.empty((4, _MEMORY), np.uint32)
-    scale, i, places = np.float32(town.scale), 0, 0
+    at: Ints,
+    points_m: Floats,
+    roles: Ints,
+    towers: Ints,
+    levels: Ints,
+    state: Any,
+    places: Any,
+    today: Ints,
+    sums: Floats,
+    headings: Floats,
+    stream: Stream,
+) -> int:
+    """Fill ``at`` with each record's place, and the four arrays after it. Returns the number of places."""
+    me, i, count = state[0], 0, 0
     for p in range(len(numbers)):
         restart(stream, seed, _MOVES, numbers[p])
-        works = int(commuter[p] > 0)
-        home_x, home_y = anchors[p, 0, 0], anchors[p, 0, 1]
-        work_x, work_y = anchors[p, works, 0], anchors[p, works, 1]
-        for k in range(1 + works):
-            xs[k] = points_m[places, 0] = anchors[p, k, 0]
-            ys[k] = points_m[places, 1] = anchors[p, k, 1]
-            place[k], role[k], move[k], apart[k] = places, k, 1 + k, 0
-            zone[k] = town.zones[cell_of(sites, xs[k], ys[k])]
-            labels[places], towers[places] = k, anchor_towers[p, k]
-            places += 1
+        me.works, me.here, me.visits = commuter[p] > 0, 0, 0
+        me.known = me.found = 1 + me.works
+        for k in range(me.known):
+            place, today[k] = places[k], k
+            place.x = points_m[count, 0] = anchors[p, k, 0]
+            place.y = points_m[count, 1] = anchors[p, k, 1]
+            place.number, place.role, place.move, place.apart = count, k, 1 + k, 0
+            place.zone = town.zones[cell_of(sites, points_m[count, 0], points_m[count, 1])]
+            roles[count], towers[count] = k, anchor_towers[p, k]
+            count += 1
         for trait in range(TRAITS):
-            levels[p, -1, trait] = pick(stream, odds.person[commuter[p], trait])
-        shift_s = int(later_s[p] + odds.clockwork[3] * normal(stream))
-        here, known, found, all_visits = 0, 1 + works, 1 + works, 0
-        for day in range(len(off)):
-            if not counts[p, day]:
-                continue
-            for trait in range(TRAITS):
-                levels[p, day, trait] = level = pick(stream, odds.day[commuter[p], int(off[day]), trait])
-                traits[trait] = STEPS[trait, levels[p, -1, trait]] * STEPS[trait, level]
-            per_reach = 1 / (USUAL_REACH_M * traits[REACH]) ** 2
-            for k in range(known):
-                pull[k] = _fade(apart[k] * per_reach) * (
-                    traits[DUTY] if role[k] in (AT_WORK, NEAR_WORK) else 1
-                )
-                move[k] = BACK if k > works else move[k]
-            for record in range(counts[p, day]):
-                slot = (local_s[i] - (0 if off[day] else shift_s)) // 3600 % 24 + 24 * off[day]
-                pause = pause_class(utc_s[i] - utc_s[i - 1]) if record else OVERNIGHT
-                x_m, y_m, total, share = xs[here], ys[here], np.float32(0), np.float32(1 / max(all_visits, 1))
-                for k in range(known):
-                    length = length_bin(((xs[k] - x_m) ** 2 + (ys[k] - y_m) ** 2) * scale)
-                    weight = odds.move[pause, move[k], np.uint32(length)] * (
-                        visits[k] * share if k > works else np.float32(1)
-                    )
-                    if k == here:
-                        weight = np.float32(odds.stay[role[k], pause] / traits[ZEST])
-                    total += weight * pull[k] * odds.role[works, slot, role[k]] * odds.zone[slot, zone[k]]
-                    sums[k] = total
+            levels[p, -1, trait] = pick(stream, odds.person[commuter[p], keen[p], trait])
+        shift_s = int(later_s[p] + odds.clockwork[4] * normal(stream))
 
-                # A new place is weighed by its distance alone; where it lies is settled only if it is chosen.
-                length = pick(stream, lengths[pause])
-                step_m = (town.edges_m[length] + town.edges_m[length + 1]) / 2
-                near = role[here] != AWAY and step_m**2 * scale < town.radius
-                likely = NEAR_HOME + role[here] % 2 if near else AWAY
-                fresh = lengths[pause, -1] * odds.novelty[min(found, 255)] * odds.role[works, slot, likely]
-                fresh *= _fade((apart[here] + step_m**2) * per_reach) * (
-                    traits[DUTY] if likely == NEAR_WORK else 1
-                )
-                sums[known] = total + fresh
-                chosen = pick(stream, sums[: known + 1])
-                if chosen == known:
-                    step_m += (uniform(stream) - 0.5) * (town.edges_m[length + 1] - town.edges_m[length])
-                    cell, new_x, new_y = _explore(
-                        stream,
-                        town,
-                        sites,
-                        x_m,
-                        y_m,
-                        step_m,
-                        odds.zone[slot],
-                        anchors[p],
-                        works,
-                        per_reach,
-                        headings,
+        for day in range(len(off)):
+            if counts[p, day]:
+                for trait in range(TRAITS):
+                    levels[p, day, trait] = pick(
+                        stream, odds.day[commuter[p], int(off[day]), busy[p, day], trait]
                     )
-                    if cell < 0:
-                        chosen = pick(stream, sums[:known])
-                    else:
-                        if known == _MEMORY:
-                            chosen = _least_visited(visits, place, 1 + works)
-                            all_visits -= int(visits[chosen])
-                        new_x, new_y, towers[places] = settle(stream, sites, cell, new_x, new_y)
-                        xs[chosen] = points_m[places, 0] = new_x
-                        ys[chosen] = points_m[places, 1] = new_y
-                        from_home = (new_x - home_x) ** 2 + (new_y - home_y) ** 2
-                        from_work = (new_x - work_x) ** 2 + (new_y - work_y) ** 2
-                        kind = role_of(from_home * scale, from_work * scale, town.radius)
-                        labels[places] = min(kind, OTHER) if len(sites.towers) else OTHER
-                        role[chosen], zone[chosen], place[chosen] = kind, town.zones[cell], places
-                        apart[chosen], visits[chosen] = min(from_home, from_work), 0
-                        pull[chosen] = _fade(apart[chosen] * per_reach)
-                        pull[chosen] *= traits[DUTY] if kind in (AT_WORK, NEAR_WORK) else 1
-                        known, found, places = min(known + 1, _MEMORY), found + 1, places + 1
-                if chosen > works:
-                    move[chosen] = AGAIN
-                    if chosen != here or not visits[chosen]:
-                        visits[chosen], all_visits = visits[chosen] + 1, all_visits + 1
-                here, at[i] = chosen, place[chosen]
+                _wake(me, places, levels[p, -1], levels[p, day])
+            for record in range(counts[p, day]):
+                me.slot = (local_s[i] - (0 if off[day] else shift_s)) // 3600 % 24 + 24 * off[day]
+                me.pause = pause_class(utc_s[i] - utc_s[i - 1]) if record else OVERNIGHT
+                from_x, from_y = places[me.here].x, places[me.here].y
+                chosen = _choose(stream, me, places, today, odds, town, sums)
+                if chosen < 0:
+                    chosen = _recall(stream, me, places, odds, town, sums)
+                if chosen < 0:
+                    cell, x_m, y_m = _explore(stream, me, places, odds, town, sites, headings)
+                    chosen = np.int64(me.here)
+                    if cell >= 0:
+                        x_m, y_m, towers[count] = settle(stream, sites, cell, x_m, y_m)
+                        chosen = _remember(me, places, town, x_m, y_m, cell, count)
+                        points_m[count, 0], points_m[count, 1] = x_m, y_m
+                        roles[count] = min(places[chosen].role, OTHER) if len(sites.towers) else OTHER
+                        count += 1
+                place = places[chosen]
+                if place.move == BACK:
+                    place.move, today[me.seen], me.seen = AGAIN, chosen, me.seen + 1
+                    place.visits, me.visits = place.visits + 1, me.visits + 1
+                step = math.sqrt((place.x - from_x) ** 2 + (place.y - from_y) ** 2)
+                if step and record:
+                    me.on_x, me.on_y = (place.x - from_x) / step, (place.y - from_y) / step
+                me.here, at[i] = chosen, place.number
                 i += 1
-    return at, points_m[:places], labels[:places], towers[:places], levels
+    return count
 
 
 @kernel
-def _least_visited(visits: Floats, place: Ints, first: int) -> int:
-    """The place to forget: of the least visited, the one found longest ago."""
-    least = first
-    for k in range(first + 1, len(visits)):
-        if visits[k] < visits[least] or (visits[k] == visits[least] and place[k] < place[least]):
-            least = k
-    return least
+def _pull(me: Any, apart: float, role: int) -> float:
+    """What today's reach and duty make of a place."""
+    return float((me.duty if role in (AT_WORK, NEAR_WORK) else 1) / (1 + (apart * me.per_reach) ** 2))
+
+
+@kernel
+def _turning(me: Any, odds: Floats, ahead: float, squared: float) -> float:
+    """What the turn of a move makes of it."""
+    turn = turn_of(ahead, squared)
+    return odds[me.pause, np.uint32(turn)] * (me.drive if turn == 2 else np.float32(1))  # type: ignore[no-any-return]
+
+
+@kernel
+def _wake(me: Any, places: Any, own: Ints, daily: Ints) -> None:
+    """Begin a day with these levels."""
+    me.per_reach = 1 / (USUAL_REACH_M * STEPS[REACH, own[REACH]] * STEPS[REACH, daily[REACH]]) ** 2
+    me.zest = STEPS[ZEST, own[ZEST]] * STEPS[ZEST, daily[ZEST]]
+    me.duty = STEPS[DUTY, own[DUTY]] * STEPS[DUTY, daily[DUTY]]
+    me.drive = STEPS[DRIVE, own[DRIVE]] * STEPS[DRIVE, daily[DRIVE]]
+    me.stride = own[STRIDE] + daily[STRIDE]
+    me.on_x = me.on_y = 0
+    me.seen = 1 + me.works
+    for k in range(me.seen, me.known):
+        places[k].move = BACK
+
+
+@kernel
+def _being_at(me: Any, odds: Routine, place: Any) -> float:
+    """The odds of being at a place now, however one gets there."""
+    usual = odds.role[me.works, me.slot, place.role] * odds.zone[me.slot, place.zone]
+    return float(usual * _pull(me, place.apart, place.role))
+
+
+@kernel
+def _choose(
+    stream: Stream, me: Any, places: Any, today: Ints, odds: Routine, town: Town, sums: Floats
+) -> int:
+    """Stay, or go to one of ``today``'s places, which begin with home and work; or -1, to go elsewhere."""
+    here, seen = places[me.here], np.int64(me.seen)
+    total = sums[0] = odds.stay[here.role, me.pause] / me.zest * _being_at(me, odds, here)
+    for k in range(seen):
+        if today[k] != me.here:
+            place = places[today[k]]
+            east, north = place.x - here.x, place.y - here.y
+            squared = east * east + north * north
+            length = np.uint32(length_bin(squared * town.scale))
+            weight = odds.move[me.pause, place.move, length] * town.strides[me.stride, length]
+            weight *= _turning(me, odds.turn, east * me.on_x + north * me.on_y, squared)
+            total += weight * _being_at(me, odds, place) / (seen - 1 - me.works if k > me.works else 1)
+        sums[1 + k] = total
+
+    me.length = pick(stream, town.elsewhere[me.pause, me.stride])
+    me.step_m = town.edges_m[me.length] + uniform(stream) * (
+        town.edges_m[me.length + 1] - town.edges_m[me.length]
+    )
+    near = here.role != AWAY and me.step_m**2 * town.scale < town.radius
+    role = NEAR_HOME + here.role % 2 if near else AWAY
+    me.elsewhere = odds.role[me.works, me.slot, role] * _pull(me, here.apart + me.step_m**2, role)
+    sums[1 + seen] = total + town.elsewhere[me.pause, me.stride, -1] * me.elsewhere
+    chosen = pick(stream, sums[: 2 + seen]) if sums[1 + seen] > 0 else 0
+    return np.int64(me.here) if chosen == 0 else today[chosen - 1] if chosen <= seen else -1  # type: ignore[no-any-return]
+
+
+@kernel
+def _recall(stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sums: Floats) -> int:
+    """A place of an earlier day about ``me.step_m`` away, or -1 for a new one."""
+    here, known = places[me.here], np.int64(me.known)
+    least, most = (me.step_m / _ABOUT) ** 2, (me.step_m * _ABOUT) ** 2
+    total = sums[0] = odds.novelty[min(me.found, 255)] * me.elsewhere * max(me.visits, 1)
+    for k in range(1, known):
+        east, north = places[k].x - here.x, places[k].y - here.y
+        squared = east * east + north * north
+        if least < squared < most and places[k].move == BACK:
+            turn = _turning(me, odds.turn, east * me.on_x + north * me.on_y, squared)
+            total += (
+                odds.move[me.pause, BACK, me.length]
+                * places[k].visits
+                * turn
+                * _being_at(me, odds, places[k])
+            )
+        sums[k] = total
+    return (pick(stream, sums[:known]) if total > 0 else 0) or -1
 
 
 @kernel
 def _explore(
-    stream: Stream,
-    town: Town,
-    sites: Sites,
-    x_m: float,
-    y_m: float,
-    step_m: float,
-    busy: Floats,
-    anchors: Floats,
-    works: int,
-    per_reach: float,
-    headings: Any,
+    stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sites: Sites, headings: Floats
 ) -> tuple[int, float, float]:
-    """A new place about ``step_m`` away, or cell -1 if nothing is there. The cost does not grow with the map.
+    """A new place about ``me.step_m`` away, or cell -1 if nothing is there. Its cost does not grow with the map.
 
     Look in twelve directions, at blocks about as wide as the gaps between them. Choose a block by its
     appeal, then go down the quadtree to a cell.
     """
-    level = 0
-    while level < len(town.offsets) - 1 and (sites.cell_m * 2**level) * 3.5 < step_m:
+    here, home, work, level = places[me.here], places[0], places[me.works], 0
+    while level < len(town.offsets) - 1 and 3.5 * sites.cell_m * (1 << level) < me.step_m:
         level += 1
-    turn = 2 * math.pi / _HEADINGS * uniform(stream)
-    step, total = step_m * complex(math.cos(turn), math.sin(turn)), 0.0
+    angle = 2 * math.pi / _HEADINGS * uniform(stream)
+    first = step = me.step_m * complex(math.cos(angle), math.sin(angle))
+    total = 0.0
     for heading in range(_HEADINGS):
-        x, y = x_m + step.real, y_m + step.imag
+        x, y = here.x + step.real, here.y + step.imag
         cell = cell_of(sites, x, y)
         if cell >= 0:
-            from_home = (x - anchors[0, 0]) ** 2 + (y - anchors[0, 1]) ** 2
-            from_work = (x - anchors[works, 0]) ** 2 + (y - anchors[works, 1]) ** 2
-            appeal = town.appeal[town.offsets[level] + (cell >> 2 * level)]
-            total += appeal * busy[town.zones[cell]] * _fade(min(from_home, from_work) * per_reach)
-        headings[0, heading], headings[1, heading], headings[2, heading] = total, x, y
+            apart = min((x - home.x) ** 2 + (y - home.y) ** 2, (x - work.x) ** 2 + (y - work.y) ** 2)
+            turn = _turning(
+                me, odds.turn, np.float32(step.real * me.on_x + step.imag * me.on_y), me.step_m * me.step_m
+            )
+            weight = town.appeal[town.offsets[level] + (cell >> 2 * level)] * turn
+            total += weight * odds.zone[me.slot, town.zones[cell]] / (1 + (apart * me.per_reach) ** 2)
+        headings[heading] = total
         step *= _TURN
     if not total > 0:
         return -1, 0.0, 0.0
-    heading = pick(stream, headings[0])
-    x, y = headings[1, heading], headings[2, heading]
+    for _ in range(pick(stream, headings)):
+        first *= _TURN
+    x, y = here.x + first.real, here.y + first.imag
     node = max(cell_of(sites, x, y), 0) >> 2 * level
     for below in range(level - 1, -1, -1):
-        first = town.offsets[below] + 4 * node
-        a = town.appeal[first]
-        b = a + town.appeal[first + 1]
-        c = b + town.appeal[first + 2]
-        target = uniform(stream) * (c + town.appeal[first + 3])
-        node = 4 * node + (target >= a) + (target >= b) + (target >= c)
+        quadrants = town.offsets[below] + 4 * node
+        one = town.appeal[quadrants]
+        two = one + town.appeal[quadrants + 1]
+        three = two + town.appeal[quadrants + 2]
+        target = uniform(stream) * (three + town.appeal[quadrants + 3])
+        node = 4 * node + (target >= one) + (target >= two) + (target >= three)
     if level:
         x, y = point_in(stream, sites, node)
     return node, x, y
+
+
+@kernel
+def _remember(me: Any, places: Any, town: Town, x_m: float, y_m: float, cell: int, number: int) -> int:
+    """Keep a new place, and return where. With no room, forget the oldest of the least visited."""
+    at = np.int64(me.known)
+    if at == _MEMORY:
+        least = math.inf
+        for k in range(1 + me.works, _MEMORY):
+            worth = (places[k].visits + 1e6 * (places[k].move == AGAIN)) * 2.0**24 + places[k].number
+            if worth < least:
+                at, least = k, worth
+        me.visits -= places[at].visits
+    if at == me.known or places[at].move != AGAIN:  # else it takes over a seat among today's places
+        places[at].move = BACK
+    me.known, me.found = min(me.known + 1, _MEMORY), me.found + 1
+    place, home, work = places[at], places[0], places[me.works]
+    place.x, place.y, place.visits, place.number, place.zone = x_m, y_m, 0, number, town.zones[cell]
+    from_home = (place.x - home.x) ** 2 + (place.y - home.y) ** 2
+    from_work = (place.x - work.x) ** 2 + (place.y - work.y) ** 2
+    place.role = role_of(from_home * town.scale, from_work * town.scale, town.radius)
+    place.apart = min(from_home, from_work)
+    return int(at)

@@ -37,6 +37,8 @@ PAUSE_EDGES_S = np.array([60, 240, 900, 2700, 7200, 18_000])
 OVERNIGHT = 7
 """The time since a person's last record is in one of seven classes, or else reaches back over midnight."""
 PAUSES = 8
+TURNS = 3
+"""A move goes back, sideways or on, within 60 degrees, from the day's last one."""
 
 SHAPES = {
     "classes": Shape(MAX_CLASSES, 1, tail=False),
@@ -47,10 +49,12 @@ SHAPES = {
     "commute": Shape(1, 64),
     "further": Shape(FURTHER_PLACES * (1 + RING_CLASSES), 64),
     "day_records": Shape(2, 64),
+    "week_records": Shape(1, 64),
     "gaps": Shape(1, 64, tail=False),
     "roles": Shape(2 * ROLES, SLOTS, tail=False),
     "stays": Shape(2 * ROLES, PAUSES, tail=False),
     "moves": Shape(PAUSES * MOVES, LENGTHS),
+    "turns": Shape(TURNS, PAUSES, tail=False),
     "novelty": Shape(2, 64),
     "jumps": Shape(1, LENGTHS),
     "range": Shape(2, LENGTHS),

@@ -43,7 +43,13 @@ class Caps:
 
     def of(self, table: str) -> int:
         """The most observations that one person's weigh in a table: its sensitivity."""
-        special = {"spread": 2, "further": 2 * scales.FURTHER_PLACES, "gyration": -(-self.days // 7)}
+        weeks = -(-self.days // 7)
+        special = {
+            "spread": 2,
+            "further": 2 * scales.FURTHER_PLACES,
+            "gyration": weeks,
+            "week_records": weeks,
+        }
         usual = 1 if table in _PER_PERSON else self.days if table in _PER_DAY else self.records
         return special.get(table, usual)
 

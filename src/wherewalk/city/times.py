@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from wherewalk.core.units import DAY_S
 from wherewalk.people.habits import Habits
 
 _COUNTS, _TIMES = Purpose.COUNTS.value, Purpose.TIMES.value
+_QUARTILE = NormalDist().inv_cdf(0.75)
 
 
 @dataclass(frozen=True)
@@ -49,25 +51,25 @@ class Schedule(NamedTuple):
     """Some people's record times. Person ``p`` has ``counts[p, d]`` records on day ``d``, in order."""
 
     counts: Ints
+    keen: Ints
+    """The quarter of all people that each is in, by how many records they tend to make."""
     starts: Ints
     utc_s: Ints
     local_s: Ints
 
 
 class Timing:
-    """A model's tables of calls, laid out for drawing from."""
+    """A model's tables of calls, laid out for drawing from. ``workless`` is the share with no workplace."""
 
-    def __init__(self, city: City, *, bursty: bool) -> None:
+    def __init__(self, city: City, workless: float, *, bursty: bool) -> None:
         tables, routine = city.tables, city.routine
         self._bursty, self._classes = bursty, tables["classes"].dense()[:, 0].cumsum()
         self._minutes = call_minutes(city)
         if bursty:
             self._minutes = self._minutes * routine.rhythm.reshape(2, 24).repeat(60, axis=1)
             self._burst = np.r_[1, routine.burst].cumsum(dtype=np.float64)
-            self._tick_s, self._between, self._carry = (
-                int(routine.clockwork[0]),
-                *map(float, routine.clockwork[1:3]),
-            )
+            self._tick_s, self._shape = int(routine.clockwork[0]), tuple(map(float, routine.clockwork[1:4]))
+            self._workless = NormalDist().inv_cdf(np.clip(workless, 0.01, 0.99))
             by_day = tables["day_records"].dense()
             self._shares = with_fallback(by_day, by_day.sum(axis=0))
             self._shares /= self._shares.sum(axis=1, keepdims=True)
@@ -83,9 +85,15 @@ class Timing:
         """Draw how many records each person makes each day, and when."""
         who = (people.numbers, people.busier, seed)
         if self._bursty:
-            counts = _routine_counts(*who, calendar.off, self._shares, self._between, self._carry)
+            works = people.cells[:, 1] >= 0
+            counts, keen = _routine_counts(
+                *who, works, self._workless, calendar.off, self._shares, *self._shape
+            )
         else:
-            counts = _where_counts(*who, len(calendar.off), self._rates, self._spreads)
+            counts, keen = (
+                _where_counts(*who, len(calendar.off), self._rates, self._spreads),
+                0 * people.numbers,
+            )
         counts = np.minimum(counts, np.diff(calendar.midnights_s) // self._tick_s)
         starts = starts_of(counts.sum(axis=1))
         utc_s = _times(
@@ -100,7 +108,7 @@ class Timing:
             ),
             *(self._classes, self._minutes, self._burst, self._tick_s),
         )
-        return Schedule(counts, starts, utc_s, calendar.clock.local(utc_s))
+        return Schedule(counts, keen, starts, utc_s, calendar.clock.local(utc_s))
 
 
 def call_minutes(city: City) -> Floats:
@@ -136,16 +144,32 @@ def _where_counts(
 
 @kernel
 def _routine_counts(
-    numbers: Ints, busier: Floats, seed: int, off: Bools, shares: Floats, between: float, carry: float
-) -> Ints:
+    numbers: Ints,
+    busier: Floats,
+    seed: int,
+    works: Bools,
+    workless: float,
+    off: Bools,
+    shares: Floats,
+    between: float,
+    carry: float,
+    link: float,
+) -> tuple[Ints, Ints]:
     """A day's count is a quantile of the real ones, idle days included, so their histogram is met exactly.
 
     The quantile is that of a normal score: part the person's own, part a mood that fades from day to day.
+    Their own is linked to another score, which lies above ``workless`` if they have a workplace.
     """
-    counts, stream = np.empty((len(numbers), len(off)), np.int64), np.empty(1, np.uint64)
+    counts, keen = np.empty((len(numbers), len(off)), np.int64), np.empty(len(numbers), np.int64)
+    stream = np.empty(1, np.uint64)
     for p in range(len(numbers)):
         restart(stream, seed, _COUNTS, numbers[p])
-        own, mood = math.sqrt(between) * normal(stream), normal(stream)
+        score, mood, own = normal(stream), normal(stream), math.sqrt(1 - link * link) * normal(stream)
+        while (score > workless) != works[p]:
+            score = normal(stream)
+        own += link * score
+        keen[p] = int(own > -_QUARTILE) + int(own > 0) + int(own > _QUARTILE)
+        own *= math.sqrt(between)
         for day in range(len(off)):
             mood = carry * mood + math.sqrt(1 - carry * carry) * normal(stream)
             quantile = 0.5 * math.erfc(-(own + math.sqrt(1 - between) * mood) / math.sqrt(2)) * (1 - 1e-9)
@@ -155,7 +179,7 @@ def _routine_counts(
                 i += 1
             count = COUNT_EDGES[i] + int(uniform(stream) * (COUNT_EDGES[i + 1] - COUNT_EDGES[i]))
             counts[p, day] = int(count * busier[p] + uniform(stream))
-    return counts
+    return counts, keen
 
 
 @kernel

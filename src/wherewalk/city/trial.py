@@ -1,0 +1,105 @@
+"""Simulating a few thousand people and observing them as the real ones were, for calibration."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from wherewalk.city import scales
+from wherewalk.city.ground import Ground
+from wherewalk.city.model import Routine
+from wherewalk.city.observe import observe
+from wherewalk.city.population import draw_people, draws_of
+from wherewalk.city.routine import Roaming, busy_class, commuter_class
+from wherewalk.city.scales import SHAPES
+from wherewalk.city.times import Calendar, Timing
+from wherewalk.core.arrays import Floats, Ints, starts_of
+from wherewalk.core.records import Part
+from wherewalk.core.work import Work
+from wherewalk.people.habits import SLOTS
+
+_CHUNKS = 4
+"""Fixed, not the number of threads, so that a model does not depend on that."""
+_MONDAY = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What simulated people did: ``counts`` by table, and ``days``, which has a row for each active day.
+
+    A day has its classes (``commuter``, ``off``, ``busy``), the levels of its person (``own``) and of itself
+    (``today``), and the bins of its ``range``, its ``places`` and its week's ``gyration``, or -1.
+    """
+
+    counts: dict[str, Floats]
+    days: dict[str, Ints]
+    jumps: Ints
+    """The bins of the days' jumps, end to end. A day has one fewer than ``records``."""
+
+
+class Simulator:
+    """Runs trials in one city, whose map ``zones`` is settled."""
+
+    def __init__(self, ground: Ground, work: Work) -> None:
+        city = ground.city
+        self._ground, self._work, self._finds = ground, work, ground.dense("finds")
+        self._draws = draws_of(ground, ground.dense("jobs") * ground.factors("job_factors"), 2)
+        self._workless = self._draws.workless
+        self.zones = len(city.maps["zones"].keys) + 1
+        self.zone_of = city.maps["zones"].labels() % self.zones
+
+        # Simulate for about as long as a real person was seen: how many places people know depends on it.
+        people, days = float(city.maps["homes"].weights.sum()), city.tables["day_records"].dense().sum(axis=0)
+        a_week = max(7 * np.average(scales.middles(scales.COUNT_EDGES), weights=days), 0.1)
+        records = np.clip(20 * people, 300_000, 1_200_000)
+        weeks = max(min(round(days.sum() / people / 7), int(records / 1000 / a_week), 26), 1)
+        self._calendar = Calendar.of(None, city.habits, _MONDAY, 7 * weeks)
+        self._people = np.clip(records / a_week / weeks, 200, 100_000)
+
+    def __call__(self, routine: Routine, appeal: Floats, seed: int, size: float) -> Trial:
+        """One trial, ``size`` times as large as usual. ``appeal`` is a factor for each zone."""
+        timing = Timing(replace(self._ground.city, routine=routine), self._workless, bursty=True)
+        roaming = Roaming(self._ground, routine, self._finds * appeal[self.zone_of])
+        chunks = np.array_split(np.arange(int(size * self._people)), _CHUNKS)
+        trials = list(self._work.map(partial(self._chunk, timing, roaming, seed), chunks, here=True))
+        return Trial(
+            {name: np.sum([trial.counts[name] for trial in trials], axis=0) for name in trials[0].counts},
+            {name: np.concatenate([trial.days[name] for trial in trials]) for name in trials[0].days},
+            np.concatenate([trial.jumps for trial in trials]),
+        )
+
+    def _chunk(self, timing: Timing, roaming: Roaming, seed: int, numbers: Ints) -> Trial:
+        city, calendar = self._ground.city, self._calendar
+        people = draw_people(self._draws, self._ground.sites, numbers.astype(np.int64), 2, seed)
+        schedule = timing(people, calendar, seed)
+        visits, levels = roaming.with_levels(people, schedule, calendar, seed)
+        x_m, y_m = (np.ascontiguousarray(axis, np.float32)[visits.at] for axis in visits.points_m.T)
+        active = np.diff(schedule.starts) > 0
+        starts = starts_of(np.diff(schedule.starts)[active])
+        part = Part(people.numbers[active], starts, schedule.utc_s, schedule.local_s, x_m, y_m)
+        slots, anchors = city.habits.slots(part.local_s), people.points_m[active].astype(np.float32)
+        seen = observe(part, slots, anchors, city.grid, city.habits, calendar.days)
+
+        counts = {n: _count(s.group, s.at, SHAPES[n].groups, SHAPES[n].bins) for n, s in seen.tables.items()}
+        counts["zones"] = _count(slots, self.zone_of[city.grid.cells(x_m, y_m)], SLOTS, self.zones)
+        (person, day), firsts = np.nonzero(schedule.counts), seen.days.starts[:-1]
+        week = np.searchsorted(seen.weeks[:, 0], firsts, "right") - 1
+        days = {
+            "commuter": commuter_class(people)[person],
+            "keen": schedule.keen[person],
+            "off": calendar.off[day].astype(np.int64),
+            "opens_week": firsts == seen.weeks[week, 0],
+            "records": seen.days.sizes,
+            "busy": busy_class(seen.days.sizes),
+            "own": levels[person, -1],
+            "today": levels[person, day],
+            "range": seen.tables["range"].at,
+            "places": seen.tables["places"].at,
+            "gyration": np.where(firsts < seen.weeks[week, 1], seen.tables["gyration"].at[week], -1),
+        }
+        return Trial(counts, days, seen.tables["jumps"].at)
+
+
+def _count(group: Ints | int, at: Ints, groups: int, bins: int) -> Floats:
+    codes = np.asarray(group, np.int64) * bins + at
+    return np.bincount(codes, minlength=groups * bins).reshape(groups, bins).astype(np.float64)

@@ -1,0 +1,153 @@
+"""One round of calibration: how each of the odds of ``routine`` should change, given what a trial did.
+
+Most odds govern one table, and move by a power of ``real / simulated`` there. Traits govern whole days and
+weeks, so a level gains when the days drawn with it are of a sort that the trial has too few of.
+"""
+
+import os
+
+import numpy as np
+
+from wherewalk.city import scales
+from wherewalk.city.ground import Ground
+from wherewalk.city.scales import BACK, MOVES, NEW, OVERNIGHT, PAUSES, ROLES, STAY, TURNS
+from wherewalk.city.traits import TraitTuner
+from wherewalk.city.trial import Trial
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.people.habits import SLOTS
+
+E = lambda n, d: float(os.environ.get(n, d))
+Logs = dict[str, Floats]
+"""The logarithms of the arrays of a `Routine` and of ``appeal`` by zone; and ``carry`` and ``fatigue``."""
+
+_LIMITS = {
+    "carry": (0, 0.97),
+    "between": (0, 0.95),
+    "link": (0, 0.95),
+    "fatigue": (0, E("FT", 0.4)),
+    "appeal": (-3, 3),
+    "zone": (-3, 3),
+    "turn": (-3, 3),
+}
+_SHARES = ("role", "person", "keen", "day", "busy")
+"""In these only differences along the last axis matter."""
+
+
+class Targets:
+    """A city's tables, as what trials should come to."""
+
+    def __init__(self, ground: Ground, zone_of: Ints, zones: int) -> None:
+        city = ground.city
+        self._tables, self._unseen = city.tables, (city.privacy.min_people or 0) / 2
+        real = self.real = {name: city.tables[name].dense() for name in scales.SHAPES if name in city.tables}
+        moving = np.arange(PAUSES * MOVES) % MOVES != STAY
+        real["moves"][moving] = (
+            city.tables["moves"].gapless().dense(real["moves"][moving].sum(axis=0))[moving]
+        )
+        real["hours"] = real["minutes"].reshape(-1, 2, 24, 60).sum(axis=(0, 3))
+        hourly = (city.maps["hourly"].dense(slot, ground.prior) for slot in range(SLOTS))
+        real["zones"] = np.array([np.bincount(zone_of, by_cell, zones) for by_cell in hourly])
+        real["appeal"] = np.bincount(zone_of, ground.visits, zones)
+        lengths_m, counts = scales.middles(scales.length_edges_m(city.grid.cell_m)), scales.COUNT_EDGES
+        self._values = dict.fromkeys(("range", "jumps", "gyration"), lengths_m)
+        self._values |= {"places": scales.middles(counts), "gaps": scales.middles(scales.GAP_EDGES_S)}
+        self._traits = TraitTuner(real, self._values)
+        # With few people to a zone its shares are mostly chance, so its factors are pulled back towards 1.
+        self._doubt = E("D0", 0.01) + E("D1", 0.2) * min(10 * zones / city.maps["homes"].weights.sum(), 1)
+
+    def improved(self, logs: Logs, trial: Trial, pace: float) -> Logs:
+        """The odds after one step, ``pace`` times as long as usual."""
+        made = trial.counts
+        steps = self._timing(made) | self._moving(made) | self._fatigue(made) | self._traits.steps(trial)
+        steps["zone"] = 0.5 * _log_ratio(self.real["zones"], made["zones"], 1) - self._doubt * logs["zone"]
+        steps["appeal"] = 0.5 * _log_ratio(self.real["appeal"], made["zones"].sum(axis=0))
+        steps["appeal"] -= self._doubt * logs["appeal"]
+        new = {name: value + pace * steps.get(name, 0) for name, value in logs.items()}
+        new |= {name: new[name].clip(*limits) for name, limits in _LIMITS.items()}
+        new["move"][:, BACK] = new["move"][:, BACK].clip(max=E("BK", 3))
+        return new | {name: (new[name] - new[name].max(axis=-1, keepdims=True)).clip(-12) for name in _SHARES}
+
+    def misses(self, trial: Trial) -> dict[str, float]:
+        """For each measure, the Wasserstein distance between table and trial, over the table's mean."""
+        return {name: round(float(np.abs(self._shortfall(name, trial)).sum()), 4) for name in self._values}
+
+    def _shortfall(self, table: str, trial: Trial) -> Floats:
+        """The share of the real mean that the trial lacks between each bin and the next."""
+        real, made, values = (
+            self.real[table].sum(axis=0),
+            trial.counts[table].sum(axis=0),
+            self._values[table],
+        )
+        if not (real.any() and made.any()):
+            return np.zeros(len(values) - 1)
+        behind = (made / made.sum() - real / real.sum()).cumsum()[:-1]
+        return behind * np.diff(values) / float(np.average(values, weights=real))
+
+    def _timing(self, made: Logs) -> Logs:
+        real, gaps = self.real["gaps"][0], made["gaps"][0]
+        hours = made["roles"].sum(axis=0).reshape(2, 24)
+        steps = {
+            "burst": 0.7 * _log_ratio(real, gaps),
+            "rhythm": 0.7 * _log_ratio(self.real["hours"], hours, 1).ravel(),
+        }
+        if real.any() and gaps.any():  # moods that last make idle days bunch, and so shorten the usual gap
+            mean_s = [np.average(self._values["gaps"], weights=weights) for weights in (gaps, real)]
+            steps["carry"] = np.log([mean_s[0] / mean_s[1]])
+        if self.real["week_records"].any():  # the more people differ, the more weeks do
+            squares = np.log(self._values["places"].clip(1)) ** 2
+            mean = [
+                np.average(squares, weights=counts["week_records"][0]) + 0.1 for counts in (self.real, made)
+            ]
+            steps["between"] = 0.5 * np.log([mean[0] / mean[1]])
+        workers = [
+            counts["roles"][ROLES:].sum() / max(counts["roles"].sum(), 1) for counts in (self.real, made)
+        ]
+        return steps | {"link": 2 * np.array([workers[0] - workers[1]])}
+
+    def _choices(self, table: str, made: Logs, options: int) -> Floats:
+        """Log ratios as ``[situation, option, bin]``, for a table that counts which option was taken."""
+        counts = made[table].reshape(-1, options, made[table].shape[1])
+        prior = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape).reshape(made[table].shape)
+        real = self._tables[table].dense(prior).reshape(counts.shape)
+        # No entry means "too few people to keep", not "never".
+        ours = counts * real.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True).clip(1)
+        return _log_ratio(np.where(real > 0, real, ours.clip(max=self._unseen)), counts, 1)
+
+    def _moving(self, made: Logs) -> Logs:
+        real, moves = (counts["moves"].reshape(PAUSES, MOVES, -1).copy() for counts in (self.real, made))
+        known = _log_ratio(real[:, BACK:], moves[:, BACK:], 1)
+        for counts in (
+            real,
+            moves,
+        ):  # the odds under NEW are those of going elsewhere, to a known place or not
+            counts[:, NEW] += counts[:, BACK]
+            counts[:, BACK] = 0
+        move = E("K", 0.5) * _log_ratio(real, moves, (1, 2))
+        move[:OVERNIGHT] += E("J", 0.3) * _log_ratio(self.real["jumps"][0], made["jumps"][0])
+        move[:, BACK] = 0.5 * (known[:, 0] - known[:, 1])
+        stays, turns = self._choices("stays", made, 2), self._choices("turns", made, TURNS)[0].T
+        return {
+            "move": move,
+            "stay": 0.6 * move[:, STAY, 0] + 0.25 * (stays[:, 1] - stays[:, 0]),
+            "turn": 0.5 * (turns - turns[:, 1:2]),
+            "role": 0.5 * self._choices("roles", made, ROLES).swapaxes(1, 2),
+        }
+
+    def _fatigue(self, made: Logs) -> Logs:
+        """The odds of a new place fall as a power of the places known, so they hold beyond what was seen."""
+        ratio, weights = (
+            self._choices("novelty", made, 2)[0],
+            np.minimum(made["novelty"], self.real["novelty"]).min(axis=0),
+        )
+        if np.count_nonzero(weights) < 3:
+            return {}
+        known = np.log(self._values["places"].clip(1))
+        return {"fatigue": -0.3 * np.polyfit(known, ratio[1] - ratio[0], 1, w=np.sqrt(weights))[:1]}
+
+
+def _log_ratio(real: Floats, made: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
+    """The logarithm of real over simulated shares along ``axis``: 0 where either has nothing to say."""
+    have, want = made.sum(axis=axis, keepdims=True), real.sum(axis=axis, keepdims=True)
+    expected = np.where(want > 0, real * have / np.maximum(want, 1e-300), made)
+    ratio: Floats = np.log((expected + 4) / (made + 4)).clip(-1.5, 1.5)
+    return ratio
