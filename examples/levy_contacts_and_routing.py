@@ -2,9 +2,9 @@
 
     python examples/levy_contacts_and_routing.py [-o FOLDER]
 
-It needs no data. The set-up is the paper's for UCSD: 40 nodes in a 3.5 km square, a range of 250 m, flights of
-up to 3 km and pauses of up to 28 h. The paper does not give its exponents; here beta is 1 throughout, and alpha
-is 1 in Figure 10(a). The paper discards 100 h, which these walks need not: they start in the steady state.
+It needs no data. The set-up is the paper's for UCSD: 40 nodes in a 3.5 km square, a range of 250 m, flights
+of up to 3 km and pauses of up to 28 h. The paper does not give its exponents; here beta is 1 throughout, and
+alpha is 1 in Figure 10(a). These walks start in the steady state, so no first 100 h are discarded.
 """
 
 import argparse
@@ -52,10 +52,9 @@ def figure_10(seed):
         (line,) = draw_ccdf(hours, gaps_s, label=name)
         if name in ("random waypoint", "Levy, alpha 1", "Brownian"):
             long = ucsd_contacts(model, "11w", seed)
-            draw_ccdf(
-                weeks, long.inter_contact.values_s, label=f"{name}: {long.slope:.2f}", color=line.get_color()
-            )
-            print(f"  {name:18}{long.slope:6.2f}", flush=True)
+            slope = "ends before 12 h" if long.slope is None else f"slope {long.slope:.2f}"
+            draw_ccdf(weeks, long.inter_contact.values_s, label=f"{name}: {slope}", color=line.get_color())
+            print(f"  {name:18}{slope}", flush=True)
             if name == "Levy, alpha 1":
                 at_s = np.array(SLOPE_RANGE_S)
                 above = (
@@ -63,7 +62,7 @@ def figure_10(seed):
                     * share_above(long.inter_contact.values_s, at_s[0])
                     * (at_s / at_s[0]) ** -PAPERS_SLOPE
                 )
-                weeks.plot(at_s, above, "--", color=INK, linewidth=1, label="slope of the UCSD trace: 0.3")
+                weeks.plot(at_s, above, "--", color=INK, linewidth=1, label="UCSD trace: slope 0.3")
     for axes, title in ((weeks, "10(a): 11 weeks"), (hours, "10(b): 300 hours")):
         axes.set(title=title, ylabel="share longer", ylim=(1e-3, 1.5))
         time_axis(axes, "inter-contact time")

@@ -16,7 +16,7 @@ from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.progress import BAR
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
-from wherewalk.core.tracks import Scene, Tracks
+from wherewalk.core.tracks import MAX_NODES, Scene, Tracks
 from wherewalk.core.units import DAY_S, Quantity, seconds, show_duration
 from wherewalk.core.work import Work
 from wherewalk.formats.output import PathLike, check_outputs
@@ -28,7 +28,9 @@ from wherewalk.walks.stepper import Gait, Piece, gait_of, pieces
 if TYPE_CHECKING:
     pass
 
-MAX_NODES = 100_000_000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 MAX_DURATION_S = 36_525 * DAY_S
 MAX_STEPS = 20_000_000_000
 MAX_HELD_ROWS = 200_000_000
@@ -56,6 +58,12 @@ class WalkResult(TableResult):
         )
         starts = starts_of(np.bincount(node, minlength=self.nodes))
         return Tracks(pa.array(np.arange(self.nodes)), starts, t_s, x_m, y_m, _scene(self.model))
+
+    def plot(self) -> "Figure":
+        """The paths of the first few nodes, like Figure 1 of the paper."""
+        from wherewalk.report.flights_figures import paths
+
+        return paths(self.tracks)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("output", "nodes", "duration_s", "every_s", "seed", "rows", "flights")

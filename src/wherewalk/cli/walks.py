@@ -5,13 +5,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import wherewalk
-from wherewalk.cli.command import WORK, Options, command, option
+from wherewalk.cli.command import READING, THREADS, WORK, Options, command, option
 
 if TYPE_CHECKING:
     from wherewalk.api.result import Result
 
 app = typer.Typer()
 
+_FLIGHTS: Options = {
+    "output": option(str, "FILE", "Fit a walk to the traces and save it, as walk.ww.", "--output", "-o"),
+    "steps": option(str, "PATH", "Save the flights and pauses as a table."),
+    "report": option(str, "FILE", "Write a page of figures, as report.html."),
+    "pause_radius": option(str, "LENGTH", "Moving less than this in an interval is a pause. Default: 5m."),
+    "width": option(str, "LENGTH", "How far a flight may stray from a straight line. Default: 5m."),
+    "angle": option(
+        float, "DEGREES", "Merge flights that turn less: 0 is rectangular, 180 pause-based. Default: 30."
+    ),
+    "interval": option(str, "TIME", "Average the fixes over this long. Default: 30s."),
+    "gap": option(str, "TIME", "A longer silence is a gap. Default: from 1 to 5min, by the rate of fixes."),
+    "tail_from": option(str, "LENGTH", "Fit laws to the flights from this length on. Default: 50m."),
+    "pause_tail_from": option(str, "TIME", "The same for pauses. Default: two intervals."),
+    "sweep": option(bool, None, "Also fit lines over a range of radii, widths and angles.", "--sweep"),
+    "exact": option(
+        bool, None, "For tracks: take each leg between waypoints as a flight or pause.", "--exact"
+    ),
+}
+_READING = READING | {"bounds": option(str, "W,S,E,N", "Keep fixes in this box. Default: all.")}
 _WALK: Options = {
     "kind": option(str, "KIND", "levy, brownian or waypoint. Default: levy."),
     "preset": option(str, "NAME", "A walk fitted to ncsu, kaist, newyork, orlando or statefair."),
@@ -29,6 +48,20 @@ _WALK: Options = {
     "threads": WORK["threads"],
     "scheduler": WORK["scheduler"],
 }
+
+
+@command(app, _FLIGHTS, _READING, THREADS)
+def flights(
+    traces: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TRACES...", help="GPX, GeoLife, CRAWDAD, tables of fixes or tracks; or folders."
+        ),
+    ],
+    **options: Any,
+) -> "Result":
+    """Measure the flights and pauses in GPS traces, and fit a walk to them."""
+    return wherewalk.flights(traces, **options)
 
 
 @command(app, _WALK)

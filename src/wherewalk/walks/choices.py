@@ -47,15 +47,17 @@ def chosen_walk(
         walk = usual if model is None else model if isinstance(model, Walk) else load(model)
 
     for_flights = {"--alpha": alpha, "--flight-scale": flight_scale, "--max-flight": max_flight}
-    kind = walk.kind if kind is None else one_of(kind, "--kind", KINDS)
-    if kind == "waypoint":
+    if kind is not None:
+        one_of(kind, "--kind", KINDS)
+    if (kind or walk.kind) == "waypoint":
         _refuse(for_flights, "--kind waypoint, whose flights go to uniform points")
         walk = replace(walk, flights_m=None)
     else:
-        if kind == "brownian" and alpha != 2 and walk.kind != kind:
-            _refuse({"--alpha": alpha}, "--kind brownian, which is alpha 2")
-            for_flights["--alpha"] = 2.0
-        walk = replace(walk, flights_m=_changed(walk.flights_m or usual.flights_m, for_flights, metres))
+        flights = _changed(walk.flights_m or usual.flights_m, for_flights, metres)
+        if kind == "brownian":
+            _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
+            flights = Stable(exponent=2.0, scale=flights.scale, most=flights.most)
+        walk = replace(walk, flights_m=flights)
 
     for_pauses = {"--beta": beta, "--pause-scale": pause_scale, "--max-pause": max_pause}
     if pause is not None:

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from wherewalk.core.arrays import Floats, kernel
 from wherewalk.core.errors import InputError
+from wherewalk.core.units import show_length
 from wherewalk.walks.stable import LEAST_EXPONENT, half_stable
 
 SMALLEST = 1e-6
@@ -33,34 +36,57 @@ class Stable:
 
     Its Fourier transform is ``exp(-|scale * t| ** exponent)`` (Rhee et al. 2008, equation 4): exponent 1
     is Cauchy's law, and 2 the normal with sigma ``sqrt(2) * scale``. Below 2 the CCDF has that slope.
+
+    Beyond the paper, a ``short_share`` of the draws may come from the law of exponent 2 and ``short_scale``
+    instead: milling about, or a receiver's drift, which some traces have more of than one stable law allows.
+
+    >>> float(Stable(exponent=1, scale=10, most=1e9).cdf(10).round(6))
+    0.5
     """
 
     exponent: float
     scale: float
     most: float
+    short_share: float = 0.0
+    short_scale: float = 1.0
 
     def __post_init__(self) -> None:
         check_exponent(self.exponent, "the exponent")
-        check_amount(self.scale, "the scale")
-        check_amount(self.most, "the truncation")
+        for name in ("scale", "most", "short_scale"):
+            check_amount(getattr(self, name), name)
+        if not 0 <= self.short_share < 1:
+            raise InputError(f"short_share is {self.short_share}; give a share from 0 to under 1")
 
     def kept(self, most: float = math.inf) -> float:
         """The share of untruncated draws that are within the truncation, and within ``most``."""
-        return self._cut(most)[0]
+        return float(expit(self._log_odds(min(self.most, most))))
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        """The share of the truncated law that is at most ``x``."""
+        return np.asarray(expit(self._log_odds(np.clip(x, 1e-300, self.most))) / self.kept())
 
     def quantiles(self, shares: Floats, most: float = math.inf) -> Floats:
         """Two rows: the values with these shares of the law below them, and above. ``most`` cuts it too."""
-        law, (kept, lost) = half_stable(self.exponent), self._cut(most)
+        most = min(self.most, most)
+        kept, lost = expit(self._log_odds(most) * np.array([1, -1]))
         below = np.array([shares, 1 - shares]) * kept
-        above = np.array([1 - shares, shares]) * kept + lost
-        # Against the log of the odds, log x is nearly a straight line in both tails.
-        log_x = np.interp(np.log(below / above), np.log(law.below / law.above), law.log_x)
-        return np.minimum(self.scale * np.exp(log_x), min(self.most, most))
+        log_x, log_odds = self._table
+        return np.minimum(np.exp(np.interp(np.log(below / (below[::-1] + lost)), log_odds, log_x)), most)
 
-    def _cut(self, most: float) -> tuple[float, float]:
-        law, log_x = half_stable(self.exponent), math.log(min(self.most, most) / self.scale)
-        odds = math.exp(np.interp(log_x, law.log_x, np.log(law.below / law.above)))
-        return odds / (1 + odds), 1 / (1 + odds)
+    def _log_odds(self, x: ArrayLike) -> Floats:
+        return np.asarray(np.interp(np.log(x), *self._table))
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Floats]:
+        log_x, log_odds = half_stable(self.exponent)
+        log_x = log_x + math.log(self.scale)
+        if self.short_share:
+            short = Stable(exponent=2, scale=self.short_scale, most=self.most)._table
+            both = np.union1d(log_x, short[0])
+            odds = np.array([np.interp(both, log_x, log_odds), np.interp(both, *short)])
+            below, above = np.array([1 - self.short_share, self.short_share]) @ expit([odds, -odds])
+            log_x, log_odds = both, np.log(below / above)
+        return log_x, log_odds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +136,10 @@ class FlightTime:
         """The form that `flight_seconds` takes."""
         k, rho, long_k, long_rho = map(float, (self.k, self.rho, self.long_k, self.long_rho))
         return k, rho, long_k, long_rho, float(self.long_m), 1.0, 1.0
+
+    def __str__(self) -> str:
+        short, long = f"k {self.k:.4g}, rho {self.rho:.2f}", f"k {self.long_k:.4g}, rho {self.long_rho:.2f}"
+        return short if short == long else f"{short}; from {show_length(self.long_m)} on, {long}"
 
     def seconds(self, length_m: ArrayLike) -> Floats:
         """How long flights of these lengths take."""

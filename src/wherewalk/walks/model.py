@@ -96,6 +96,9 @@ class Walk:
                 f"alpha {flights.exponent:.3g}, scale {show_length(flights.scale)}, "
                 f"up to {show_length(min(flights.most, self.diagonal_m))}"
             )
+            if flights.short_share:
+                share, scale = flights.short_share, show_length(flights.short_scale)
+                rows["Short flights"] = f"{share:.0%} of all are Brownian instead, with scale {scale}"
         if isinstance(pauses, Stable):
             rows["Pauses"] = (
                 f"beta {pauses.exponent:.3g}, scale {show_duration(pauses.scale)}, "
@@ -105,10 +108,7 @@ class Walk:
             span = f"uniform from {show_duration(pauses.least)} to {show_duration(pauses.most)}"
             rows["Pauses"] = span if pauses.most else "none"
         if isinstance(timing, FlightTime):
-            rows["Flight time"] = (
-                f"k {timing.k:.4g}, rho {timing.rho:.2f}; from {show_length(timing.long_m)} on, "
-                f"k {timing.long_k:.4g}, rho {timing.long_rho:.2f}"
-            )
+            rows["Flight time"] = str(timing)
         else:
             rows["Speed"] = f"{timing.least_m_s:.3g} to {timing.most_m_s:.3g} m/s"
         title = {"levy": "Levy walk", "brownian": "Brownian motion", "waypoint": "Random waypoint"}[self.kind]

@@ -1,14 +1,13 @@
-"""The positive half of the symmetric stable law (Rhee et al. 2008, equation 4): its density and CDF.
+"""The CDF of the positive half of the symmetric stable law (Rhee et al. 2008, equation 4).
 
 The law has no closed form, but its Mellin transform has one:
 
     E |X| ** s = 2 ** s * gamma((1 + s) / 2) * gamma(1 - s / alpha) / (sqrt(pi) * gamma(1 - s / 2))
 
-so one inverse FFT gives the whole CDF on a grid of ``log x``, for any alpha, with no special case at 1 or 2.
+so an inverse FFT gives the whole CDF on a grid of ``log x``, for any alpha, with no special case at 1 or 2.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -22,46 +21,32 @@ _POINTS = 1 << 15
 _PERIOD = 160.0
 
 
-@dataclass(frozen=True)
-class HalfStable:
-    """The law of ``|X|`` at scale 1, on a grid of ``log_x``. Each tail keeps its relative precision."""
-
-    log_x: Floats
-    below: Floats
-    above: Floats
-    density: Floats
-    """Of ``log x``."""
-
-
 @lru_cache(maxsize=16)
-def half_stable(alpha: float) -> HalfStable:
-    """Tabulate the law, wherever more than about 1e-16 of it lies on either side.
+def half_stable(alpha: float) -> tuple[Floats, Floats]:
+    """A grid of ``log x``, and the log of the odds that ``|X| <= x`` at scale 1, out to odds of 1e16.
 
-    >>> cauchy = half_stable(1.0)
-    >>> bool(np.allclose(cauchy.below, np.arctan(np.exp(cauchy.log_x)) * 2 / np.pi))
+    The two are nearly in a straight line in both tails, so they interpolate well either way.
+
+    >>> log_x, log_odds = half_stable(1.0)
+    >>> bool(np.allclose(1 / (1 + np.exp(-log_odds)), np.arctan(np.exp(log_x)) * 2 / np.pi))
     True
     """
     period = _PERIOD / min(alpha, 1.0)
     log_x = (np.arange(_POINTS) / _POINTS - 0.5) * period
-    # The transform has fallen to 1e-20 by a frequency of 32 * alpha.
-    frequency = np.arange(0, 32 * alpha, 2 * math.pi / period)
+    frequency = np.arange(0, 32 * alpha, 2 * math.pi / period)  # beyond, the transform is under 1e-20
 
-    def inverse(tilt: float) -> tuple[Floats, Floats]:
-        """One tail's mass and the density, from a line on which the transform magnifies that tail."""
+    def tail(tilt: float) -> Floats:
+        """One tail's mass, from a line on which the transform magnifies it above the rounding errors."""
         s = tilt + 1j * frequency
-        moments = np.exp(
-            s * math.log(2) + loggamma((1 + s) / 2) + loggamma(1 - s / alpha) - loggamma(1 - s / 2)
+        log_moments = s * math.log(2) + loggamma((1 + s) / 2) + loggamma(1 - s / alpha) - loggamma(1 - s / 2)
+        tilted = np.fft.fftshift(np.fft.irfft(np.conj(np.exp(log_moments) / s), _POINTS))
+        return np.asarray(
+            np.sign(tilt) * tilted * np.exp(-tilt * log_x) * _POINTS / period / math.sqrt(math.pi)
         )
-        both = np.fft.irfft(np.conj([moments / s * np.sign(tilt), moments]), _POINTS)
-        mass, density = (
-            np.fft.fftshift(both, 1) * np.exp(-tilt * log_x) * _POINTS / period / math.sqrt(math.pi)
-        )
-        return mass, density
 
-    (below, rising), (above, falling) = inverse(-min(alpha, 1.0) / 2), inverse(min(alpha, 1.0) / 2)
-    left = log_x < 0
-    below, above = np.where(left, below, 1 - above), np.where(left, 1 - below, above)
-    first = int(np.flatnonzero(left & (below < 1e-16))[-1]) + 1
-    last = int(np.flatnonzero(~left & (above < 1e-16))[0])
-    density = np.maximum(np.where(left, rising, falling), 1e-300)
-    return HalfStable(*(array[first:last] for array in (log_x, below, above, density)))
+    left, tilt = log_x < 0, min(alpha, 1.0) / 2
+    outer = np.where(left, tail(-tilt), tail(tilt))
+    beyond = outer < 1e-16
+    inner = slice(np.flatnonzero(beyond & left)[-1] + 1, np.flatnonzero(beyond & ~left)[0])
+    log_odds = np.log(outer[inner] / (1 - outer[inner])) * np.where(left[inner], 1, -1)
+    return log_x[inner], np.maximum.accumulate(log_odds)

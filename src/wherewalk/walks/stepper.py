@@ -60,7 +60,7 @@ def gait_of(walk: Walk) -> Gait:
     else:
         flights_m = flights.quantiles(_SHARES, walk.diagonal_m)
         lengths_m = np.mean(_ends(flights_m), axis=0)
-        weights = _CELL_SHARES * _share_inside(lengths_m, walk.width_m, walk.height_m)
+        weights = _CELL_SHARES * share_inside(lengths_m, walk.width_m, walk.height_m)
         if weights.sum() * flights.kept(walk.diagonal_m) < LEAST_ACCEPTED:
             raise InputError(
                 f"almost no flight of scale {show_length(flights.scale)} is within "
@@ -91,7 +91,7 @@ def _ends(table: Floats) -> tuple[Floats, Floats]:
     return table[:, :-1].ravel(), table[:, 1:].ravel()
 
 
-def _share_inside(length_m: Floats, width_m: float, height_m: float) -> Floats:
+def share_inside(length_m: Floats, width_m: float, height_m: float) -> Floats:
     """How many flights of each length, from a uniform point at a uniform heading, end in the area."""
     x, y = length_m / width_m, length_m / height_m
     first = np.arccos(1 / np.maximum(x, 1))

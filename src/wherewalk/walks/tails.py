@@ -114,6 +114,8 @@ class Tail:
             p_value = (
                 "-" if fit.p_value is None else "< 0.001" if fit.p_value < 1e-3 else f"{fit.p_value:.3f}"
             )
+            if not any(fit.intervals.values()):
+                estimates = ["no peak: it flattens into the power law"]
             return [fit.law, ", ".join(estimates), f"{fit.weight:.2f}", f"{fit.ks:.3f}", p_value]
 
         return Section(
