@@ -5,10 +5,13 @@ from typing import Unpack
 
 from wherewalk.api.model import CityModel
 from wherewalk.api.options import RecordOptions, split
+from wherewalk.city.budget import opendp
 from wherewalk.city.fit import FitSettings, fit_city
+from wherewalk.core.clock import day_number
+from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity, metres
 from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.records import read_records
+from wherewalk.formats.records import ReadOptions, read_records
 from wherewalk.formats.sheets import Source
 
 
@@ -19,16 +22,25 @@ def fit(
     cell: Quantity = "500m",
     min_people: int = 10,
     public_towers: bool = False,
+    epsilon: float | None = None,
     **options: Unpack[RecordOptions],
 ) -> CityModel:
     """Learn how the people in ``records`` move, and save the model to ``output`` if one is given.
 
     Everything stored rests on at least ``min_people`` people; 1 gives the WHERE paper's model, which is not
     for sharing. With ``public_towers`` the tower table is stored, and synthetic records sit on towers.
+
+    With ``epsilon`` the model is differentially private instead of pooled. It must then be told ``bounds``,
+    ``tz``, ``since`` and ``until``, so that it takes none of them from the data.
     """
     reading, habits, work = split(options)
     settings = FitSettings(
-        cell_m=metres(cell, "--cell"), min_people=min_people, public_towers=public_towers, habits=habits
+        cell_m=metres(cell, "--cell"),
+        min_people=min_people,
+        public_towers=public_towers,
+        habits=habits,
+        epsilon=epsilon,
+        days=None if epsilon is None else _public_days(reading),
     )
     check_outputs([output], [records, reading.get("towers")])
     with work:
@@ -37,3 +49,13 @@ def fit(
     if output is not None:
         city.save(output)
     return CityModel(city, real.reading, None if output is None else os.fspath(output))
+
+
+def _public_days(reading: ReadOptions) -> tuple[int, int]:
+    """Check, before any work, that a private fit has all that it needs."""
+    if missing := [f"--{name}" for name in ("bounds", "tz", "since", "until") if reading.get(name) is None]:
+        raise InputError(
+            f"--epsilon also needs {', '.join(missing)}: taken from the records, these would give people away"
+        )
+    opendp()
+    return day_number(reading["since"] or "", "--since"), day_number(reading["until"] or "", "--until")

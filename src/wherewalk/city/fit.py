@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wherewalk.city.budget import Budget
 from wherewalk.city.calibrate import calibrated
 from wherewalk.city.model import City, Routine
+from wherewalk.city.noise import noised
 from wherewalk.city.protect import pooled
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.grid import Grid
-from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.records import Records, Towers
 from wherewalk.core.work import Work
 from wherewalk.people.coverage import Coverage
@@ -24,28 +25,42 @@ class FitSettings:
     min_people: int = 10
     public_towers: bool = False
     habits: Habits = Habits()  # noqa: RUF009
+    epsilon: float | None = None
+    days: tuple[int, int] | None = None
+    """The first and last day of the study, which a private fit must be told."""
 
     def __post_init__(self) -> None:
         whole_number(self.min_people, "--min-people", 1, 1_000_000)
+        if self.epsilon is not None and not 0 < self.epsilon <= 1000:
+            raise InputError(f"--epsilon is {self.epsilon}; give a privacy budget above 0, such as 1")
 
 
 def fit_city(records: Records, settings: FitSettings, work: Work) -> City:
     """Learn a city from records."""
     grid = Grid.reaching(records.area.reach_m, settings.cell_m)
     towers = _public_towers(records) if settings.public_towers else None
-    found = pooled(records, Coverage.of(grid, records.towers), settings.habits, settings.min_people, work)
+    if settings.epsilon is None:
+        found = pooled(records, Coverage.of(grid, records.towers), settings.habits, settings.min_people, work)
+    elif settings.days and records.area.bounds:
+        # The cells that a tower serves depend on its neighbours, which may be known from other people alone.
+        coverage = Coverage.of(grid, records.towers if towers else None)
+        found = noised(
+            records.parts, coverage, settings.habits, settings.days, Budget(settings.epsilon), work
+        )
+    else:
+        raise ValueError("a private fit needs public bounds and dates")
     city = City(
         area=records.area,
         grid=grid,
         zone=records.clock.zone,
         habits=settings.habits,
-        privacy=Privacy("pooled", settings.min_people) if settings.min_people > 1 else PERSONAL,
+        privacy=found.privacy,
         first_day=found.first_day,
         maps=found.maps,
         tables=found.tables,
         routine=Routine(**{name: np.ones(shape, np.float32) for name, shape in Routine.shapes(0).items()}),
         towers=towers,
-        notes={"source": "records"},
+        notes={"source": "records"} | found.notes,
     )
     return calibrated(city, work)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from wherewalk.city.summarise import MAPS, Caps, Parts, Plan, count
 from wherewalk.city.tally import Tally
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.records import Part, Records
 from wherewalk.core.units import DAY_S
 from wherewalk.core.work import Work
@@ -36,6 +38,8 @@ class Protected:
     maps: dict[str, PooledMap]
     tables: dict[str, Histogram]
     first_day: int
+    privacy: Privacy
+    notes: dict[str, Any]
 
 
 def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int, work: Work) -> Protected:
@@ -73,9 +77,9 @@ def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int
     by_region = regrouped(counts["commute_by_home"], shape, regions.labels())
     tables["commute_by_home"] = pool(by_region, shape, min_people)
     start = int(np.sort(first_day)[min_people - 1])
-    return Protected(
-        maps | {"wards": wards.outline(), "regions": regions.outline()}, tables, start - (start + 3) % 7
-    )
+    maps |= {"wards": wards.outline(), "regions": regions.outline()}
+    privacy = Privacy("pooled", min_people) if pooling else PERSONAL
+    return Protected(maps, tables, start - (start + 3) % 7, privacy, {})
 
 
 def _sample(parts: Parts, share: float, coverage: Coverage, habits: Habits, work: Work) -> Floats:

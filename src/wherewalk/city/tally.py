@@ -30,9 +30,12 @@ class Tally:
         return self
 
     def rekeyed(self, keys: Ints) -> "Tally":
-        """Merge entries that count different people, under new keys given in the order of `entries`."""
+        """Merge entries that count different people, under new keys in the order of `entries`.
+
+        Those whose new key is negative are dropped.
+        """
         merged = Tally()
-        merged._add(np.stack([keys, *self.entries()[1:]], axis=1, dtype=np.int64))
+        merged._add(np.stack([keys, *self.entries()[1:]], axis=1, dtype=np.int64)[keys >= 0])
         return merged
 
     def entries(self) -> NDArray[np.int64]:

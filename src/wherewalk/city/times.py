@@ -61,7 +61,7 @@ class Schedule(NamedTuple):
 class Timing:
     """A model's tables of calls, laid out for drawing from. ``workless`` is the share with no workplace."""
 
-    def __init__(self, city: City, workless: float, *, bursty: bool) -> None:
+    def __init__(self, city: City, workless: float = 0.5, *, bursty: bool) -> None:
         tables, routine = city.tables, city.routine
         self._bursty, self._classes = bursty, tables["classes"].dense()[:, 0].cumsum()
         self._minutes = call_minutes(city)

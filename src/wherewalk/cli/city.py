@@ -43,11 +43,23 @@ def fit(
         bool,
         Option("--public-towers", help="The tower table is public: store it, and put records on towers."),
     ] = False,
+    epsilon: Annotated[
+        float | None,
+        Option(
+            metavar="E", help="Differential privacy with this budget. Needs --bounds, --tz, --since, --until."
+        ),
+    ] = None,
     **options: Any,
 ) -> "Result":
     """Learn a city model from location records."""
     return wherewalk.fit(
-        records, output, cell=cell, min_people=min_people, public_towers=public_towers, **options
+        records,
+        output,
+        cell=cell,
+        min_people=min_people,
+        public_towers=public_towers,
+        epsilon=epsilon,
+        **options,
     )
 
 

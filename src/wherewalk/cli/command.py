@@ -44,7 +44,9 @@ READING: Options = {
     "x_column": _column("metres east"),
     "y_column": _column("metres north"),
     "tower_column": _column("tower ids"),
-    "time_format": option(str, "FORMAT", "dmy, mdy, epoch, excel, or a pattern such as '%d/%m/%Y %H:%M'."),
+    "time_format": option(
+        str, "FORMAT", "dmy, mdy, epoch, excel, utc, or a pattern such as '%d/%m/%Y %H:%M'."
+    ),
 }
 HABITS: Options = {
     "home_hours": option(str, "FROM-TO", "Weekday hours that count towards home. Default: 19-7."),

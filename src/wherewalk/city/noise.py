@@ -1,0 +1,233 @@
+"""Differential privacy for a person's whole set of records: bound what each gives, then add noise.
+
+Exact counts leave this module only through `Budget.look`. Everything that is decided on the way, from the
+caps to where the quadtree splits, is decided on counts that already have their noise.
+"""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from wherewalk.city.budget import Budget, Noisy
+from wherewalk.city.histograms import Histogram, Shape, count_histogram, exact_counts, regrouped
+from wherewalk.city.maps import WHOLE, PooledMap, divide, key_of, pyramid, unpacked
+from wherewalk.city.protect import Protected
+from wherewalk.city.scales import SHAPES
+from wherewalk.city.summarise import Caps, Counts, Parts, Plan, count
+from wherewalk.city.tally import UNIT, Tally
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import day_text
+from wherewalk.core.errors import InputError
+from wherewalk.core.grid import Grid
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.units import DAY_S
+from wherewalk.core.work import Work
+from wherewalk.people.coverage import Coverage
+from wherewalk.people.habits import SLOTS, Habits
+from wherewalk.people.motion import person_days
+
+LEAST_PEOPLE_TIMES_EPSILON = 5000
+
+_SIZES = np.unique(np.ceil(2 ** (np.arange(49) / 2)).astype(np.int64))
+"""The caps to choose from."""
+_OVER_CAP = 1500
+"""About this many people, over epsilon, are weighed down: any fewer and the added noise outweighs the bias."""
+_REGION_PEOPLE = 10_000
+_QUARTER = 15
+_SURE = 5.5
+"""Standard deviations beyond which a count is not noise, even among hundreds of empty bins."""
+
+
+def noised(
+    parts: Parts, coverage: Coverage, habits: Habits, days: tuple[int, int], budget: Budget, work: Work
+) -> Protected:
+    """Count records and add noise to the counts. The grid and ``days`` must not come from the records."""
+    grid, dates = coverage.grid, np.arange(days[0], days[1] + 1)
+    sizes = count(partial(count_sizes, days), parts, work, "Sizing")
+
+    def look(table: str, bins: int) -> Noisy:
+        return budget.look(table, exact_counts(sizes[table], Shape(1, bins))[0], 1)
+
+    people = float(look("people", 1).counts[0])
+    if people * budget.epsilon < LEAST_PEOPLE_TIMES_EPSILON:
+        raise _too_few(budget)
+    over = min(_OVER_CAP / budget.epsilon, 0.2 * people)
+    caps = Caps(*(_cap(look(table, len(_SIZES)), over) for table in ("records_each", "days_each")))
+    caps = Caps(caps.records, min(caps.days, len(dates)))
+    by_day = look("days", len(dates))
+    live = by_day.counts + 4 * by_day.sd > 0.25 * people / len(dates)
+    plan = Plan(
+        coverage=coverage,
+        habits=habits,
+        live_days=dates[live] if live.any() else dates,
+        centres=np.zeros((1, 24)),
+        caps=caps,
+        every_level=False,
+    )
+    counts = count(plan, parts, work, "Counting")
+
+    def tree(name: str, prior: Floats | None, groups: int = 1, finest: int = 0) -> PooledMap:
+        return _noisy_map(name, counts[name], grid, budget, caps.of(name), prior, groups, finest)
+
+    maps = {"visits": tree("visits", None)}
+    if not len(maps["visits"].keys):
+        raise _too_few(budget)
+    prior = maps["visits"].smooth()
+    maps |= {name: tree(name, prior) for name in ("homes", "jobs", "finds")}
+    maps["hourly"] = tree("hourly", prior, SLOTS, min(2, grid.depth - 2))
+    maps["regions"] = divide(grid, maps["homes"].dense(), _REGION_PEOPLE / min(budget.epsilon, 10))
+
+    shapes = SHAPES | {"commute_by_home": Shape(len(maps["regions"].keys), SHAPES["commute"].bins)}
+    counts["commute_by_home"] = regrouped(
+        counts["commute_by_home"], SHAPES["commute"], maps["regions"].labels()
+    )
+    tables = {"classes": Histogram.of_bins(shapes.pop("classes"), np.array([[people]]))}
+    for name, shape in shapes.items():
+        exact, width = exact_counts(counts[name], shape), _QUARTER if name == "minutes" else 1
+        exact = exact[: 2 if name == "minutes" else None]  # there is one class of callers
+        noisy = budget.look(
+            name, np.add.reduceat(exact, np.arange(0, shape.bins, width), axis=1), caps.of(name)
+        )
+        tables[name] = _signal(noisy, shape, width)
+    needed = [
+        maps["homes"],
+        *(tables[name] for name in ("minutes", "rate", "spread", "commute", "day_records")),
+    ]
+    if not all(table.weights.any() for table in needed):
+        raise _too_few(budget)
+    notes = {"budget": budget.ledger(), "since": day_text(days[0]), "until": day_text(days[1])}
+    return Protected(maps, tables, days[0], Privacy("differential", epsilon=budget.epsilon), notes)
+
+
+def _too_few(budget: Budget) -> InputError:
+    return InputError(
+        f"by a noisy count there are too few people for --epsilon {budget.epsilon:g}: the model would be mostly "
+        f"noise. It needs about {LEAST_PEOPLE_TIMES_EPSILON / budget.epsilon:,.0f} or more within --bounds and "
+        "the dates. Give more people or a larger --epsilon, or leave it out to pool instead"
+    )
+
+
+def count_sizes(days: tuple[int, int], parts: Parts) -> Counts:
+    """The tables that come before the caps. Each person weighs 1 at most in each."""
+    counts: Counts = defaultdict(Tally)
+    for load in parts:
+        part = load()
+        everyone, day, active = np.arange(len(part.keys)), part.local_s // DAY_S - days[0], person_days(part)
+        count_histogram(counts["people"], Shape(1, 1), everyone, 0, 0 * everyone)
+        spans = day[part.starts[1:] - 1] - day[part.starts[:-1]] + 1
+        for table, size in (("records_each", np.diff(part.starts)), ("days_each", spans)):
+            count_histogram(
+                counts[table], Shape(1, len(_SIZES)), everyone, 0, np.searchsorted(_SIZES[:-1], size)
+            )
+        shape, weights = Shape(1, days[1] - days[0] + 1), UNIT // np.bincount(active.person)
+        count_histogram(counts["days"], shape, active.person, 0, day[active.starts[:-1]], weights)
+    return counts
+
+
+def _cap(sizes: Noisy, over: float) -> int:
+    """The least size that no more than about ``over`` people exceed."""
+    people = _signal(Noisy(sizes.counts[None], sizes.sd), Shape(1, len(_SIZES)), 1).dense()[0]
+    return int(_SIZES[np.argmax(people.sum() - people.cumsum() <= over)])
+
+
+def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
+    """What stands out from the noise. Merely clipping negative counts would put people in every empty bin."""
+    spans, weights = [], []
+
+    def keep(group: int, first: int, stop: int, weight: float) -> None:
+        if weight > 0 and first < stop:
+            spans.append((group, first * width, stop * width - 1))
+            weights.append(weight)
+
+    for group, counts in enumerate(noisy.counts):
+        if not (found := _extent(counts, noisy.sd)):
+            continue
+        first, stop = found
+        keep(group, stop, len(counts), counts[stop : stop + 3 if shape.tail else None].sum())
+        for at in range(stop - 1, first - 1, -1):
+            if (weight := counts[at:stop].sum()) > noisy.sd * np.sqrt(stop - at) or at == first:
+                keep(group, at, stop, weight)
+                stop = at
+        if (weight := counts[:first].sum()) > noisy.sd * np.sqrt(first):
+            keep(group, 0, first, weight)
+    return Histogram(shape, np.array(spans, np.int32).reshape(-1, 3), np.array(weights, np.float32))
+
+
+def _extent(counts: Floats, sd: float) -> tuple[int, int] | None:
+    """The bins from the first to the last that surely hold people, alone or with a few neighbours."""
+    for width in (1, 3, 9, 27):
+        sums = np.convolve(counts, np.ones(width))[width // 2 :][: len(counts)]
+        if len(sure := np.flatnonzero(sums > _SURE * sd * np.sqrt(width))):
+            first, stop = sure[0], sure[-1] + 1
+            # Next to bins that are sure, a much weaker sign is enough.
+            while first > 0 and counts[max(first - 2, 0) : first].mean() > sd:
+                first -= 1
+            while stop < len(counts) and counts[stop : stop + 2].mean() > sd:
+                stop += 1
+            return int(first), int(stop)
+    return None
+
+
+def _noisy_map(
+    name: str,
+    cells: Tally,
+    grid: Grid,
+    budget: Budget,
+    cap: int,
+    prior: Floats | None,
+    groups: int,
+    finest: int,
+) -> PooledMap:
+    """Go down the quadtree two levels at a time, looking only under nodes that stand out from the noise.
+
+    The nodes of one level share no record, so each level is one look. With a ``prior``, a map that is already
+    private, faint nodes take after it; without one, they are kept only if they stand out together.
+    """
+    keys, _, weights, _ = cells.entries()
+    codes, running = unpacked(keys)[1], np.r_[0, weights.cumsum()]
+    levels, priors = (
+        sorted({*range(grid.depth - 2, finest, -2), finest}, reverse=True),
+        pyramid(prior) if prior is not None else None,
+    )
+    nodes, mass, above = np.arange(groups), None, grid.depth
+    found_keys, found_weights = [], []
+    for level in levels:
+        children = nodes[:, None] << 2 * (above - level) | np.arange(4 ** (above - level))
+        first, stop = (running[np.searchsorted(codes, children + end << 2 * level)] for end in (0, 1))
+        noisy = budget.look(name, stop - first, cap, len(levels))
+        shares = (
+            _standing_out(noisy)
+            if priors is None
+            else _shrunk(noisy, priors[level][children % len(priors[level])], mass)
+        )
+        # A parent's own count is better than the sum of its children's; where they show nothing, it stays whole.
+        totals = shares.sum(axis=1)
+        if mass is not None:
+            found_keys.append(key_of(above, nodes[totals == 0], WHOLE))
+            found_weights.append(mass[totals == 0])
+            shares = shares * (mass / np.where(totals > 0, totals, 1))[:, None]
+        deeper = (shares > 6 * noisy.sd) & (level > finest)
+        leaves = (shares > 0) & ~deeper
+        found_keys.append(key_of(level, children[leaves], WHOLE))
+        found_weights.append(shares[leaves])
+        nodes, mass, above = children[deeper], shares[deeper], level
+    return PooledMap(grid, np.concatenate(found_keys), np.concatenate(found_weights).astype(np.float32))
+
+
+def _standing_out(noisy: Noisy) -> Floats:
+    clear = noisy.counts > 4 * noisy.sd
+    rest = np.where(clear, 0, noisy.counts).sum(axis=1, keepdims=True)
+    rest *= rest > 2.5 * noisy.sd * np.sqrt((~clear).sum(axis=1, keepdims=True))
+    lean = np.where(clear, 0, noisy.counts.clip(0) + noisy.sd / 4)
+    return np.where(clear, noisy.counts, rest * lean / lean.sum(axis=1, keepdims=True).clip(1e-300))
+
+
+def _shrunk(noisy: Noisy, prior: Floats, mass: Floats | None) -> Floats:
+    """Between the noisy counts and what the prior expects, by how far each can be trusted."""
+    counts = noisy.counts * (prior > 0)
+    shares = prior / prior.sum(axis=1, keepdims=True).clip(1e-300)
+    total = counts.sum(axis=1, where=shares > 0.02).clip(0) if mass is None else mass
+    expected = shares * total[:, None]
+    surprise = (0.7 * expected) ** 2 + ((counts - expected) ** 2 - (3 * noisy.sd) ** 2).clip(0)
+    return (expected + (counts - expected) * surprise / (surprise + noisy.sd**2)).clip(0)
