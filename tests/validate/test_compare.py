@@ -67,6 +67,7 @@ def test_a_copy_has_no_error_and_a_moved_city_only_that_of_its_map(found):
     assert [found["moved"].errors[m.key] for m in MEASURES] == pytest.approx([2000] + [0] * 7, 1e-3, 0.01)
     assert found.grade(found["copy"].errors, HOURLY_EMD) == "within noise"
     assert found.grade(found["other"].errors, DAILY_RANGE) == "far"
+    assert "too few for a fine verdict on: hourly map (EMD)" in found.warnings[0]
 
 
 def test_the_floor_is_the_mean_over_halves_of_the_people(found):
@@ -99,7 +100,7 @@ def test_an_hour_without_records_has_no_emd():
     by_hour = found.synthetic[0].errors.emd_by_hour_m
     assert [hour for hour, value in enumerate(by_hour) if value is None] == [3, 4]
     assert found.floor.emd_by_hour_m[3] is None
-    assert found.warnings == [
+    assert found.warnings[-1:] == [
         "synthetic has no records in 1 of the real set's hours, which its EMD leaves out."
     ]
 
@@ -119,7 +120,7 @@ def test_too_little_data_gives_neither_nan_nor_a_perfect_score(tmp_path):
 def test_rows_outside_the_area_and_short_runs_are_warned_of():
     short = OTHER[OTHER.time < "2024-03-07"]
     warnings = compare(REAL, short.assign(x_m=short.x_m + 1e6 * (short.user % 2))).warnings
-    assert "of its rows, mostly outside the area" in warnings[0]
+    assert "of its rows, mostly outside the area" in warnings[-2]
     assert "less than a week" in warnings[-1]
 
 
@@ -152,7 +153,7 @@ def test_crowded_maps_are_compared_on_larger_cells_and_say_so(monkeypatch):
     found = compare(REAL, REAL.assign(y_m=REAL.y_m + 4000))
     assert found.emd_cell_m in (1000, 2000, 4000)
     assert found.synthetic[0].errors.hourly_emd_m == pytest.approx(4000, 1e-3)
-    assert f"cells of {found.emd_cell_m:g} m" in found.warnings[0]
+    assert f"cells of {found.emd_cell_m:g} m" in found.warnings[-1]
 
 
 def test_the_command_prints_miles_and_its_json_metres(cli, found, tmp_path):
@@ -174,6 +175,14 @@ def test_the_command_prints_miles_and_its_json_metres(cli, found, tmp_path):
         ([tmp_path / "absent.csv"], "no such file"),
     ):
         assert message in cli("compare", real, *arguments, status=2).stderr
+
+
+def test_a_cluster_gives_the_same_result(found, tmp_path):
+    from distributed import Client
+
+    with Client(processes=False, n_workers=1, protocol="inproc", dashboard_address=None) as client:
+        again = compare(REAL, OTHER, scheduler=client, report=tmp_path / "report.html")
+    assert (again.floor, again.synthetic[0].errors) == (found.floor, found["other"].errors)
 
 
 def test_the_plot_draws_the_hourly_emd(found):

@@ -15,6 +15,12 @@ from wherewalk.validate.matches import fingerprints, matches
 REAL = commuters(300, each=60, spread_m=8000)
 
 
+@pytest.fixture(autouse=True)
+def uncalibrated(monkeypatch):
+    """Calibration is most of a fit's time, and where2 uses none of it."""
+    monkeypatch.setattr("wherewalk.city.fit.calibrated", lambda city, *rest: city)
+
+
 def trial(real=REAL, **options):
     return compare(real, holdout=True, method="where2", people=1500, days=7, **options)
 

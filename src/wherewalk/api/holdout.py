@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,6 @@ from wherewalk.api.generate import MAX_DAYS, MAX_PEOPLE, generate
 from wherewalk.api.model import CityModel
 from wherewalk.city.fit import FitSettings, fit_city
 from wherewalk.city.generate import places_in
-from wherewalk.city.times import Timing
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.records import Records
 from wherewalk.core.work import Work
@@ -18,6 +18,7 @@ from wherewalk.validate.profile import Survey
 _ENOUGH_RECORDS = 300_000
 """Far fewer synthetic records would add noise of their own to the hourly maps."""
 _ENOUGH_PEOPLE = 50_000
+_PILOT_PEOPLE = 100
 _USUAL_DAYS = 28
 
 
@@ -51,17 +52,11 @@ class Trial:
             raise InputError(f"--holdout: {error}") from error
         dates, folder = fitted.reading.days, work.scratch()
         days = self.days or min(int(dates[-1] - dates[0]) + 1, _USUAL_DAYS)
-        each = days * Timing(model.city, bursty=True).records_a_day
-        enough = int(_ENOUGH_RECORDS / max(each, _ENOUGH_RECORDS / _ENOUGH_PEOPLE))
         for method in self.methods:
-            generate(
-                model,
-                path := folder / f"{method}.parquet",
-                people=self.people or max(fitted.reading.people, enough),
-                days=days,
-                seed=survey.seed,
-                method=method,
-                threads=work.threads,
-                scheduler=work.scheduler,
-            )
+            make = partial(generate, model, days=days, seed=survey.seed, method=method, threads=work.threads)
+            if (people := self.people) is None:
+                each = make(people=_PILOT_PEOPLE).records / _PILOT_PEOPLE
+                enough = _ENOUGH_RECORDS / max(each, _ENOUGH_RECORDS / _ENOUGH_PEOPLE)
+                people = max(fitted.reading.people, int(enough))
+            make(path := folder / f"{method}.parquet", people=people, scheduler=work.scheduler)
             yield method, path

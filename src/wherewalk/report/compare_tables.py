@@ -72,13 +72,13 @@ class Tables:
             if (scored := [one for one in sets if one.errors[m.key] is not None])
         ]
         best = max(sets, key=lambda one: sum(winner is one for winner in contests))
-        grades = {m.title.lower(): grade for m in MEASURES if (grade := self.found.grade(best.errors, m))}
+        grades = {m.name: grade for m in MEASURES if (grade := self.found.grade(best.errors, m))}
         good = sum(grade in GRADES[:2] for grade in grades.values())
-        text = f"{best.name} is close to the real records on {good} of {len(grades)} measures."
+        text = f"{best.name} is within noise or close on {good} of {len(grades)} measures."
         if len(sets) > 1:
             wins = sum(winner is best for winner in contests)
             text += f" Of the {len(sets)} sets, it has the smallest error on {wins}."
-        if far := [title.removesuffix(" (emd)") for title, grade in grades.items() if grade == GRADES[-1]]:
+        if far := [name for name, grade in grades.items() if grade == GRADES[-1]]:
             text += f" It is far off on: {', '.join(far)}."
         return text
 
@@ -106,7 +106,7 @@ class Tables:
             "Errors against the fitted half / the unseen half",
             [[labelled(m, self.units), *(both(one, m) for one in self.found.synthetic)] for m in MEASURES],
             ["", *(one.name for one in self.found.synthetic)],
-            "A model that is much nearer to the fitted half has learned that half's accidents.",
+            "A model that is much nearer to the fitted half has also learned what is chance in it.",
         )
 
     def matches(self) -> Section:

@@ -16,6 +16,7 @@ PERCENTS = (2, 25, 50, 75, 98)
 GRADES = ("within noise", "close", "fair", "far")
 
 _FEW_PEOPLE = 30
+_CLOSE, _FAIR = 0.1, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +89,11 @@ class Findings:
     seed: int
 
     def grade(self, errors: Errors, measure: Measure) -> str | None:
-        """Within the floor; within twice the floor or 10% of the real mean; within 25% of it; or beyond."""
+        """Within the floor; within 10% of the real mean; within 25% of it or twice the floor; or beyond."""
         error, floor, mean = errors[measure.key], self.floor[measure.key], self.means[measure.key] or 0
         if error is None:
             return None
-        limits = (-1 if floor is None else floor, max(2 * (floor or 0), 0.1 * mean), 0.25 * mean)
+        limits = (-1 if floor is None else floor, _CLOSE * mean, max(_FAIR * mean, 2 * (floor or 0)))
         return next((grade for grade, most in zip(GRADES, limits, strict=False) if error <= most), GRADES[-1])
 
     @property
@@ -106,7 +107,11 @@ class Findings:
     def _about_real(self) -> Iterator[str]:
         if (people := self.real.reading.people) < _FEW_PEOPLE:
             yield f"With only {people} real people, the noise floor is too rough to judge a model by."
-        if absent := [m.title.lower() for m in MEASURES if self.means[m.key] is None]:
+        elif rough := [
+            m.name for m in MEASURES if (self.floor[m.key] or 0) > _FAIR * (self.means[m.key] or 0)
+        ]:
+            yield f"The real people are too few for a fine verdict on: {', '.join(rough)}."
+        if absent := [m.name for m in MEASURES if self.means[m.key] is None]:
             yield f"The real records are too few to measure: {', '.join(absent)}."
         if self.emd_cell_m > self.cell_m:
             yield f"The maps use so many cells that their EMD was taken on cells of {self.emd_cell_m:g} m."
@@ -120,7 +125,7 @@ class Findings:
         if silent := sum(by_hour[h] is None and self.floor.emd_by_hour_m[h] is not None for h in HOURS):
             yield f"has no records in {silent} of the real set's hours, which its EMD leaves out."
         if absent := [
-            m.title.lower() for m in MEASURES if one.errors[m.key] is None and self.means[m.key] is not None
+            m.name for m in MEASURES if one.errors[m.key] is None and self.means[m.key] is not None
         ]:
             yield f"has too few records to measure: {', '.join(absent)}."
         spans = [int(days[-1] - days[0]) + 1 for days in (one.reading.days, self.real.reading.days)]

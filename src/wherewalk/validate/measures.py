@@ -21,6 +21,11 @@ class Measure:
     kind: Literal["length", "duration", "count"]
     meaning: str
 
+    @property
+    def name(self) -> str:
+        """What a sentence calls it."""
+        return self.title[0].lower() + self.title[1:]
+
 
 HOURLY_EMD = Measure("hourly_emd_m", "Hourly map (EMD)", "length", "where the records are, hour by hour")
 DAILY_RANGE = Measure("daily_range_m", "Daily range", "length", "between a day's two farthest records")
