@@ -26,6 +26,7 @@ MODELS = {
     "Levy, alpha 1.5": {"alpha": 1.5},
     "Brownian": {"kind": "brownian"},
 }
+UNDER = {"loc": "upper left", "bbox_to_anchor": (0, -0.17), "ncols": 2, "fontsize": 8.5}
 RELAYS = (1, 2, 3, 5, 7, 10)
 
 
@@ -45,7 +46,7 @@ def two_hop(contacts, relays, during, seed):
 
 @styled()
 def figure_10(seed):
-    figure, (weeks, hours) = panels(1, 2, height=3.8)
+    figure, (weeks, hours) = panels(1, 2, height=4.4)
     print("Inter-contact slope from 10 min to 12 h, over 11 weeks (the paper's measured one: 0.3)")
     for name, model in MODELS.items():
         gaps_s = ucsd_contacts(model, "300h", seed).inter_contact.values_s
@@ -67,13 +68,13 @@ def figure_10(seed):
         axes.set(title=title, ylabel="share longer", ylim=(1e-3, 1.5))
         time_axis(axes, "inter-contact time")
         axes.set_xlim(left=10)
-        axes.legend(loc="lower left")
+        axes.legend(**UNDER)
     return figure
 
 
 @styled()
 def figure_11(seed, duration):
-    figure, (delays, gains) = panels(1, 2, height=3.8)
+    figure, (delays, gains) = panels(1, 2, height=4.4)
     print(f"Two-hop relay{'median, h':>17}{'99%, h':>9}   99% delay with {RELAYS[1:]} relays, against one")
     for name, model in MODELS.items():
         contacts = ucsd_contacts(model, duration, seed)
@@ -92,7 +93,7 @@ def figure_11(seed, duration):
     delays.set(title="11(a): one relay", ylabel="share not yet delivered", ylim=(1e-3, 1.5))
     time_axis(delays, "delay")
     delays.set_xlim(left=60)
-    delays.legend(loc="lower left")
+    delays.legend(**UNDER)
     gains.set(
         title="11(b): more relays", xlabel="relays", ylabel="99% delay, against one relay", ylim=(0, 1.05)
     )

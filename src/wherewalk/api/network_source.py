@@ -80,7 +80,8 @@ class NetworkSource:
             k: v for k, v in cast("dict[str, Any]", options).items() if v is not None and v is not False
         }
         self.work = Work(self._left.pop("threads", None), self._left.pop("memory", None))
-        self.kind: Kind = kind or ("contacts" if "columns" in self._left else kind_of(source))
+        named = any(name.endswith("_column") for name in self._left)
+        self.kind: Kind = kind or ("contacts" if "columns" in self._left else kind_of(source, named))
         self.name = name_of(source)
         self.rule = "as in the trace"
         self.settings: dict[str, Any] = {}

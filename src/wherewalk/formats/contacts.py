@@ -13,18 +13,12 @@ from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.contacts import Contacts, check_contact_count, merged, pair_keys
 from wherewalk.core.errors import InputError
 from wherewalk.core.tracks import Scene, number_nodes
-from wherewalk.formats.columns import Chosen, Role
+from wherewalk.formats.columns import Chosen
 from wherewalk.formats.sheets import Block, Sheet, Source, files_and_frames, name_of, open_sheets
 from wherewalk.formats.times import UNREADABLE, TimeReader
-from wherewalk.formats.tracks import A, B, as_seconds, check_usable, is_event_file, scene_of
+from wherewalk.formats.tracks import CONTACT_ROLES, as_seconds, check_usable, is_event_file, scene_of
 from wherewalk.formats.values import LeftOut, as_ids, as_text, filled_rows, first_match, is_null
 
-START = Role("start", "start_s start", "start_time begin t_start onset up")
-END = Role("end", "end_s end", "end_time stop finish t_end terminus down")
-DURATION = Role("duration", "duration_s duration")
-SLOT = Role("time", "time t t_s time_s timestamp", "datetime")
-
-_ROLES = (A, B, START, END, DURATION, SLOT)
 _WITH_ITSELF = "of a node with itself"
 _NUMBER = r"[-+]?(?:\d{1,10}(?:\.\d*)?|\.\d+)(?:[eE][-+]?0?\d)?"
 _CONN = rf"^\s*(?P<t>{_NUMBER})\s+CONN\s+(?P<a>\S+)\s+(?P<b>\S+)\s+(?P<state>(?i:up|down))\b"
@@ -56,7 +50,7 @@ def read_contacts(
     if is_event_file(items[0]):
         return _read_events(name_of(source), items)
     name, left_out = name_of(source), LeftOut()
-    sheets = open_sheets(source, _ROLES, _chosen(columns))
+    sheets = open_sheets(source, CONTACT_ROLES, _chosen(columns))
     layouts = [_layout(sheet) for sheet in sheets]
     if len({"time" in layout for layout in layouts}) > 1:
         raise InputError(f"{name} mixes time slots with intervals; give one kind")
@@ -110,7 +104,7 @@ def _contacts(
 
 def _chosen(columns: str | Sequence[str] | None) -> Chosen:
     keys = [key.strip() for key in (columns.split(",") if isinstance(columns, str) else columns or ())]
-    known, named = [role.key for role in _ROLES], [key for key in keys if key != "-"]
+    known, named = [role.key for role in CONTACT_ROLES], [key for key in keys if key != "-"]
     if not set(named) <= set(known) or len(set(named)) < len(named):
         raise InputError(
             f"--columns is {columns!r}; list the columns in order, each one of {', '.join(known)} or -, "
@@ -120,7 +114,7 @@ def _chosen(columns: str | Sequence[str] | None) -> Chosen:
 
 
 def _layout(sheet: Sheet) -> dict[str, int]:
-    found = {role.key: at for role in _ROLES if (at := sheet.columns.find(role)) is not None}
+    found = {role.key: at for role in CONTACT_ROLES if (at := sheet.columns.find(role)) is not None}
     if "end" in found or "duration" in found:
         found["start"] = found.get("start", found.get("time", -1))
     for keys in (("a", "b", "start", "end"), ("a", "b", "start", "duration"), ("a", "b", "time")):

@@ -25,6 +25,11 @@ NODE = Role("node", "node node_id", "id host user user_id uid walker trace")
 SECONDS = Role("t_s", "t_s time_s", "t time seconds")
 A = Role("a", "a node_a node1 id1 user_a user1 person_a host1", "i u source from")
 B = Role("b", "b node_b node2 id2 user_b user2 person_b host2", "j v target destination to")
+START = Role("start", "start_s start", "start_time begin t_start onset up")
+END = Role("end", "end_s end", "end_time stop finish t_end terminus down")
+DURATION = Role("duration", "duration_s duration")
+SLOT = Role("time", "time t t_s time_s timestamp", "datetime")
+CONTACT_ROLES = (A, B, START, END, DURATION, SLOT)
 
 MAX_AMOUNT = 1e10
 """No time in seconds or position in metres is larger than this."""
@@ -33,16 +38,22 @@ _TRACK_ROLES = (NODE, SECONDS, replace(X, option=None), replace(Y, option=None))
 _EPOCH_LIKE_S = 1e8
 
 
-def kind_of(source: Source) -> Kind:
+def kind_of(source: Source, named: bool = True) -> Kind:
     """What a source holds, by the columns of its first table.
 
     Tracks have ``t_s``, or a ``node`` and a time in small numbers. Contacts name two nodes and no place.
+    A table with no header is records if the user has ``named`` their columns, and is refused if not.
     """
     first = files_and_frames(source)[0]
     if is_event_file(first):
         return "contacts"
-    sheet = open_sheets(first, (*_TRACK_ROLES, A, B, USER, TIME, DATE, TOWER, *POSITION))[0]
+    sheet = open_sheets(first, (NODE, SECONDS, A, B, START, END, USER, TIME, DATE, TOWER, *POSITION))[0]
     names = sheet.columns.names
+    if sheet.columns.headless and not named:
+        raise InputError(
+            f"{sheet.name} has no header; add one, or say what its columns hold: --columns for contacts, "
+            f"--user-column and the like for records. {sheet.columns.listing()}"
+        )
     if not any(role.matches(names) for role in (TOWER, *POSITION)):
         return "contacts" if A.matches(names) and B.matches(names) else "records"
     if replace(SECONDS, hints="").matches(names):

@@ -3,6 +3,8 @@
 Delivery depends first of all on how many people take part and for how long, so every set gets the same:
 
 - as many people and as many days, with the days on which a set is (nearly) silent cut out of its time;
+- the same outages: an hour in which the real set has no record, though it has several on most days, is
+  emptied in every set;
 - the same comings and goings. A real person takes part from the first to the last day on which they are seen,
   and the synthetic person of the same rank in records per active day takes part on those days only;
 - the same messages, each between two people who take part when it is created.
@@ -15,14 +17,14 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from wherewalk.core.arrays import Ints, starts_of
+from wherewalk.core.arrays import Bools, Ints, starts_of
 from wherewalk.core.contacts import MAX_MESSAGES, Messages
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.records import Part, Records
 from wherewalk.core.sections import Section
 from wherewalk.core.sightings import Sightings
 from wherewalk.core.streams import Purpose, lots
-from wherewalk.core.units import DAY_S, show_duration
+from wherewalk.core.units import DAY_S, HOUR_S, show_duration
 from wherewalk.core.work import Work
 from wherewalk.network.cells import Cell, Visits
 from wherewalk.network.protocols.epidemic import Epidemic
@@ -31,6 +33,8 @@ from wherewalk.network.statistics import Outcome, share_above
 
 _SILENT_SHARE = 0.1
 """A day is silent if it has fewer people than this share of a busy day's."""
+_USUAL_RECORDS = 5
+"""An empty hour is an outage if it has this many records on the median day."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +104,11 @@ def compare_messages(
     """
     messages = whole_number(messages, "messages", 1, MAX_MESSAGES)
     sets = [real, *synthetic]
-    calendars = [_live_days(records, work) for records in sets]
-    days = min(whole_number(days, "days", 1, 100_000), *(len(live) for live, _ in calendars))
-    live, busy = calendars[0]
-    best = int(np.convolve(busy, np.ones(days, np.int64), "valid").argmax())
-    chosen = [_days_like(live[best : best + days], own) for own, _ in calendars]
+    calendars = [_Calendar.of(records, work) for records in sets]
+    days = min(whole_number(days, "days", 1, 100_000), *(len(one.days) for one in calendars))
+    best = int(np.convolve(calendars[0].people, np.ones(days, np.int64), "valid").argmax())
+    chosen = [_days_like(calendars[0].days[best : best + days], one.days) for one in calendars]
+    working = ~calendars[0].outages[best : best + days].ravel()
     drawn = [_Sample.draw(*one, people, seed, work) for one in zip(sets, chosen, strict=True)]
     people, smallest = min((len(keys), one.reading.name) for keys, one in zip(drawn, sets, strict=True))
     if people < 2:
@@ -116,7 +120,7 @@ def compare_messages(
     sent, cell = _messages(first, end, messages, seed), Cell.parse(None, real.area.projection.planar)
     outcomes = []
     for sample in samples:
-        found = carry(sample.visits(first, end, cell), sent, Epidemic(), work)
+        found = carry(sample.visits(first, end, working, cell), sent, Epidemic(), work)
         outcomes.append(Outcome.of(sent.created_s, found.delivered_s, found.copies))
     flooded = [
         Flooded(one.reading.name, o, _gap(outcomes[0], o)) for one, o in zip(sets, outcomes, strict=True)
@@ -145,14 +149,28 @@ def _active_days(part: Part) -> tuple[Ints, Ints]:
     return np.searchsorted(part.starts, np.flatnonzero(fresh), "right") - 1, day[fresh]
 
 
-def _live_days(records: Records, work: Work) -> tuple[Ints, Ints]:
-    """The days on which a set is not silent, and how many people each has."""
-    days = records.reading.days
-    counts = np.zeros(len(days), np.int64)
-    for _, day in work.map(lambda load: _active_days(load()), records.parts, here=True):
-        counts += np.bincount(np.searchsorted(days, day), minlength=len(days))
-    live = counts >= _SILENT_SHARE * np.quantile(counts, 0.9)
-    return days[live], counts[live]
+@dataclass(frozen=True)
+class _Calendar:
+    """The days on which a set is not silent, how many people each has, and which of its hours are outages."""
+
+    days: Ints
+    people: Ints
+    outages: Bools
+
+    @classmethod
+    def of(cls, records: Records, work: Work) -> Self:
+        days = records.reading.days
+
+        def count(part: Part) -> Ints:
+            day, second = np.divmod(part.local_s, DAY_S)
+            hours = np.bincount(np.searchsorted(days, day) * 24 + second // HOUR_S, minlength=24 * len(days))
+            people = np.bincount(np.searchsorted(days, _active_days(part)[1]), minlength=len(days))
+            return np.column_stack([people, hours.reshape(-1, 24)])
+
+        counts = np.sum(list(work.map(lambda load: count(load()), records.parts, here=True)), axis=0)
+        live = counts[:, 0] >= _SILENT_SHARE * np.quantile(counts[:, 0], 0.9)
+        hours = counts[live, 1:]
+        return cls(days[live], counts[live, 0], (hours == 0) & (np.median(hours, axis=0) >= _USUAL_RECORDS))
 
 
 def _days_like(wanted: Ints, live: Ints) -> Ints:
@@ -209,10 +227,11 @@ class _Sample:
         end_day = np.searchsorted(days, day[seen.starts[1:] - 1], "right")
         return cls(seen_by_rank, number[seen.starts[:-1]][ranked], end_day[ranked])
 
-    def visits(self, first_day: Ints, end_day: Ints, cell: Cell) -> Visits:
-        """Where each person is while they take part."""
+    def visits(self, first_day: Ints, end_day: Ints, working: Bools, cell: Cell) -> Visits:
+        """Where each person is while they take part, by their records in the ``working`` hours."""
         seen, person = self.seen, self.seen.node()
         kept = (seen.t_s >= first_day[person] * DAY_S) & (seen.t_s < end_day[person] * DAY_S)
+        kept &= working[seen.t_s.astype(np.int64) // HOUR_S]
         starts = starts_of(np.bincount(person[kept], minlength=len(first_day)))
         seen = replace(seen, starts=starts, t_s=seen.t_s[kept], x_m=seen.x_m[kept], y_m=seen.y_m[kept])
         return Visits.of(seen, cell, gone_s=end_day * float(DAY_S))

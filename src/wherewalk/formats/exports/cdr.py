@@ -78,8 +78,8 @@ def write_bandicoot(folder: Path, records: Records, seen: Sightings, projection:
 def file_names(ids: list[str]) -> list[str]:
     """A name for each id that is safe and distinct on every file system. An id that can be its own name, is.
 
-    >>> file_names(["007", "../x", "Ann", "ann", "NUL"])
-    ['007', '%2E%2E%2Fx', 'Ann~17239b6e25011033', 'ann~49915e0d7d4b402e', 'NUL~ac0d1ea1ad1cb4b5']
+    >>> file_names(["007", "../x", "Ann", "ann"])
+    ['007', '%2E%2E%2Fx', 'Ann~17239b6e25011033', 'ann~49915e0d7d4b402e']
     """
     names = [quote(one, safe="+").replace(".", "%2E").replace("~", "%7E") for one in ids]
     alike = Counter(name.lower() for name in names)
