@@ -92,8 +92,9 @@ class FlightsResult(TableResult):
         return summary(self.study, self.fidelity)
 
     def to_dict(self) -> dict[str, Any]:
+        sweep = {name: cell and asdict(cell) for name, cell in (self.sweep or {}).items()}
         return self.study.to_dict() | {
-            "sweep": self.sweep and {name: cell and asdict(cell) for name, cell in self.sweep.items()},
+            "sweep": sweep or None,
             "model": self.model and self.model.to_dict(),
             "fidelity": self.fidelity and self.fidelity.to_dict(),
             "reading": {

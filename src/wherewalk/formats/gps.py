@@ -32,8 +32,10 @@ from wherewalk.formats.values import LeftOut, as_ids, as_positions, filled_rows,
 
 MAX_FIXES = 200_000_000
 
-_TABLE_ENDINGS = (".parquet", ".xlsx", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
-_TEXT_ENDINGS = (".txt", ".txt.gz")
+_PACKINGS = ("", ".gz", ".bz2", ".zst")
+_TEXT_ENDINGS = tuple(f".txt{packing}" for packing in _PACKINGS)
+_TABLE_ENDINGS: tuple[str, ...] = (".parquet", ".pq", ".parq", ".xlsx", ".xlsm", ".xls", ".ods")
+_TABLE_ENDINGS += tuple(kind + packing for kind in (".csv", ".tsv") for packing in _PACKINGS)
 
 
 class TraceReader:
@@ -176,7 +178,8 @@ class TraceReader:
         records = read_records(tables, self.options, self.work)
         self._label(records.privacy)
         self.tally.left_out.add(LeftOut(Counter(records.reading.left_out), records.reading.examples))
-        projection, names, pieces = records.area.projection, [], []
+        names: list[pa.Array] = []
+        projection, pieces = records.area.projection, []
         for load in records.parts:
             part, first = load(), sum(map(len, names))
             person = np.repeat(np.arange(first, first + len(part.keys), dtype=np.int32), np.diff(part.starts))

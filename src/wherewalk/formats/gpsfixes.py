@@ -32,8 +32,6 @@ class Fixes:
     east: Floats
     north: Floats
     planar: bool
-    dated: bool
-    """Whether ``t_s`` counts from 1970."""
 
 
 @dataclass
@@ -225,7 +223,6 @@ class Rows:
             east=self.east,
             north=self.north,
             planar=self.planar,
-            dated=self.dated,
         )
 
 

@@ -63,6 +63,6 @@ def _finding(what: str, tail: Tail | None) -> str:
     if tail is None:
         return f"There are too few long {what} to fit a law."
     best = tail.best
-    text = f"Of the three laws, the {best.law} suits the {what} best (Akaike weight {best.weight:.2f})"
+    text = f"The {best.law} suits the {what} best (Akaike weight {best.weight:.2f})"
     rejected = best.p_value is not None and best.p_value < 0.01
     return text + (", though they depart from it by more than chance." if rejected else ".")

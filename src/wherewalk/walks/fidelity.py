@@ -57,7 +57,7 @@ class Observed:
     def imitated(self, walk: Walk, seed: int, size: float = 1.0) -> "Observed":
         """Traces from a walk, as long as these and observed alike, with flights enough to judge it by."""
         gait, real, interval_s = gait_of(walk), self.samples, self.samples.interval_s
-        wanted = min(_TRIAL_FLIGHTS * len(real.x_m) / len(self.steps.flights_m), _MOST_TRIAL_SAMPLES)
+        wanted = min(_TRIAL_FLIGHTS * len(real.x_m) / max(len(self.steps.flights_m), 1), _MOST_TRIAL_SAMPLES)
         wanted = size * min(wanted, _MOST_TRIAL_STEPS * gait.step_s / interval_s)
         lengths = np.minimum(np.sort(np.diff(real.starts)), max(int(wanted / 10), 2))
         traces = math.ceil(min(wanted / lengths.mean(), size * _MOST_TRIAL_TRACES))

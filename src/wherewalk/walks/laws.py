@@ -71,7 +71,8 @@ class Stable:
         kept, lost = expit(self._log_odds(most) * np.array([1, -1]))
         below = np.array([shares, 1 - shares]) * kept
         log_x, log_odds = self._table
-        return np.minimum(np.exp(np.interp(np.log(below / (below[::-1] + lost)), log_odds, log_x)), most)
+        values: Floats = np.exp(np.interp(np.log(below / (below[::-1] + lost)), log_odds, log_x))
+        return values.clip(max=most)
 
     def _log_odds(self, x: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.log(x), *self._table))

@@ -14,7 +14,7 @@ from wherewalk.walks.laws import FlightTime, SpeedRange, Stable, Uniform, check_
 KINDS = ("levy", "brownian", "waypoint")
 
 _LAWS: dict[str, type] = {"stable": Stable, "uniform": Uniform, "power": FlightTime, "speed": SpeedRange}
-_PARTS = {
+_PARTS: dict[str, tuple[type, ...]] = {
     "flights_m": (Stable, type(None)),
     "pauses_s": (Stable, Uniform),
     "timing": (FlightTime, SpeedRange),
@@ -72,11 +72,11 @@ class Walk:
     def from_dict(cls, form: dict[str, Any]) -> "Walk":
         """Read what `to_dict` wrote."""
 
-        def part(law: str, **numbers: float) -> Any:
-            return _LAWS[law](**numbers)
+        def part(numbers: Any) -> Any:
+            return None if numbers is None else _LAWS[(numbers := dict(numbers)).pop("law")](**numbers)
 
         return cls(
-            **{name: None if form[name] is None else part(**form[name]) for name in _PARTS},
+            **{name: part(form[name]) for name in _PARTS},
             width_m=form["width_m"],
             height_m=form["height_m"],
             privacy=Privacy(**form["privacy"]),

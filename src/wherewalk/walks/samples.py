@@ -50,7 +50,7 @@ class Samples:
     @property
     def durations_s(self) -> Floats:
         """How long each trace lasts."""
-        return (np.diff(self.starts) - 1) * self.interval_s
+        return np.asarray((np.diff(self.starts) - 1) * self.interval_s)
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":

@@ -64,8 +64,8 @@ class Diffusion:
             typical = counts[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]  # of the typical sample
             lags = np.unique(np.round(10 ** np.arange(0, math.log10(max(typical / 2, 1)) + 1e-9, 0.1)))
             lags_s = lags * samples.interval_s
-        lags = np.round(lags_s / samples.interval_s).astype(np.int64)
-        return cls(lags_s, _mean_squares(samples.starts, samples.x_m, samples.y_m, lags))
+        rows = np.round(lags_s / samples.interval_s).astype(np.int64)
+        return cls(lags_s, _mean_squares(samples.starts, samples.x_m, samples.y_m, rows))
 
     def fit(self, long: bool) -> tuple[float, float] | None:
         """The line through the lags from 30 minutes on, or up to there."""

@@ -21,6 +21,7 @@ from wherewalk.walks.model import Walk
 LEAST_ACCEPTED = 1e-3
 """A walk is refused if fewer of its flights or pauses than this are within bounds."""
 
+_LEAST_STARTED = 1e-5
 _SHIFT = 52 - 8
 _FIRST_KNOT = int(np.float64(2.0**-53).view(np.int64)) >> _SHIFT
 _SHARES = (np.arange(_FIRST_KNOT, _FIRST_KNOT + 52 * 256 + 1, dtype=np.int64) << _SHIFT).view(np.float64)
@@ -74,6 +75,11 @@ def gait_of(walk: Walk) -> Gait:
     longest_s = np.concatenate([flying_s, np.max(_ends(pauses_s), axis=0)])
     step_s = np.average(flight_times(lengths_m, pace, 0.5), weights=weights)
     step_s += (np.mean(_ends(pauses_s), axis=0) * _CELL_SHARES).sum()
+    busy = np.cumsum(longest_s * np.tile(_CELL_SHARES, 2))
+    if step_s * weights.sum() < _LEAST_STARTED * busy[-1]:
+        raise InputError(
+            "almost no step of this walk is acceptable as its first; narrow --speed, or widen --area"
+        )
     return Gait(
         flights_m.ravel(),
         pauses_s.ravel(),
@@ -82,7 +88,7 @@ def gait_of(walk: Walk) -> Gait:
         float(walk.width_m),
         float(walk.height_m),
         longest_s,
-        np.cumsum(longest_s * np.tile(_CELL_SHARES, 2)),
+        busy,
         float(step_s),
     )
 

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ks_2samp
+
+import wherewalk
+from wherewalk.walks.model import load
+
+# The paper's Table II: the angle and the pause-based model.
+PAPER = {
+    "NCSU": (0.66, 0.24),
+    "KAIST": (1.07, 0.51),
+    "NewYork": (0.59, 0.23),
+    "Orlando": (1.19, 0.79),
+    "Statefair": (1.13, 0.62),
+}
+
+
+def assert_alike(real, **walk):
+    walked = wherewalk.flights(wherewalk.walk(**walk, nodes=300, duration="10h", seed=11))
+    assert ks_2samp(real.flights.values, walked.flights.values).statistic < 0.08
+    assert ks_2samp(real.pauses.values, walked.pauses.values).statistic < 0.08
+    assert walked.flights.alpha == pytest.approx(real.flights.alpha, abs=0.15)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(0.5, 1.5), (1.0, 1.0), (1.5, 0.5), (2.0, 1.9)])
+def test_exact_waypoints_give_back_alpha_and_beta(alpha, beta):
+    walked = wherewalk.walk(alpha=alpha, beta=beta, nodes=20, duration="100h", seed=1)
+    model = wherewalk.flights(walked, fit=True).model
+    assert (model.flights_m.exponent, model.pauses_s.exponent) == pytest.approx((alpha, beta), abs=0.04)
+    assert (model.flights_m.scale, model.pauses_s.scale) == pytest.approx((10, 1), rel=0.1)
+    assert (model.width_m, model.privacy.level) == (3500, "public")
+
+
+def test_the_command_finds_a_walk_behind_noisy_fixes(cli, tmp_path):
+    options = {"alpha": 1.3, "beta": 0.7, "flight_scale": 25, "pause_scale": 8, "max_pause": "1h"}
+    frame = wherewalk.walk(nodes=30, duration="8h", every=30, seed=1, **options).table.to_pandas()
+    frame[["x_m", "y_m"]] += np.random.default_rng(1).normal(0, 0.5, (len(frame), 2))
+    frame = frame.assign(time=frame.pop("t_s") + 1.7e9, user="<b>x</b>" + frame.pop("node").astype(str))
+    frame.to_csv(source := tmp_path / "<i>fixes.csv", index=False)
+    model, steps, report = (tmp_path / name for name in ("walk.ww", "steps.csv", "report.html"))
+
+    found = cli("flights", source, "-o", model, "--steps", steps, "--report", report, "--json")
+    walk = load(model)
+    assert (walk.flights_m.exponent, walk.pauses_s.exponent) == pytest.approx((1.3, 0.7), abs=0.15)
+    assert (walk.to_dict(), walk.privacy.level) == (found["model"], "personal")
+    real = wherewalk.flights(frame)
+    assert_alike(real, model=model)
+    assert found["fidelity"]["close"]
+    assert (found["traces"], found["flights"]["alpha"]) == (30, pytest.approx(real.flights.alpha))
+    assert found["pauses"]["beta"] == pytest.approx(real.pauses.beta)
+    assert found["msd"]["gamma_short"] > found["msd"]["gamma_long"] > 0
+    assert found["sweep"]["pause_based"]["mean"] < found["sweep"]["rectangular"]["mean"]
+    table = pd.read_csv(steps)
+    assert table["kind"].value_counts().to_dict() == {
+        "flight": real.flights.count,
+        "pause": real.pauses.count,
+    }
+    assert table["duration_s"].sum() == 30 * 8 * 3600
+    page = report.read_text(encoding="utf-8")
+    assert page.count("<img") == 5
+    assert "&lt;i&gt;fixes.csv" in page
+    assert "<i>" not in page
+
+
+def test_sampled_tracks_give_what_exact_ones_do():
+    walks = (wherewalk.walk(nodes=3, duration="5h", seed=1, every=every) for every in (None, 30))
+    exact, sampled = map(wherewalk.flights, walks)
+    assert exact.flights.values == pytest.approx(sampled.flights.values)
+    assert [axes.get_title("left") for axes in exact.plot().axes][:2] == ["Flights", "Pauses"]
+
+
+@pytest.mark.parametrize(("lines", "count"), [("0 500 0\n30 500 0\n60 500 0", 0), ("0 0 0\n30 70 0", 1)])
+def test_next_to_nothing_gives_nulls_and_a_page(cli, tmp_path, lines, count):
+    (path := tmp_path / "a.txt").write_text(lines)
+    found = cli("flights", path, "--report", tmp_path / "r.html", "--json")
+    assert (found["flights"]["count"], found["flights"]["alpha"], found["pauses"]["beta"]) == (
+        count,
+        None,
+        None,
+    )
+    assert "too few long flights" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "a walk needs 20" in cli("flights", path, "-o", tmp_path / "w.ww", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--angle 200", "--angle"),
+        ("--width 0", "--width"),
+        ("--interval 0.001", "--interval"),
+        ("--exact", "needs tracks"),
+        ("--since 2024-01-01", "no dates"),
+        ("-o {}/flights.csv", "--steps"),
+        ("--report {}/a.txt", "would replace the input"),
+    ],
+)
+def test_bad_options_get_a_message(cli, tmp_path, options, message):
+    (tmp_path / "a.txt").write_text("0 0 0\n30 70 0")
+    options = [option.format(tmp_path) for option in options.split()]
+    assert message in cli("flights", tmp_path, *options, status=2).stderr
+
+
+def test_ncsu_is_table_one(real_data):
+    found = wherewalk.flights(real_data / "gps/ncsu/NCSU").to_dict()
+    assert found["traces"] == 35
+    assert [round(value / 3600, 2) for value in found["duration_s"].values()] == [1.71, 10.19, 21.69]
+    assert [round(value / 1000, 2) for value in found["radius_m"].values()] == [0.46, 1.82, 5.84]
+
+
+@pytest.mark.parametrize("site", PAPER)
+def test_alpha_is_the_papers(real_data, site):
+    alphas = [
+        wherewalk.flights(real_data / "gps/ncsu" / site, angle=angle).flights.alpha for angle in (30, 180)
+    ]
+    assert alphas == pytest.approx(PAPER[site], abs=0.15)
+
+
+@pytest.mark.parametrize("site", PAPER)
+def test_the_fitted_walk_and_the_preset_are_like_the_site(real_data, site):
+    real = wherewalk.flights(real_data / "gps/ncsu" / site, fit=True)
+    assert_alike(real, model=real.model)
+    assert_alike(real, preset=site)
+
+
+def test_real_gpx_files_with_bogus_and_missing_times(real_data):
+    result = wherewalk.flights(real_data / "gps/gpx")
+    assert result.reading.points + result.reading.left_out.counts.total() == 184 + 104 + 296 + 296 + 871
+    assert result.reading.left_out.counts["with no readable time"] == 184 + 291 + 358
