@@ -53,7 +53,9 @@ def overview(found: Findings, units: str) -> Figure:
     """All three in one."""
     figure, axes = panels(2, 4, height=2.9, width=13)
     _draw_emd(axes[0], found, units)
+    axes[0].legend(handles=axes[0].lines[-1:])
     _draw_boxes(axes[1], found, units)
+    axes[1].set_yticks([])
     _draw_distributions(figure, axes[2:], found, units)
     return figure
 
@@ -128,7 +130,8 @@ def _draw_distributions(figure: Figure, axes: Sequence[Axes], found: Findings, u
         one.yaxis.set_major_formatter(PercentFormatter(1))
         _draw_cumulative(one, _series(found, units, measure), measure, unit_of(measure, units)[1])
     keys = [Line2D([], [], color=ink, label=name) for name, ink, _ in _series(found, units, DAILY_RANGE)]
-    figure.legend(handles=keys, loc="outside upper left", ncols=min(len(keys), 4))
+    columns = int(11 * figure.get_figwidth()) // (max(len(str(key.get_label())) for key in keys) + 7)
+    figure.legend(handles=keys, loc="outside upper left", ncols=columns)
 
 
 def _draw_cumulative(
