@@ -90,6 +90,11 @@ def test_bad_options_get_a_message_and_no_file(cli, tmp_path, options, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_misspelt_option_is_no_silent_default():
+    with pytest.raises(TypeError, match="alfa"):
+        wherewalk.walk(nodes=1, duration=1, alfa=2)
+
+
 def test_too_much_to_hold_is_refused():
     with pytest.raises(InputError, match="give an output path"):
         wherewalk.walk(nodes=10_000, duration="300h")

@@ -1,11 +1,11 @@
 """``walk``: Levy walks, Brownian motion and the random waypoint."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from wherewalk.core.units import DAY_S, Quantity, seconds, show_duration
 from wherewalk.core.work import Work
 from wherewalk.formats.output import PathLike, check_outputs
 from wherewalk.formats.write import check_table_path, with_metadata, write_table
-from wherewalk.walks.choices import Range, chosen_walk
+from wherewalk.walks.choices import WalkOptions, chosen_walk
 from wherewalk.walks.model import Walk
 from wherewalk.walks.stepper import Gait, Piece, gait_of, pieces
 
@@ -86,26 +86,17 @@ def walk(
     *,
     nodes: int,
     duration: Quantity,
-    kind: str | None = None,
-    preset: str | None = None,
-    area: str | Sequence[Quantity] | None = None,
-    alpha: float | None = None,
-    beta: float | None = None,
-    flight_scale: Quantity | None = None,
-    pause_scale: Quantity | None = None,
-    max_flight: Quantity | None = None,
-    max_pause: Quantity | None = None,
-    speed: Range | None = None,
-    pause: Range | None = None,
     every: Quantity | None = None,
     seed: int | None = None,
     threads: int | None = None,
     scheduler: Any = None,
+    **options: Unpack[WalkOptions],
 ) -> WalkResult:
     """Generate tracks that start in the steady state, streamed to ``output`` or else held in memory.
 
-    The walk is a ``model`` from `flights`, a ``preset``, or else that of Rhee et al. 2008, section V.C; the
-    other options change single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of
+    The walk is a ``model`` from `flights`, a ``preset``, or else that of Rhee et al. 2008, section V.C.
+    ``kind``, ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and
+    ``max_pause`` change single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of
     speeds, and ``pause="0-120s"`` the stable pauses by uniform ones. With ``every``, rows are positions at
     that interval instead of exact waypoints.
 
@@ -114,20 +105,7 @@ def walk(
     """
     check_table_path(output)
     check_outputs([output], [model])
-    chosen = chosen_walk(
-        model,
-        preset=preset,
-        kind=kind,
-        area=area,
-        alpha=alpha,
-        beta=beta,
-        flight_scale=flight_scale,
-        pause_scale=pause_scale,
-        max_flight=max_flight,
-        max_pause=max_pause,
-        speed=speed,
-        pause=pause,
-    )
+    chosen = chosen_walk(model, **options)
     nodes = whole_number(nodes, "--nodes", 1, MAX_NODES)
     every_s = None if every is None else seconds(every, "--every")
     run = _Run(gait_of(chosen), seconds(duration, "--duration"), every_s or 0.0, seed_or_new(seed))

@@ -24,7 +24,8 @@ _PAUSES = ("Pauses", "time (s)")
 @styled()
 def paths(tracks: Tracks, nodes: int = 6) -> Figure:
     """Figure 1: where the first nodes go in their first 5,000 waypoints."""
-    figure, (axes,) = panels(height=5.4, width=6.4)
+    figure, (axes,) = panels(height=5.4, width=7)
+    figure.set_layout_engine("compressed")
     for node in range(min(nodes, len(tracks.nodes))):
         own = slice(tracks.starts[node], min(tracks.starts[node + 1], tracks.starts[node] + _MOST_DRAWN))
         axes.plot(tracks.x_m[own], tracks.y_m[own], color=colour(node), lw=0.7, label=f"node {node}")

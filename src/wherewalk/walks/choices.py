@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypedDict, Unpack
 
 from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.units import Quantity, metres, metres_per_second, seconds
@@ -18,26 +19,31 @@ Range = Quantity | Sequence[Quantity]
 _Unit = Callable[[Quantity, str], float]
 
 
-def chosen_walk(
-    model: Walk | PathLike | None = None,
-    *,
-    preset: str | None = None,
-    kind: str | None = None,
-    area: Range | None = None,
-    alpha: float | None = None,
-    beta: float | None = None,
-    flight_scale: Quantity | None = None,
-    pause_scale: Quantity | None = None,
-    max_flight: Quantity | None = None,
-    max_pause: Quantity | None = None,
-    speed: Range | None = None,
-    pause: Range | None = None,
-) -> Walk:
+class WalkOptions(TypedDict, total=False):
+    """Which walk to start from, and what to change in it."""
+
+    preset: str | None
+    kind: str | None
+    area: Range | None
+    alpha: float | None
+    beta: float | None
+    flight_scale: Quantity | None
+    pause_scale: Quantity | None
+    max_flight: Quantity | None
+    max_pause: Quantity | None
+    speed: Range | None
+    pause: Range | None
+
+
+def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOptions]) -> Walk:
     """The walk that these options of `wherewalk.walk` describe. Options that would do nothing are refused.
 
     >>> chosen_walk(kind="waypoint", area="2x1km", speed="3.6-7.2km/h").timing
     SpeedRange(least_m_s=1.0, most_m_s=2.0)
     """
+    if unknown := set(options) - set(WalkOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    preset, kind, alpha = options.get("preset"), options.get("kind"), options.get("alpha")
     if model is not None and preset is not None:
         raise InputError("give a model or --preset, not both")
     usual = Walk()
@@ -46,7 +52,11 @@ def chosen_walk(
     else:
         walk = usual if model is None else model if isinstance(model, Walk) else load(model)
 
-    for_flights = {"--alpha": alpha, "--flight-scale": flight_scale, "--max-flight": max_flight}
+    for_flights = {
+        "--alpha": alpha,
+        "--flight-scale": options.get("flight_scale"),
+        "--max-flight": options.get("max_flight"),
+    }
     if kind is not None:
         one_of(kind, "--kind", KINDS)
     if (kind or walk.kind) == "waypoint":
@@ -59,8 +69,13 @@ def chosen_walk(
             flights = Stable(exponent=2.0, scale=flights.scale, most=flights.most)
         walk = replace(walk, flights_m=flights)
 
-    for_pauses = {"--beta": beta, "--pause-scale": pause_scale, "--max-pause": max_pause}
-    if pause is not None:
+    max_pause = options.get("max_pause")
+    for_pauses = {
+        "--beta": options.get("beta"),
+        "--pause-scale": options.get("pause_scale"),
+        "--max-pause": max_pause,
+    }
+    if (pause := options.get("pause")) is not None:
         _refuse(for_pauses, "--pause, which makes pauses uniform")
         least, most = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
         walk = replace(walk, pauses_s=Uniform(least=least, most=most))
@@ -70,10 +85,10 @@ def chosen_walk(
         law = walk.pauses_s if isinstance(walk.pauses_s, Stable) else usual.pauses_s
         walk = replace(walk, pauses_s=_changed(law, for_pauses, seconds))
 
-    if speed is not None:
+    if (speed := options.get("speed")) is not None:
         least, most = _range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
         walk = replace(walk, timing=SpeedRange(least_m_s=least, most_m_s=most))
-    if area is not None:
+    if (area := options.get("area")) is not None:
         width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
         walk = replace(walk, width_m=width_m, height_m=height_m)
     return walk

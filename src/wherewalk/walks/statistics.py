@@ -36,8 +36,8 @@ def line(x: Floats, y: Floats) -> tuple[float, float] | None:
 
 
 def ks_distance(a: Floats, b: Floats) -> float | None:
-    """The largest gap between two samples' CDFs."""
-    if not (len(a) and len(b)):
+    """The largest gap between two samples' CDFs: 1 if one of them is empty, and None if both are."""
+    if not (len(a) or len(b)):
         return None
     a, b = np.sort(a), np.sort(b)
     both = np.concatenate([a, b])
