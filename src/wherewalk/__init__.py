@@ -10,6 +10,7 @@ from wherewalk.core.errors import InputError as InputError
 from wherewalk.core.version import VERSION
 
 if TYPE_CHECKING:
+    from wherewalk.api.census import census as census
     from wherewalk.api.compare import compare as compare
     from wherewalk.api.contacts import contacts as contacts
     from wherewalk.api.demo import demo as demo
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
     from wherewalk.api.route import route as route
     from wherewalk.api.tracks import tracks as tracks
     from wherewalk.api.walk import walk as walk
+    from wherewalk.api.whatif import whatif as whatif
 
 __version__ = VERSION
 
 _FUNCTIONS = (
-    *("demo", "fit", "info", "generate", "measure", "compare", "emd"),
+    *("demo", "fit", "census", "info", "whatif", "generate", "measure", "compare", "emd"),
     *("flights", "walk", "tracks", "contacts", "route", "export"),
 )
 

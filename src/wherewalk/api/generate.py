@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from wherewalk.api.model import Model, city_of
-from wherewalk.api.result import TableResult
 from wherewalk.api.options import WorkOptions
+from wherewalk.api.result import TableResult
 from wherewalk.city.generate import Generator, places_in
 from wherewalk.city.times import Calendar
 from wherewalk.core.clock import LAST_DAY, day_number, day_text
@@ -37,9 +37,14 @@ _BENT_RULES = {
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Synthetic(TableResult):
-    """Synthetic records, ordered by user and time. ``counted`` says how often a rule had to bend."""
+    """Synthetic records, ordered by user and time. ``counted`` says how often a rule had to bend.
+
+    ``people`` is the number asked for. A scenario adds to them, and removes some.
+    """
 
     people: int
+    people_added: int
+    people_removed: int
     records: int
     counted: dict[str, int]
     population_output: str | None
@@ -65,18 +70,23 @@ class Synthetic(TableResult):
     def to_dict(self) -> dict[str, Any]:
         outputs = {"output": self.output, "population": self.population_output}
         counted = {name: self.counted.get(name, 0) for name in _BENT_RULES}
-        return _metadata(self.generator, self.people) | {"records": self.records} | counted | outputs
+        sizes = {name: getattr(self, name) for name in ("people_added", "people_removed", "records")}
+        return _metadata(self.generator, self.people) | sizes | counted | outputs
 
     def sections(self) -> list[Section]:
         days = self.generator.calendar.days
+        people = f"{self.people + self.people_added - self.people_removed:,}"
+        if self.people_added or self.people_removed:
+            people += f"; the scenario added {self.people_added:,} and removed {self.people_removed:,}"
         rows = [
-            ("People", f"{self.people:,}"),
+            ("People", people),
             ("Records", f"{self.records:,}"),
             ("Dates", f"{day_text(days[0])} to {day_text(days[-1])}"),
             ("Method", self.generator.method),
             ("Seed", str(self.seed)),
             ("Privacy", str(self.generator.city.privacy)),
         ]
+        rows += [("Scenario", str(change)) for change in self.generator.city.scenario]
         rows += [("Note", f"{count:,} {_BENT_RULES[name]}") for name, count in self.counted.items()]
         rows += [("Wrote", path) for path in (self.output, self.population_output) if path]
         return [Section("Synthetic records", rows)]
@@ -112,7 +122,8 @@ def generate(
     generator = Generator(
         city, method, Calendar.of(city.zone, city.habits, first_day, days), seed_or_new(seed)
     )
-    if output is None and (expected := people * days * generator.records_a_day) > MAX_RECORDS_IN_MEMORY:
+    everyone = people * (1 + sum(change.share for change in city.scenario if change.adds))
+    if output is None and (expected := everyone * days * generator.records_a_day) > MAX_RECORDS_IN_MEMORY:
         raise InputError(
             f"about {expected:,.0f} records would not fit in memory; give an output to stream to"
         )
@@ -133,6 +144,8 @@ def generate(
         held=held,
         output=None if output is None else os.fspath(output),
         people=people,
+        people_added=sum(map(len, parts)) - people,
+        people_removed=counted.pop("people_removed", 0),
         records=records,
         counted=dict(+counted),
         population_output=None if population is None else os.fspath(population),
@@ -149,4 +162,6 @@ def _metadata(generator: Generator, people: int) -> dict[str, Any]:
         "days": len(generator.calendar.days),
         "start": day_text(generator.calendar.days[0]),
         "privacy": generator.city.privacy.to_dict(),
+        "baseline": generator.city.fingerprint,
+        "scenario": list(map(str, generator.city.scenario)),
     }

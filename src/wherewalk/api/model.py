@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from wherewalk.api.result import Result
 from wherewalk.city import describe
 from wherewalk.city.model import City
 from wherewalk.core.errors import InputError
-from wherewalk.core.records import Reading
 from wherewalk.core.sections import Section
 from wherewalk.formats.output import PathLike
 
@@ -16,12 +15,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class Understood(Protocol):
+    """What was understood of the records or the flows that a model was made from."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def section(self) -> Section: ...
+
+
 @dataclass(frozen=True, repr=False)
 class CityModel(Result):
-    """A ``city``, with what was understood of its input if it has just been fitted, and where it is saved."""
+    """A ``city``, with what was understood of its input if it has just been made, and where it is saved."""
 
     city: City
-    reading: Reading | None = None
+    reading: Understood | None = None
     output: str | None = None
 
     def save(self, path: PathLike) -> None:
@@ -46,7 +53,7 @@ class CityModel(Result):
 
 
 Model = PathLike | CityModel
-"""A model file, or what `fit` returned."""
+"""A model file, or what `fit`, `census` or `whatif` returned."""
 
 
 def city_of(model: Model) -> City:

@@ -10,7 +10,7 @@ from wherewalk.city.model import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import day_text
 from wherewalk.core.sections import Section
-from wherewalk.core.units import show_length
+from wherewalk.core.units import show_duration, show_length
 
 _MAP_TITLES = {"homes": "Homes", "jobs": "Workplaces", "visits": "Records", "hourly": "Records by hour"}
 _MEASURES = {
@@ -42,6 +42,7 @@ def facts(city: City) -> dict[str, Any]:
         "share_with_work": float(1 - commutes[0] / commutes.sum()),
         "commute_quartiles_m": _quantiles(rings_m, commutes[1:], [0.25, 0.5, 0.75]),
         "resolution": {name: _resolution(city.maps[name]) for name in _MAP_TITLES if name in city.maps},
+        "scenario": list(map(str, city.scenario)),
     } | city.notes
 
 
@@ -65,6 +66,18 @@ def sections(city: City) -> list[Section]:
         rows[-2] = ("Commutes", f"{rows[-2][1]}; quartiles {', '.join(map(show_length, quartiles))}")
     if city.towers:
         rows.append(("Towers", f"{about['towers']:,}, stored as public"))
+    if generic := about.get("generic"):
+        first, last = generic["working_day"]
+        rows.append(
+            (
+                "Behaviour",
+                f"generic, an assumption: at work {first}:00 to {last}:00, give or take "
+                f"{show_duration(generic['hours_spread_s'])}, on {generic['attendance']:.0%} of working days and "
+                f"{generic['weekend_attendance']:.0%} of days off",
+            )
+        )
+    if borrowed := about.get("borrowed"):
+        rows.append(("Borrowed", f"calls and {' and '.join(borrowed)}, from another model"))
     if calibration := about.get("calibration"):
         misses = ", ".join(f"{_MEASURES[name]} {miss:.0%}" for name, miss in calibration["misses"].items())
         verdict = "converged" if calibration["converged"] else "NOT converged"
@@ -78,7 +91,9 @@ def sections(city: City) -> list[Section]:
         header=("Map", "Entries", "In single cells", "Median side", "90% within"),
         note="Shares are of each map's weight. Sparser areas are pooled into wider entries.",
     )
-    return [Section("City model", rows), resolution]
+    changes = [(f"{step}.", text) for step, text in enumerate(about["scenario"], 1)]
+    scenario = [Section("Scenario", changes, note="The other figures are the baseline's.")] if changes else []
+    return [Section("City model", rows), *scenario, resolution]
 
 
 def _shown(kept: dict[str, Any]) -> tuple[str, ...]:

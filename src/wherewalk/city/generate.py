@@ -1,9 +1,11 @@
 """The one generator: draw people, draw the times of their records, then say where they are at those times."""
 
+import math
 import re
 import secrets
 from collections import Counter
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +18,16 @@ from wherewalk.city.times import Calendar, Timing
 from wherewalk.city.visits import Movement
 from wherewalk.city.waypoint import Waypoint
 from wherewalk.city.where import Where
+from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.units import DAY_S
 from wherewalk.people.places import ROLE_NAMES
 
+if TYPE_CHECKING:
+    from wherewalk.city.scenario import Changes
+
 MAX_PLACES = 50
+PREVIEW_PEOPLE = 200_000
 _PART_RECORDS = 1 << 19
 _ROLE_NAMES = pa.array(ROLE_NAMES)
 
@@ -51,23 +59,32 @@ class Generator:
             self._movement = Waypoint(ground, weighted=method == "wrwp")
         elif self._places > 2 and "further" not in city.tables:
             raise InputError(
-                f"{method} needs people's further places, and this model was not fitted to records"
+                f"{method} needs places beyond home and work, which census flows do not give; choose routine or "
+                "where2, or build the model with --hourly-from"
             )
         else:
             self._movement = Where(ground, self._places)
         self._draws, self._sites = draws_of(ground, jobs, self._places), ground.sites
         self._timing = Timing(city, self._draws.workless, bursty=method == "routine")
         self.records_a_day = self._timing.records_a_day
+        self._changes: Changes | None = None
+        if city.scenario:
+            from wherewalk.city import scenario
+
+            self._changes = scenario.Changes(ground, self._draws, self._places, seed)
+            factor = math.prod(max(change.factor, 1) for change in city.scenario)
+            self.records_a_day = min(self.records_a_day * factor, DAY_S)
 
     def parts(self, people: int) -> list[range]:
-        """Split a population into parts of about half a million records."""
+        """Split a population into parts of about half a million records. A scenario's newcomers follow it."""
         size = max(int(_PART_RECORDS / max(self.records_a_day, 1) / len(self.calendar.days)), 1)
         size = min(size, max(people // 8, 1000), 50_000)  # a small run still keeps several threads busy
-        return [range(first, min(first + size, people)) for first in range(0, people, size)]
+        groups = [range(people), *(self._changes.newcomers(people) if self._changes else ())]
+        return [group[first : first + size] for group in groups for first in range(0, len(group), size)]
 
     def records(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
-        """These people's records, and how often a rule had to bend for them."""
-        people = self._draw(numbers)
+        """These people's records, and how often a rule had to bend for them or they left the city."""
+        people, _ = self.draw(numbers)
         schedule = self._timing(people, self.calendar, self.seed)
         visits = self._movement(people, schedule, self.calendar, self.seed)
         columns = {"user": np.repeat(people.numbers, np.diff(schedule.starts))}
@@ -78,11 +95,12 @@ class Generator:
         columns["place"] = pa.DictionaryArray.from_arrays(roles, _ROLE_NAMES, safe=False)
         if self.city.towers:
             columns["tower"] = self.city.towers.ids.take(visits.tower.take(visits.at))
-        return pa.table(columns), Counter(visits.counted | {"rings_widened": people.widened})
+        counted = {"rings_widened": people.widened, "people_removed": len(numbers) - len(people.numbers)}
+        return pa.table(columns), Counter(visits.counted | counted)
 
     def people(self, numbers: range) -> pa.Table:
         """These people's homes and workplaces."""
-        people, projection = self._draw(numbers), self.city.area.projection
+        people, projection = self.draw(numbers)[0], self.city.area.projection
         home, work = people.points_m[:, 0].T, people.points_m[:, 1].T
         columns = projection.columns(home[0], home[1], "home_") | projection.columns(
             work[0], work[1], "work_"
@@ -92,14 +110,36 @@ class Generator:
             {"user": people.numbers} | {k: pa.array(v, mask=np.isnan(v)) for k, v in columns.items()}
         )
 
-    def _draw(self, numbers: range) -> Population:
-        return draw_people(
-            self._draws, self._sites, np.arange(numbers.start, numbers.stop), self._places, self.seed
-        )
+    def draw(self, numbers: range) -> tuple[Population, Counter[int]]:
+        """These people, and how many of them each change of the scenario touched, counting changes from 1."""
+        if self._changes:
+            return self._changes.draw(numbers)
+        keys = np.arange(numbers.start, numbers.stop)
+        return draw_people(self._draws, self._sites, keys, self._places, self.seed), Counter()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster gets the model, which is small, and each worker lays it out once.
         return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A trial population: ``[home or work, cell]`` and those touched by each change, as shares of the baseline."""
+
+    places: Floats
+    touched: tuple[float, ...]
+
+
+def preview(city: City) -> Preview:
+    """Draw some people. The seed is fixed, so two previews differ only by what a scenario does."""
+    generator = Generator(city, "routine", Calendar.of(None, city.habits, 0, 1), 0)
+    places, touched = np.zeros((2, city.grid.side**2 + 1)), Counter[int]()
+    for numbers in generator.parts(PREVIEW_PEOPLE):
+        people, counts = generator.draw(numbers)
+        np.add.at(places, ([0, 1], people.cells), 1)  # no workplace is cell -1, the spare last column
+        touched += counts
+    shares = tuple(touched[step + 1] / PREVIEW_PEOPLE for step in range(len(city.scenario)))
+    return Preview(places[:, :-1] / PREVIEW_PEOPLE, shares)
 
 
 _LATEST: dict[str, Generator] = {}

@@ -5,6 +5,7 @@ rivals there. A few rounds of reweighting bring the drawn workplaces back to the
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,14 +16,22 @@ from wherewalk.core.work import Work
 
 _ROUNDS = 12
 _CHUNKS = 4
+_MOST_PEOPLE = 160_000
 _LIMIT = 3.0
 """No weight changes by more than ``exp(_LIMIT)``."""
 
 
-def job_factors(ground: Ground, work: Work) -> PooledMap:
-    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs."""
+def job_factors(ground: Ground, work: Work, *, exact: bool = False) -> PooledMap:
+    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs.
+
+    A map fitted to few people is not worth following closely. An ``exact`` one, from a census, always is.
+    """
     jobs = ground.dense("jobs")
-    people = int(np.clip(10 * ground.city.maps["jobs"].weights.sum(), 8000, 160_000))
+    people = (
+        _MOST_PEOPLE
+        if exact
+        else int(np.clip(10 * ground.city.maps["jobs"].weights.sum(), 8000, _MOST_PEOPLE))
+    )
     squares = divide(ground.grid, jobs, jobs.sum() * 200 / people)
     labels = squares.labels() % (len(squares.keys) + 1)
     wanted, logs = (
@@ -32,13 +41,10 @@ def job_factors(ground: Ground, work: Work) -> PooledMap:
     for number in range(_ROUNDS):
         draws = draws_of(ground, jobs * np.exp(logs)[labels], 2)
         chunks = np.array_split(np.arange(people), _CHUNKS)
-        drawn = work.map(
-            lambda some: draw_people(draws, ground.sites, some, 2, number).cells[:, 1], chunks, here=True
-        )  # noqa: B023
-        cells = np.concatenate(list(drawn))
+        draw = partial(draw_people, draws, ground.sites, places=2, seed=number)
+        cells = np.concatenate([some.cells[:, 1] for some in work.map(draw, chunks, here=True)])
         got = np.bincount(labels[cells[cells >= 0]], minlength=len(wanted))
-        step = (
-            1.3 if number < _ROUNDS - 3 else 0.5
-        )  # bold at first; then averaging out the noise of the draws
+        # Bold at first; then averaging out the noise of the draws.
+        step = 1.3 if number < _ROUNDS - 3 else 0.5
         logs = (logs + step * np.log((wanted * got.sum() + 5) / (got + 5))).clip(-_LIMIT, _LIMIT)
     return replace(squares, weights=np.exp(logs[:-1]).astype(np.float32))

@@ -1,5 +1,6 @@
 """A city model, and how it is kept in a file."""
 
+import hashlib
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from wherewalk.core.projection import MAX_REACH_M, Area
 from wherewalk.core.records import Towers
 from wherewalk.formats.modelfile import ModelFile, undamaged
 from wherewalk.formats.output import PathLike
+from wherewalk.formats.scenario import MAX_CHANGES, Change
 from wherewalk.people.habits import SLOTS, Habits
 
 REACH, ZEST, DUTY, STRIDE, DRIVE = range(5)
@@ -95,9 +97,18 @@ class City:
     towers: Towers | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     """For `info`: the source, how calibration went, how a privacy budget was spent."""
+    scenario: tuple[Change, ...] = ()
+    """Applied in order to each person as they are drawn. The maps and tables are the baseline's."""
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file."""
+    @property
+    def fingerprint(self) -> str:
+        """Names the baseline: a model and those that `whatif` makes from it share one."""
+        digest = hashlib.sha256()
+        for _, array in sorted(self._arrays().items()):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
         arrays: dict[str, NDArray[Any]] = {
             f"routine/{name}": odds for name, odds in self.routine._asdict().items()
         }
@@ -107,11 +118,16 @@ class City:
             arrays |= {f"tables/{name}/spans": table.spans, f"tables/{name}/weights": table.weights}
         if self.towers:
             arrays |= {"towers/x_m": self.towers.x_m, "towers/y_m": self.towers.y_m}
+        return arrays
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file."""
         header = {name: asdict(getattr(self, name)) for name in ("area", "grid", "habits", "privacy")}
         rest = {"zone": self.zone, "first_day": self.first_day, "notes": self.notes}
         names = {"maps": sorted(self.maps), "tables": sorted(self.tables)}
         towers = {"towers": self.towers.ids.to_pylist() if self.towers else None}
-        ModelFile("city", header | rest | names | towers, arrays).save(path)
+        scenario = {"scenario": list(map(asdict, self.scenario))}
+        ModelFile("city", header | rest | names | towers | scenario, self._arrays()).save(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -166,12 +182,14 @@ class City:
                 routine=Routine(*(array(f"routine/{name}", np.float32) for name in Routine._fields)),
                 towers=towers,
                 notes=dict(header["notes"]),
+                scenario=tuple(map(Change.from_dict, header.get("scenario", ()))),
             )
             city._check()
             return city
 
     def _check(self) -> None:
         _need(-7 <= self.first_day <= LAST_DAY and self.area.reach_m <= MAX_REACH_M, "area and date")
+        _need(len(self.scenario) <= MAX_CHANGES, "scenario")
         for name in ("homes", "visits"):
             _need(self.maps[name].weights.sum() > 0, name)
         for name, pooled in self.maps.items():

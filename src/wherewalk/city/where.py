@@ -6,25 +6,29 @@ import numpy as np
 
 from wherewalk.city import scales
 from wherewalk.city.ground import Ground
-from wherewalk.city.maps import pyramid
+from wherewalk.city.maps import PooledMap, pyramid
 from wherewalk.city.population import Population, with_fallback
 from wherewalk.city.times import Calendar, Schedule
 from wherewalk.city.visits import Visits
 from wherewalk.core.arrays import Floats, Ints, kernel
 from wherewalk.core.streams import Purpose, pick, restart
-from wherewalk.people.habits import SLOTS
+from wherewalk.people.habits import SLOTS, Habits
 from wherewalk.people.places import OTHER
 
 _MOVES = Purpose.MOVES.value
 
 
 class Lookup(NamedTuple):
-    """A map with groups: runs of codes, what multiplies the prior in each, and where each group's begin."""
+    """A map with groups: runs of codes, what multiplies the prior in each, and where each group's begin.
+
+    ``group`` is the group that serves each slot, or each slot of each home ward.
+    """
 
     starts: Ints
     stops: Ints
     scale: Floats
     firsts: Ints
+    group: Ints
 
 
 class Where:
@@ -33,9 +37,14 @@ class Where:
     def __init__(self, ground: Ground, places: int) -> None:
         city = ground.city
         self._habits, self._prior = city.habits, ground.prior
-        self._hourly = _lookup(ground, "hourly", SLOTS)
+        hourly = city.maps.get("hourly")
+        self._hourly = _lookup(ground, hourly, np.arange(SLOTS)) if hourly else _all_public(ground)
         wards = city.maps.get("wards") if places > 2 else None
-        self._by_home = _lookup(ground, "hourly_by_home", len(wards.keys) * SLOTS) if wards else self._hourly
+        self._by_home = (
+            _lookup(ground, city.maps["hourly_by_home"], np.arange(len(wards.keys) * SLOTS))
+            if wards
+            else self._hourly
+        )
         self._wards = wards.labels() if wards else np.full(len(self._prior), -1, np.int32)
         roles = city.tables["roles"].dense().reshape(2, scales.ROLES, SLOTS).sum(axis=0)
         shares = np.c_[roles[0] + roles[2], roles[1] + roles[3], roles[4] / max(places - 2, 1)]
@@ -53,8 +62,14 @@ class Where:
         )
 
 
-def _lookup(ground: Ground, name: str, groups: int) -> Lookup:
-    pooled, cells = ground.city.maps[name], len(ground.prior)
+def _all_public(ground: Ground) -> Lookup:
+    """With no hourly maps, Work stands in from 7:00 to 19:00 on weekdays, and Home otherwise (section 4.3.2)."""
+    both = PooledMap.of_cells(ground.grid, np.r_[ground.dense("homes"), ground.dense("jobs")])
+    return _lookup(ground, both, Habits(work_hours=(7, 19)).work_slots().astype(np.int64))
+
+
+def _lookup(ground: Ground, pooled: PooledMap, group: Ints) -> Lookup:
+    cells = len(ground.prior)
     start, stop, entry = pooled.runs
     # Sums over whole quadrants, level by level: differences of one running sum would lose the faint cells.
     mass = np.zeros(len(start))
@@ -62,13 +77,15 @@ def _lookup(ground: Ground, name: str, groups: int) -> Lookup:
         own = np.flatnonzero(stop - start == 4**level)
         mass[own] = sums[start[own] % cells >> 2 * level]
     scale = pooled.weights[entry] / np.bincount(entry, mass)[entry]
-    return Lookup(start, stop, scale, np.searchsorted(start, np.arange(groups + 1) * cells))
+    return Lookup(
+        start, stop, scale, np.searchsorted(start, np.arange(group.max(initial=0) + 2) * cells), group
+    )
 
 
 @kernel
-def _weigh(lookup: Lookup, group: int, cells: Ints, prior: Floats, sums: Floats) -> bool:
-    """Fill ``sums`` with the running weight of a person's places in one group. False if they have none."""
-    total = 0.0
+def _weigh(lookup: Lookup, slot: int, cells: Ints, prior: Floats, sums: Floats) -> bool:
+    """Fill ``sums`` with the running weight of a person's places in one slot. False if they have none."""
+    total, group = 0.0, lookup.group[slot]
     for place in range(len(cells)):
         code, low, high = group * len(prior) + cells[place], lookup.firsts[group], lookup.firsts[group + 1]
         if cells[place] >= 0 and low < high:

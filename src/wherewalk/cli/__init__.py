@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wherewalk.cli import city, network, validate, walks
+from wherewalk.cli import census, city, network, validate, walks
 from wherewalk.core.version import VERSION
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (city, validate, walks, network):
+for group in (city, census, validate, walks, network):
     app.add_typer(group.app)
 
 

@@ -1,0 +1,206 @@
+"""``census``: from commuter flows to a city model."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypedDict, Unpack
+
+from wherewalk.api.model import CityModel, Model, city_of
+from wherewalk.city import borrow
+from wherewalk.city.census import CensusSettings, Kept, census_city
+from wherewalk.city.generic import Generic
+from wherewalk.city.model import City
+from wherewalk.city.zoning import Cut
+from wherewalk.core.clock import checked_zone
+from wherewalk.core.errors import InputError
+from wherewalk.core.records import left_out_rows
+from wherewalk.core.sections import Section
+from wherewalk.core.units import Quantity, metres, seconds
+from wherewalk.core.work import Work
+from wherewalk.formats import lodes
+from wherewalk.formats.flows import OTHER_STATE, Losses, read_flows
+from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.sheets import Source, name_of
+from wherewalk.formats.zones import Zones, read_zones
+from wherewalk.people.habits import Habits
+
+OUTSIDE = "with a home or workplace outside the area"
+
+
+class CensusOptions(TypedDict, total=False):
+    """Downloading, generic behaviour, and columns by name or by position from 1."""
+
+    year: int | None
+    jobs: str | None
+    lodes_url: str | None
+    cache: PathLike | None
+    records_a_day: float | None
+    working_day: str | None
+    hours_spread: Quantity | None
+    attendance: float | None
+    weekend_attendance: float | None
+    origin_column: str | int | None
+    destination_column: str | int | None
+    count_column: str | int | None
+    zone_column: str | int | None
+    lat_column: str | int | None
+    lon_column: str | int | None
+    x_column: str | int | None
+    y_column: str | int | None
+
+
+_DOWNLOADING = ("year", "jobs", "lodes_url", "cache")
+_GENERIC = ("records_a_day", "working_day", "hours_spread", "attendance", "weekend_attendance")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowReading:
+    """The ``jobs`` and ``zones`` that were kept, and what was left out, by reason."""
+
+    name: str
+    area: str
+    jobs: int
+    zones: int
+    jobs_left_out: dict[str, int]
+    rows_left_out: dict[str, int]
+    examples: dict[str, str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        return asdict(self)
+
+    def section(self) -> Section:
+        """The same for reading."""
+        share = self.jobs / max(self.jobs + sum(self.jobs_left_out.values()), 1)
+        rows = [
+            ("Jobs", f"{self.jobs:,} in {self.zones:,} zones, {share:.1%} of those read"),
+            ("Area", self.area),
+        ]
+        counts = {f"jobs {why}": n for why, n in self.jobs_left_out.items()} | self.rows_left_out
+        examples = self.examples | {f"jobs {why}": text for why, text in self.examples.items()}
+        advice = "To keep commuters from other states, add those states." * (
+            OTHER_STATE in self.jobs_left_out
+        )
+        return Section(f"Read {self.name}", rows + left_out_rows(counts, examples), note=advice)
+
+
+def census(
+    flows: Source = None,
+    output: PathLike | None = None,
+    *,
+    zones: Source = None,
+    state: str | Sequence[str] | None = None,
+    bounds: str | Sequence[float] | None = None,
+    region: PathLike | None = None,
+    centre: str | Sequence[float] | None = None,
+    radius: Quantity | None = None,
+    cell: Quantity = "500m",
+    zone_radius: Quantity = "10km",
+    tz: str | None = None,
+    weekend: str | None = None,
+    hourly_from: Model | None = None,
+    behaviour_from: Model | None = None,
+    threads: int | None = None,
+    **options: Unpack[CensusOptions],
+) -> CityModel:
+    """Build a city from ``flows`` between ``zones``, or from the LODES files of one or more US ``state``s.
+
+    People who live and work within ``bounds``, the GeoJSON ``region``, or ``radius`` of ``centre`` are kept.
+    Their days follow generic behaviour, or that of the model ``behaviour_from``. With ``hourly_from``, the
+    hourly maps and the calls come from a model fitted to records of the same city: the WHERE paper's hybrid.
+    """
+    if unknown := set(options) - set(CensusOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if state is None:
+        if flows is None or zones is None:
+            raise InputError("give a table of flows and its --zones, or a US --state to download")
+        _refuse(given, _DOWNLOADING, "goes with --state, not with files")
+    elif flows is not None or zones is not None:
+        raise InputError("--state downloads its own flows and zones; give either it or files")
+    if behaviour_from is not None:
+        _refuse(given, _GENERIC, "sets generic behaviour, which --behaviour-from replaces")
+    if hourly_from is not None:
+        _refuse(given, ["records_a_day"], "sets the generic calls, which --hourly-from replaces")
+    settings = CensusSettings(
+        cut=Cut(
+            bounds=bounds,
+            region=region,
+            centre=centre,
+            radius_m=None if radius is None else metres(radius, "--radius"),
+        ),
+        cell_m=metres(cell, "--cell"),
+        zone_radius_m=metres(zone_radius, "--zone-radius", zero=True),
+        tz=checked_zone(tz) if tz else None,
+        habits=Habits.parse(weekend=weekend),
+        generic=_generic({name: given[name] for name in _GENERIC if name in given}),
+    )
+    check_outputs([output], [flows, zones, region, hourly_from, behaviour_from])
+    hourly, behaviour = (None if model is None else city_of(model) for model in (hourly_from, behaviour_from))
+    name = name_of(flows)
+    if state is not None:
+        files = lodes.download(state, *map(given.get, _DOWNLOADING))
+        flows, zones, name = files.flows, files.zones, files.title
+    chosen = {key.removesuffix("_column"): value for key, value in given.items() if key.endswith("_column")}
+    with Work(threads) as work:
+        places = read_zones(zones, chosen)
+        table, losses = read_flows(flows, places, chosen, work)
+        city, kept = census_city(table, places, settings, work)
+    city = _finished(city, name, settings.generic, hourly, behaviour)
+    if output is not None:
+        city.save(output)
+    return CityModel(
+        city, _reading(name, kept, losses, places), None if output is None else os.fspath(output)
+    )
+
+
+def _refuse(given: dict[str, Any], names: Sequence[str], why: str) -> None:
+    if name := next(filter(given.__contains__, names), None):
+        raise InputError(f"--{name.replace('_', '-')} {why}; leave it out")
+
+
+def _generic(given: dict[str, Any]) -> Generic:
+    if "hours_spread" in given:
+        given["hours_spread_s"] = seconds(given.pop("hours_spread"), "--hours-spread", zero=True)
+    if "working_day" in given:
+        try:
+            given["working_day"] = Habits.parse(work_hours=given["working_day"]).work_hours
+        except InputError:
+            raise InputError(
+                f"--working-day is {given['working_day']!r}; give whole hours, such as 8-17"
+            ) from None
+    return Generic(**given)
+
+
+def _finished(city: City, name: str, generic: Generic, hourly: City | None, behaviour: City | None) -> City:
+    """The city with what it borrows, its privacy label, and notes on where everything came from."""
+    notes: dict[str, Any] = {"source": f"census flows ({name})", "generic": asdict(generic), "borrowed": []}
+    if hourly:
+        city = borrow.with_hourly(city, hourly)
+        notes["borrowed"].append("hourly maps")
+        del notes["generic"]["records_a_day"]
+    if behaviour:
+        city = borrow.with_behaviour(city, behaviour)
+        notes["borrowed"].append("behaviour")
+        notes["generic"] = None
+    privacy = city.privacy
+    # One model that lends both has spent its privacy budget only once.
+    for lent in {donor.fingerprint: donor.privacy for donor in (hourly, behaviour) if donor}.values():
+        privacy = privacy.mixed_with(lent)
+    return replace(city, privacy=privacy, notes=notes)
+
+
+def _reading(name: str, kept: Kept, losses: Losses, zones: Zones) -> FlowReading:
+    rows = {"rows": losses.rows, "zones": zones.left_out}
+    return FlowReading(
+        name=name,
+        area=kept.area,
+        jobs=round(kept.jobs),
+        zones=kept.zones,
+        jobs_left_out={
+            why: round(n) for why, n in sorted((losses.jobs | {OUTSIDE: kept.jobs_outside}).items()) if n
+        },
+        rows_left_out={f"{kind} {why}": n for kind, one in rows.items() for why, n in (+one.counts).items()},
+        examples=losses.examples
+        | {f"{k} {why}": text for k, one in rows.items() for why, text in one.examples.items()},
+    )

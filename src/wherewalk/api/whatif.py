@@ -1,0 +1,58 @@
+"""``whatif``: a city model with a scenario applied."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wherewalk.api.model import CityModel, Model, city_of
+from wherewalk.city.generate import PREVIEW_PEOPLE, preview
+from wherewalk.city.ground import Ground
+from wherewalk.city.scenario import settled
+from wherewalk.core.errors import InputError
+from wherewalk.core.sections import Section
+from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.scenario import MAX_CHANGES, Scenario, read_scenario
+
+
+@dataclass(frozen=True, repr=False)
+class ChangedModel(CityModel):
+    """A model with a scenario. ``touched`` is the people that each change touches, as a share of the baseline."""
+
+    touched: tuple[float, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"touched": list(self.touched)}
+
+    def sections(self) -> list[Section]:
+        rows = [
+            (f"{step}. {change}", f"{share:.2%}" if share else "NOBODY")
+            for step, (change, share) in enumerate(zip(self.city.scenario, self.touched, strict=True), 1)
+        ]
+        note = (
+            f"Shares are of a trial of {PREVIEW_PEOPLE:,} people. Generate from both models with one --seed, "
+            f"then compare. Privacy: {self.city.privacy}."
+        )
+        wrote = [Section(f"Wrote {self.output}")] if self.output else []
+        return [Section("Scenario", rows, ("Change", "People touched"), note), *wrote]
+
+
+def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> ChangedModel:
+    """Add a scenario's changes to a model, after any that it has, and save it to ``output`` if one is given.
+
+    ``scenario`` is a TOML file, or a list of changes such as ``[{"kind": "telecommute", "share": 0.1}]``.
+    With one seed, the people whom no change touches have the same records as in the baseline.
+    """
+    check_outputs([output], [model, scenario])
+    city = city_of(model)
+    written = read_scenario(scenario, city.area.projection)
+    check_outputs([output], [one.files for one in written])
+    if len(city.scenario) + len(written) > MAX_CHANGES:
+        raise InputError(
+            f"the model has {len(city.scenario)} changes already; the limit is {MAX_CHANGES} in all"
+        )
+    ground = Ground(city)
+    city = replace(city, scenario=city.scenario + tuple(settled(one, ground) for one in written))
+    touched = preview(city).touched
+    if output is not None:
+        city.save(output)
+    return ChangedModel(city, None, None if output is None else os.fspath(output), touched)

@@ -1,0 +1,97 @@
+"""Commands for planners: a city from census tables, and scenarios for it."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument
+
+import wherewalk
+from wherewalk.cli.city import ModelOutput, ModelPath
+from wherewalk.cli.command import HABITS, READING, THREADS, Options, command, option
+
+if TYPE_CHECKING:
+    from wherewalk.api.result import Result
+
+app = typer.Typer()
+
+_CENSUS: Options = {
+    "zones": option(list[str], "FILE...", "Zone centres, a LODES crosswalk, or GeoJSON polygons."),
+    "state": option(
+        list[str], "CODE", "Download the LODES files of a US state, such as ny. Repeat for more."
+    ),
+    "year": option(int, "Y", "With --state. Default: 2023."),
+    "jobs": option(str, "KIND", "With --state: primary, all, private-primary or private. Default: primary."),
+    "lodes_url": option(str, "URL", "Default: $WHEREWALK_LODES_URL, or the Census Bureau's server."),
+    "cache": option(str, "DIR", "Where downloads are kept. Default: $WHEREWALK_CACHE, or the user's cache."),
+    "bounds": option(str, "W,S,E,N", "Keep those who live and work in this box."),
+    "region": option(str, "FILE", "Keep those who live and work in these GeoJSON polygons."),
+    "radius": option(str, "LENGTH", "Keep those who live and work this near the centre. Default: 100km."),
+    "centre": option(
+        str, "LAT,LON", "The centre for --radius. Default: the median job.", "--centre", "--center"
+    ),
+    "cell": option(str, "LENGTH", "The side of a map cell. Default: 500m."),
+    "zone_radius": option(str, "LENGTH", "The farthest that a zone's centre is spread. Default: 10km."),
+    "tz": READING["tz"],
+    "weekend": HABITS["weekend"],
+    "hourly_from": option(str, "MODEL", "Take hourly maps and calls from a fitted model of the same city."),
+    "behaviour_from": option(
+        str,
+        "MODEL",
+        "Take how people call and move from a model of any city.",
+        "--behaviour-from",
+        "--behavior-from",
+    ),
+    "records_a_day": option(float, "N", "A person's mean number of records a day. Default: 18."),
+    "working_day": option(str, "FROM-TO", "The usual hours at work. Default: 8-17."),
+    "hours_spread": option(str, "TIME", "The standard deviation of people's working hours. Default: 1h."),
+    "attendance": option(float, "SHARE", "Of working days, those spent at work. Default: 0.92."),
+    "weekend_attendance": option(float, "SHARE", "Of days off, those spent at work. Default: 0.12."),
+    **{
+        f"{key}_column": option(str, "NAME", f"The column of {what}, by name or by position from 1.")
+        for key, what in (
+            ("origin", "home zones"),
+            ("destination", "work zones"),
+            ("count", "jobs"),
+            ("zone", "zone ids"),
+        )
+    },
+    **{f"{key}_column": READING[f"{key}_column"] for key in ("lat", "lon", "x", "y")},
+}
+
+
+class _ManyZones(typer.core.TyperCommand):
+    """Lets ``--zones`` take every file up to the next option, as a shell's pattern gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        for word in args:
+            if spelled[-2:-1] == ["--zones"] and not word.startswith("-"):
+                spelled.append("--zones")
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
+@command(app, _CENSUS, THREADS)
+def census(
+    output: ModelOutput,
+    flows: Annotated[
+        list[str] | None,
+        Argument(metavar="[FLOWS]...", help="LODES files, or tables of origin, destination, count."),
+    ] = None,
+    **options: Any,
+) -> "Result":
+    """Build a city model from census commuting tables."""
+    return wherewalk.census(flows or None, output, **options)
+
+
+app.registered_commands[-1].cls = _ManyZones
+
+
+@command(app)
+def whatif(
+    model: ModelPath,
+    scenario: Annotated[str, Argument(metavar="SCENARIO", help="A TOML file of [[change]] tables.")],
+    output: ModelOutput,
+) -> "Result":
+    """Apply a scenario to a city model, and save the changed model."""
+    return wherewalk.whatif(model, scenario, output)

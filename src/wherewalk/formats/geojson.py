@@ -1,0 +1,74 @@
+"""Reading the shapes of a GeoJSON file, with their properties."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry import shape
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.projection import Projection
+from wherewalk.formats.output import PathLike
+from wherewalk.formats.text import read_text
+
+ENDINGS = (".geojson", ".json")
+MAX_BYTES = 1_000_000_000
+
+Shapes = NDArray[np.object_]
+"""Shapely geometries, with None where there is none."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """A file's ``shapes``. A feature's own ``id`` is among its ``properties``, unless one has that name."""
+
+    shapes: Shapes
+    properties: list[dict[str, Any]]
+
+
+def read_features(path: PathLike, *, planar: bool = False) -> Features:
+    """Read a collection, a feature or a bare geometry: in degrees, unless ``planar``."""
+    if Path(path).suffix.lower() in (".shp", ".gpkg", ".kml", ".kmz", ".zip"):
+        raise InputError(f"{path} is not GeoJSON; convert it: ogr2ogr -t_srs EPSG:4326 out.geojson FILE")
+    text = read_text(path, MAX_BYTES)
+    try:
+        top = json.loads(text)
+        features = top["features"] if top["type"] == "FeatureCollection" else [top]
+        features = [one if "geometry" in one else {"geometry": one} for one in features]
+        shapes = np.array([shape(one["geometry"]) if one["geometry"] else None for one in features], object)
+        properties = [
+            ({"id": one["id"]} if "id" in one else {}) | (one.get("properties") or {}) for one in features
+        ]
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        shapely.errors.ShapelyError,
+    ) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise InputError(f"{path} cannot be read as GeoJSON: {reason}") from error
+    points = shapely.get_coordinates(shapes)
+    if not len(points):
+        raise InputError(f"{path} holds no shape")
+    if not (np.abs(points) <= (1e12 if planar else [360, 90])).all():
+        raise InputError(
+            f"{path} has coordinates that are not longitude, latitude in degrees; save it in WGS 84 (EPSG:4326)"
+        )
+    return Features(shapes, properties)
+
+
+def projected(shapes: Any, projection: Projection) -> Any:
+    """Shapes in metres on a projection's plane. Outlines that cross themselves are mended."""
+    if not projection.planar:
+        shapes = shapely.segmentize(shapes, 0.02)  # an edge is straight in degrees, so it bends on the plane
+
+    def onto_plane(points: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.column_stack(projection.to_metres(points[:, 0], points[:, 1])).clip(-1e7, 1e7)
+
+    return shapely.make_valid(shapely.transform(shapes, onto_plane), method="structure")
