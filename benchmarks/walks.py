@@ -78,22 +78,21 @@ def tail_fits():
 
     values = 50 * (1 + np.random.default_rng(1).pareto(1.2, 100_000 // SCALE))
 
-    def peer():
+    def peer(*others):
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
             fit = powerlaw.Fit(values, xmin=50)
-            for other in ("lognormal", "exponential", "truncated_power_law"):
+            for other in ("lognormal", "exponential", *others):
                 fit.distribution_compare("power_law", other)
 
-    (ours,), (theirs,) = side_by_side(lambda: fit_tail(values, 50)), side_by_side(peer, repeats=1)
-    detail = f"{ours * 1000:.0f} ms against {theirs:.1f} s"
-    verdict(
+    (ours,) = side_by_side(lambda: fit_tail(values, 50), repeats=5)
+    theirs, fewer = side_by_side(lambda: peer("truncated_power_law"), peer, repeats=1)
+    what, detail = (
         "Three tail fits, against powerlaw's fit and comparisons",
-        theirs / ours,
-        at_least=100,
-        unit="x",
-        detail=detail,
+        f"{ours * 1000:.0f} ms against {theirs:.1f} s",
     )
+    verdict(what, theirs / ours, at_least=100, unit="x", detail=detail)
+    verdict("  without its comparison to a truncated power law", fewer / ours, unit="x")
 
 
 if __name__ == "__main__":

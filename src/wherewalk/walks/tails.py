@@ -9,6 +9,7 @@ the exponential (no bend). One routine therefore fits them all, from two sums ov
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from scipy.special import chdtrc, exprel, log_ndtr
 
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
 
@@ -236,11 +237,13 @@ class _Sample:
         loss, constant = self._loss(axis)
 
         def straightest(bend: float) -> Any:
-            return minimize_scalar(loss, bracket=(-bend, 1 - bend), args=(bend,), tol=1e-10)
+            return minimize_scalar(loss, bracket=(-bend, 1 - bend), args=(bend,), tol=1e-8)
 
         bend, peaked = 0.0, True
         if law == _LOGNORMAL:
-            found = minimize_scalar(lambda b: straightest(math.exp(b)).fun, bounds=_LOG_BENDS)
+            found = minimize_scalar(
+                lambda b: straightest(math.exp(b)).fun, bounds=_LOG_BENDS, options={"xatol": 1e-3}
+            )
             bend, peaked = math.exp(found.x), _LOG_BENDS[0] + 1 < found.x < _LOG_BENDS[1] - 1
         slope = float(straightest(bend).x)
         parameters, derivatives = axis.parameters(slope, bend)
@@ -278,22 +281,44 @@ class _Sample:
             -math.log(axis.span) - stretch,
         )
 
+    @cached_property
+    def _staircase(self) -> tuple[Floats, Floats]:
+        """The distinct values, and the share of all that lies below each; the last share is 1."""
+        first = np.flatnonzero(np.append(True, self.values[1:] > self.values[:-1]))
+        return self.values[first], np.append(first, len(self.values)) / len(self.values)
+
+    def _ks(self, fit: LawFit) -> float:
+        """Both CDFs rise, so the ends of a stretch bound its gaps, and few stretches need a closer look."""
+        distinct, seen = self._staircase
+
+        def gaps(first: Ints, last: Ints) -> Floats:
+            below, upto = 1 - fit.ccdf([distinct[first] - self.step / 2, distinct[last] + self.step / 2])
+            return np.asarray(np.maximum(seen[last + 1] - below, upto - seen[first]))
+
+        def largest(at: Ints) -> float:
+            below, upto = 1 - fit.ccdf(distinct[at] + self.step * np.array([[-0.5], [0.5]]))
+            return float(np.maximum(seen[at + 1] - upto, below - seen[at]).max(initial=0))
+
+        size = math.isqrt(len(distinct)) // 4 + 1
+        first = np.arange(0, len(distinct), size)
+        known = largest(first)
+        doubtful = first[gaps(first, np.minimum(first + size, len(distinct)) - 1) > known]
+        return max(known, largest(np.minimum(doubtful[:, None] + np.arange(size), len(distinct) - 1).ravel()))
+
     def tested(self, fit: LawFit) -> LawFit:
         """Add the goodness of fit."""
-        n = len(self.values)
-        last = np.flatnonzero(np.diff(self.values, append=np.inf))
-        upto = 1 - fit.ccdf(self.values[last] + self.step / 2)
-        below = 1 - fit.ccdf(self.values[last] - self.step / 2) if self.step else upto
-        seen = (last + 1) / n
-        ks = max(np.abs(seen - upto).max(), np.abs(np.append(0, seen[:-1]) - below).max())
+        (distinct, seen), n = self._staircase, len(self.values)
         # Cells of about equal counts, and 20 values or more.
         cells = max(min(round(2 * n**0.4), n // 20), 1)
-        cuts = np.unique(np.searchsorted(seen, np.arange(1, cells) / cells))
-        cuts = cuts[cuts < len(last) - 1]
-        observed, expected = (np.diff(cdf[cuts], prepend=0, append=1) for cdf in (seen, upto))
+        cuts = np.unique(np.searchsorted(seen[1:], np.arange(1, cells) / cells))
+        cuts = cuts[cuts < len(distinct) - 1]
+        cdfs = seen[cuts + 1], 1 - fit.ccdf(distinct[cuts] + self.step / 2)
+        observed, expected = (np.diff(cdf, prepend=0, append=1) for cdf in cdfs)
         pearson = n * ((observed - expected) ** 2 / np.maximum(expected, 1e-200)).sum()
         freedom = len(cuts) - len(fit.parameters)
-        return replace(fit, ks=float(ks), p_value=float(chdtrc(freedom, pearson)) if freedom > 0 else None)
+        return replace(
+            fit, ks=self._ks(fit), p_value=float(chdtrc(freedom, pearson)) if freedom > 0 else None
+        )
 
 
 def _information(slope: float, bend: float, parameters: int) -> Floats:
