@@ -14,11 +14,11 @@ SHARES = {
     "records_each": (15, "Records per person, to set the cap on them"),
     "days_each": (15, "Days per person, to set the cap on them"),
     "days": (20, "Which days are silent"),
-    "homes": (100, "Map of homes"),
+    "homes": (80, "Map of homes"),
     "jobs": (60, "Map of workplaces"),
     "visits": (90, "Map of records"),
     "finds": (30, "Map of first visits"),
-    "hourly": (200, "Maps by hour"),
+    "hourly": (180, "Maps by hour"),
     "commute": (20, "Commutes"),
     "commute_by_home": (50, "Commutes by home region"),
     "further": (10, "Distances to further places"),
@@ -26,10 +26,10 @@ SHARES = {
     "rate": (10, "A person's mean records a day"),
     "spread": (10, "The spread of those"),
     "tick": (5, "How finely times are written"),
-    "day_records": (40, "Records a day"),
+    "day_records": (70, "Records a day"),
     "week_records": (10, "Records a week"),
     "gaps": (30, "Time between records"),
-    "roles": (25, "At home, at work or away, by hour"),
+    "roles": (35, "At home, at work or away, by hour"),
     "stays": (10, "Staying or moving on"),
     "moves": (50, "Moves by kind and length"),
     "turns": (5, "Turns between moves"),
@@ -50,6 +50,11 @@ def opendp() -> Any:
         raise InputError('--epsilon needs OpenDP: pip install ".[privacy]"') from None
     opendp.prelude.enable_features("contrib")
     return opendp.prelude
+
+
+def noise_sd(spent: dict[str, Any]) -> float:
+    """The standard deviation of the noise in a table's counts, from its line of the ledger."""
+    return float(np.sqrt(2) * spent["sensitivity"] * spent["looks"] / spent["epsilon"])
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ class Budget:
             raise RuntimeError(f"the budget of {table} is spent")
         scale = sensitivity * UNIT * looks / epsilon * (1 + 1e-9)
         noisy = self._laplace(counts.ravel(), scale, sensitivity * UNIT, epsilon / looks)
-        return Noisy(noisy.reshape(counts.shape) / UNIT, float(np.sqrt(2) * scale / UNIT))
+        return Noisy(noisy.reshape(counts.shape) / UNIT, noise_sd(entry))
 
     def ledger(self) -> list[dict[str, Any]]:
         """What was spent on each table."""

@@ -12,11 +12,11 @@ from wherewalk.city.model import LEVELS, City, Routine
 from wherewalk.city.scales import BACK, MOVES, NEW, PAUSES
 from wherewalk.city.times import spreads_by_rate
 from wherewalk.city.trial import Simulator
-from wherewalk.city.tuning import E, Logs, Targets
+from wherewalk.city.tuning import Logs, Targets
 from wherewalk.core.progress import track
 from wherewalk.core.work import Work
 
-ROUNDS = int(E("N", 48))
+ROUNDS = 48
 CLOSE_ENOUGH = 0.15
 """Converged means that no measure's Wasserstein distance from its table is over this share of its mean."""
 
@@ -29,7 +29,7 @@ _NEVER = 1e-30
 def calibrated(city: City, work: Work) -> City:
     """The city with its `Routine` tuned, and a note of how close it came."""
     ground = Ground(city)
-    zone_count = np.clip(city.maps["homes"].weights.sum() / E("Z", 25), 1, E("ZM", 150))
+    zone_count = np.clip(city.maps["homes"].weights.sum() / 25, 1, 150)
     zones = divide(city.grid, ground.visits, ground.visits.sum() / zone_count)
     ground.city = city = replace(
         city, maps=city.maps | {"zones": zones, "job_factors": job_factors(ground, work)}
@@ -38,20 +38,12 @@ def calibrated(city: City, work: Work) -> City:
     targets = Targets(ground, simulate.zone_of, simulate.zones)
     fixed = _tick_s(city), _between(city)
 
-    logs, late = _first_guess(targets.real, len(zones.keys)), []
+    logs = first = _first_guess(targets.real, len(zones.keys))
+    late: list[Logs] = []
     for number in track(range(ROUNDS), "Calibrating", ROUNDS):
         settling = number >= ROUNDS - _AVERAGED
         trial = simulate(_routine(logs, *fixed), np.exp(logs["appeal"]), number, 1 if settling else 0.4)
-        logs = targets.improved(logs, trial, 0.6 if settling else 1)
-        if E("V", 0) and number % 6 == 5:
-            print(
-                number,
-                targets.misses(trial),
-                np.exp(logs["burst"]).sum().round(2),
-                np.ptp(logs["rhythm"]).round(2),
-                np.ptp(logs["role"]).round(1),
-                np.ptp(logs["stay"]).round(1),
-            )
+        logs = targets.improved(logs, first, trial, 0.6 if settling else 1)
         late += [logs] * settling
     logs = {name: np.mean([one[name] for one in late], axis=0) for name in logs}
 
@@ -70,7 +62,7 @@ def _first_guess(real: Logs, zones: int) -> Logs:
     burst = (
         0.3 * real["gaps"][0] / max(real["gaps"].sum(), _NEVER) * (scales.GAP_EDGES_S[1:] <= _LONGEST_BURST_S)
     )
-    bell = -0.5 * ((np.arange(LEVELS) - LEVELS // 2) / E("S", 2)) ** 2
+    bell = -0.5 * ((np.arange(LEVELS) - LEVELS // 2) / 2) ** 2
     logs: Logs = {name: np.zeros(shape) for name, shape in Routine.shapes(zones).items()}
     return logs | {
         "move": logs["move"] + np.log(move + _NEVER),
@@ -81,13 +73,16 @@ def _first_guess(real: Logs, zones: int) -> Logs:
         "carry": np.zeros(1),
         "link": np.zeros(1),
         "between": np.zeros(1),
-        "fatigue": np.full(1, 0.3),
+        "fatigue": np.zeros(1),
     }
 
 
 def _routine(logs: Logs, tick_s: int, between: float) -> Routine:
     odds = {name: np.exp(logs[name]) for name in Routine._fields}
     odds["novelty"] = (scales.middles(scales.COUNT_EDGES).clip(1) / 8) ** -logs["fatigue"]
+    odds["burst"] *= (
+        np.diff(np.ceil(scales.GAP_EDGES_S / tick_s)) > 0
+    )  # some bins hold no multiple of the tick
     odds["clockwork"] = np.array(
         [tick_s, max(between, logs["between"][0]), logs["carry"][0], logs["link"][0], 0]
     )

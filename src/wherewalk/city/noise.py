@@ -34,7 +34,8 @@ _SIZES = np.unique(np.ceil(2 ** (np.arange(49) / 2)).astype(np.int64))
 _OVER_CAP = 1500
 """About this many people, over epsilon, are weighed down: any fewer and the added noise outweighs the bias."""
 _REGION_PEOPLE = 10_000
-_QUARTER = 15
+_WIDTHS = {"minutes": 15, "moves": 3, "novelty": 4, "further": 2, "spread": 2, "rate": 2}
+"""Bins that are joined before the noise, which is the same for a wide bin as for a narrow one."""
 _SURE = 5.5
 """Standard deviations beyond which a count is not noise, even among hundreds of empty bins."""
 
@@ -53,8 +54,8 @@ def noised(
     if people * budget.epsilon < LEAST_PEOPLE_TIMES_EPSILON:
         raise _too_few(budget)
     over = min(_OVER_CAP / budget.epsilon, 0.2 * people)
-    caps = Caps(*(_cap(look(table, len(_SIZES)), over) for table in ("records_each", "days_each")))
-    caps = Caps(caps.records, min(caps.days, len(dates)))
+    records, spans = (look(table, len(_SIZES)) for table in ("records_each", "days_each"))
+    caps = Caps(_cap(records, people / 8), min(_cap(spans, over), len(dates)), _cap(records, people / 2))
     by_day = look("days", len(dates))
     live = by_day.counts + 4 * by_day.sd > 0.25 * people / len(dates)
     plan = Plan(
@@ -84,7 +85,7 @@ def noised(
     )
     tables = {"classes": Histogram.of_bins(shapes.pop("classes"), np.array([[people]]))}
     for name, shape in shapes.items():
-        exact, width = exact_counts(counts[name], shape), _QUARTER if name == "minutes" else 1
+        exact, width = exact_counts(counts[name], shape), _WIDTHS.get(name, 1)
         exact = exact[: 2 if name == "minutes" else None]  # there is one class of callers
         noisy = budget.look(
             name, np.add.reduceat(exact, np.arange(0, shape.bins, width), axis=1), caps.of(name)
@@ -147,7 +148,7 @@ def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
         keep(group, stop, len(counts), counts[stop : stop + 3 if shape.tail else None].sum())
         for at in range(stop - 1, first - 1, -1):
             if (weight := counts[at:stop].sum()) > noisy.sd * np.sqrt(stop - at) or at == first:
-                keep(group, at, stop, weight)
+                keep(group, at, at + 1 if counts[at] > _SURE * noisy.sd else stop, weight)
                 stop = at
         if (weight := counts[:first].sum()) > noisy.sd * np.sqrt(first):
             keep(group, 0, first, weight)

@@ -1,7 +1,7 @@
 """What `routine` is tuned on. Real people and simulated ones are observed by this same code."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +68,7 @@ def observe(
     later, same_day, roams = (np.flatnonzero(rows) for rows in (later, pause < OVERNIGHT, move >= AGAIN))
     turning, days = np.flatnonzero(turn), motion.person_days(part)
     day_off = slots[days.starts[:-1]] >= 24
-    weeks, whole = motion.person_weeks(
-        replace(part, local_s=np.searchsorted(live_days, part.local_s // DAY_S) * DAY_S), len(live_days) - 1
-    )
+    weeks, whole = motion.person_weeks(part, live_days)
     gaps_s, gap_rows = motion.gaps_s(part, live_days)
 
     def lengths(lengths_m: Floats) -> Ints:

@@ -54,6 +54,7 @@ def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int
     share = max(min(people / reading.people, rows / reading.records), 100 * min_people / reading.people)
     lot, home, first_day, last_day, calls, *hours = _sample(records.parts, share, coverage, habits, work)
     busy = partial(np.quantile, q=1 - min_people / len(lot), method="higher")
+    most_records, most_days = int(_CAP * busy(calls)), int(_CAP * busy(last_day - first_day + 1))
     region_people = _REGION_PEOPLE * min_people if pooling else 1
 
     count_map(homes := Tally(), grid, np.arange(len(home)), home.astype(np.int64))
@@ -63,7 +64,7 @@ def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int
         habits=habits,
         live_days=reading.days,
         centres=x_means(np.array(hours).T[np.argsort(lot)[:_CLASS_SAMPLE]], min_people),
-        caps=Caps(int(_CAP * busy(calls)), int(_CAP * busy(last_day - first_day + 1))) if pooling else None,
+        caps=Caps(most_records, most_days, most_records) if pooling else None,
         wards=wards.labels(),
         ward_share=share,
         every_level=pooling,

@@ -29,29 +29,30 @@ Parts = Sequence[Callable[[], Part]]
 MAPS = ("homes", "jobs", "visits", "finds", "hourly", "hourly_by_home")
 """``finds`` counts each person's first visit to a cell. ``hourly_by_home`` has a group per ward and slot."""
 
-_PER_DAY = ("day_records", "range", "places")
 _PER_PERSON = ("homes", "jobs", "classes", "rate", "tick", "commute", "commute_by_home")
 _PARTS_PER_TASK = 16
 
 
 @dataclass(frozen=True)
 class Caps:
-    """The most records, and days, for which one person counts. A busier person's are weighed down to this."""
+    """The most records and days for which one person counts. A busier person's are weighed down to that.
+
+    Maps, and tables of what people do in a given situation, hardly depend on who is weighed how. They have
+    the cap ``shares``, which can be far lower.
+    """
 
     records: int
     days: int
+    shares: int
 
     def of(self, table: str) -> int:
         """The most observations that one person's weigh in a table: its sensitivity."""
-        weeks = -(-self.days // 7)
-        special = {
-            "spread": 2,
-            "further": 2 * scales.FURTHER_PLACES,
-            "gyration": weeks,
-            "week_records": weeks,
-        }
-        usual = 1 if table in _PER_PERSON else self.days if table in _PER_DAY else self.records
-        return special.get(table, usual)
+        caps = dict.fromkeys(_PER_PERSON, 1) | {"spread": 2, "further": 2 * scales.FURTHER_PLACES}
+        caps |= dict.fromkeys(("day_records", "range", "places"), self.days)
+        caps |= dict.fromkeys(("week_records", "gyration"), -(-self.days // 7))
+        caps |= dict.fromkeys(("gaps", "jumps"), self.records)
+        caps |= dict.fromkeys(("finds", "turns", "novelty"), -(-self.shares // 4))
+        return caps.get(table, self.shares)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,10 +141,15 @@ class Plan:
 
 
 def _every_day(part: Part, seen: Behaviour, live_days: Ints) -> tuple[Ints, Ints, Ints]:
-    """Person, day and number of records, for each live day from a person's first record to their last."""
+    """Person, day and number of records, for each live day on which a person was in the study.
+
+    That is from their first record to their last, and out to an end of the study that is under a week away.
+    """
     day = part.local_s[seen.days.starts[:-1]] // DAY_S
     first = np.searchsorted(live_days, part.local_s[part.starts[:-1]] // DAY_S)
-    spans = np.searchsorted(live_days, part.local_s[part.starts[1:] - 1] // DAY_S, "right") - first
+    stop = np.searchsorted(live_days, part.local_s[part.starts[1:] - 1] // DAY_S, "right")
+    first[first < 7], stop[stop > len(live_days) - 7] = 0, len(live_days)
+    spans = stop - first
     offset = starts_of(spans)[:-1] - first
     person = np.repeat(np.arange(len(spans)), spans)
     records, live = np.zeros(len(person), np.int64), np.isin(day, live_days)

@@ -207,8 +207,11 @@ def _times(
             for i in range(first, stop):
                 gap = pick(stream, burst) - 1 if len(burst) > 1 else -1
                 if gap >= 0:
-                    gap_s = GAP_EDGES_S[gap] + uniform(stream) * (GAP_EDGES_S[gap + 1] - GAP_EDGES_S[gap])
-                    t_s += max(int(gap_s / tick_s + 0.5), 1) * tick_s
+                    least, beyond = (
+                        math.ceil(GAP_EDGES_S[gap] / tick_s),
+                        math.ceil(GAP_EDGES_S[gap + 1] / tick_s),
+                    )
+                    t_s += (least + int(uniform(stream) * (beyond - least))) * tick_s
                 if gap < 0 or t_s >= length_s:
                     t_s = (
                         int(60 * (pick(stream, minutes[kind, int(off[day])]) + uniform(stream)) / tick_s)

@@ -6,19 +6,16 @@ the smallest change in the levels' shares that closes the gaps. Plain gradient s
 way, make everyone roam more or less, and swing back and forth long before the shapes were right.
 """
 
-import os
-
 import numpy as np
 
 from wherewalk.city.model import BUSY, COMMUTERS, KEEN, LEVELS, TRAITS
 from wherewalk.city.trial import Trial
 from wherewalk.core.arrays import Floats, Ints
 
-E = lambda n, d: float(os.environ.get(n, d))
-_DAMPING = E("L", 0.005)
-_MEMORY = E("MM", 0.7)
+_DAMPING = 0.003
+_MEMORY = 0.7
 """Slopes are noisy and change slowly, so each round's are averaged with those before."""
-_EVEN_WEIGHT = E("EW", 0.15)
+_EVEN_WEIGHT = 0.15
 """Every bin counts this much, beside its width over the mean, so that the tail does not outweigh the bulk."""
 _DISTRIBUTIONS = (("range", 0), ("range", 1), ("places", 0), ("gyration", 0), ("jumps", 0))
 _GROUPS = {"person": (COMMUTERS,), "keen": (KEEN,), "day": (COMMUTERS, 2), "busy": (BUSY,)}
@@ -68,9 +65,7 @@ class TraitTuner:
         gap = np.concatenate(gaps)
         pull = np.linalg.solve(normal + _DAMPING * np.eye(len(gap)), gap)
         return {
-            name: (E("TS", 0.4) * (slopes * pull).sum(axis=1))
-            .clip(-0.5, 0.5)
-            .reshape(*_GROUPS[name], TRAITS, LEVELS)
+            name: (0.5 * (slopes * pull).sum(axis=1)).clip(-0.5, 0.5).reshape(*_GROUPS[name], TRAITS, LEVELS)
             for name, slopes in self._slopes.items()
         }
 
@@ -80,7 +75,11 @@ def _observed(trial: Trial, table: str, group: int, personal: bool) -> tuple[Int
     days, made = trial.days, trial.counts[table][group]
     if table == "jumps":
         day = np.repeat(np.arange(len(days["off"])), days["records"] - 1)
-        return day[::_JUMP_SAMPLE], trial.jumps[::_JUMP_SAMPLE], made / _JUMP_SAMPLE
+        return (
+            day[::_JUMP_SAMPLE],
+            (bins := trial.jumps[::_JUMP_SAMPLE]),
+            np.bincount(bins, minlength=len(made)) * 1.0,
+        )
     chosen = days["off"] == group if table == "range" else days[table] >= 0
     if table == "gyration" and personal:  # a person's level counts once for a week, and each day's once
         chosen &= days["opens_week"]

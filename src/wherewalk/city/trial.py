@@ -54,6 +54,9 @@ class Simulator:
         records = np.clip(20 * people, 300_000, 1_200_000)
         weeks = max(min(round(days.sum() / people / 7), int(records / 1000 / a_week), 26), 1)
         self._calendar = Calendar.of(None, city.habits, _MONDAY, 7 * weeks)
+        caps = {spent["table"]: spent["sensitivity"] for spent in city.notes.get("budget", [])}
+        longer = 7 * weeks * people / days.sum()
+        self._caps = {name: caps[name] * longer for name in ("jumps", "gaps") if name in caps}
         self._people = np.clip(records / a_week / weeks, 200, 100_000)
 
     def __call__(self, routine: Routine, appeal: Floats, seed: int, size: float) -> Trial:
@@ -81,6 +84,11 @@ class Simulator:
         seen = observe(part, slots, anchors, city.grid, city.habits, calendar.days)
 
         counts = {n: _count(s.group, s.at, SHAPES[n].groups, SHAPES[n].bins) for n, s in seen.tables.items()}
+        for name, cap in self._caps.items():  # weigh busy people down as the real ones were
+            person, _, at = seen.tables[name]
+            counts[name] = np.bincount(at, (cap / np.bincount(person).clip(cap))[person], SHAPES[name].bins)[
+                None
+            ]
         counts["zones"] = _count(slots, self.zone_of[city.grid.cells(x_m, y_m)], SLOTS, self.zones)
         (person, day), firsts = np.nonzero(schedule.counts), seen.days.starts[:-1]
         week = np.searchsorted(seen.weeks[:, 0], firsts, "right") - 1

@@ -4,11 +4,10 @@ Most odds govern one table, and move by a power of ``real / simulated`` there. T
 weeks, so a level gains when the days drawn with it are of a sort that the trial has too few of.
 """
 
-import os
-
 import numpy as np
 
 from wherewalk.city import scales
+from wherewalk.city.budget import noise_sd
 from wherewalk.city.ground import Ground
 from wherewalk.city.scales import BACK, MOVES, NEW, OVERNIGHT, PAUSES, ROLES, STAY, TURNS
 from wherewalk.city.traits import TraitTuner
@@ -16,21 +15,17 @@ from wherewalk.city.trial import Trial
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.people.habits import SLOTS
 
-E = lambda n, d: float(os.environ.get(n, d))
 Logs = dict[str, Floats]
 """The logarithms of the arrays of a `Routine` and of ``appeal`` by zone; and ``carry`` and ``fatigue``."""
 
-_LIMITS = {
-    "carry": (0, 0.97),
-    "between": (0, 0.95),
-    "link": (0, 0.95),
-    "fatigue": (0, E("FT", 0.4)),
-    "appeal": (-3, 3),
-    "zone": (-3, 3),
-    "turn": (-3, 3),
-}
-_SHARES = ("role", "person", "keen", "day", "busy")
-"""In these only differences along the last axis matter."""
+_FENCES = dict.fromkeys(("carry", "between", "link"), (0.0, 0.95)) | dict.fromkeys(
+    ("appeal", "zone", "turn"), (-3, 3)
+)
+_FENCES |= {"fatigue": (0, 0.4), "burst": (-12, 4), "move": (-20, 12)}
+"""How far each may move from its first guess."""
+_MOST_BACK = 3
+"""Higher odds of going back would only make up for a short memory, and overshoot in a long run."""
+_TRAITS = ("person", "keen", "day", "busy")
 
 
 class Targets:
@@ -38,11 +33,17 @@ class Targets:
 
     def __init__(self, ground: Ground, zone_of: Ints, zones: int) -> None:
         city = ground.city
-        self._tables, self._unseen = city.tables, (city.privacy.min_people or 0) / 2
+        self._tables = city.tables
+        self._unseen = dict.fromkeys(
+            ("roles", "stays", "turns", "novelty"), (city.privacy.min_people or 0) / 2
+        )
+        self._unseen |= {spent["table"]: noise_sd(spent) for spent in city.notes.get("budget", [])}
         real = self.real = {name: city.tables[name].dense() for name in scales.SHAPES if name in city.tables}
-        moving = np.arange(PAUSES * MOVES) % MOVES != STAY
-        real["moves"][moving] = (
-            city.tables["moves"].gapless().dense(real["moves"][moving].sum(axis=0))[moving]
+        # Wide entries of moves take the shape of the jumps, which are finer. Staying has no length.
+        lengths = (real["jumps"][0] + 0.01 * real["moves"].sum(axis=0)) * (np.arange(scales.LENGTHS) > 0)
+        stays = (np.arange(PAUSES * MOVES) % MOVES == STAY)[:, None]
+        real["moves"] = (
+            city.tables["moves"].gapless().dense(np.where(stays, np.eye(len(lengths))[0], lengths))
         )
         real["hours"] = real["minutes"].reshape(-1, 2, 24, 60).sum(axis=(0, 3))
         hourly = (city.maps["hourly"].dense(slot, ground.prior) for slot in range(SLOTS))
@@ -53,19 +54,25 @@ class Targets:
         self._values |= {"places": scales.middles(counts), "gaps": scales.middles(scales.GAP_EDGES_S)}
         self._traits = TraitTuner(real, self._values)
         # With few people to a zone its shares are mostly chance, so its factors are pulled back towards 1.
-        self._doubt = E("D0", 0.01) + E("D1", 0.2) * min(10 * zones / city.maps["homes"].weights.sum(), 1)
+        self._doubt = 0.01 + 0.2 * min(10 * zones / city.maps["homes"].weights.sum(), 1)
 
-    def improved(self, logs: Logs, trial: Trial, pace: float) -> Logs:
-        """The odds after one step, ``pace`` times as long as usual."""
+    def improved(self, logs: Logs, first: Logs, trial: Trial, pace: float) -> Logs:
+        """The odds after one step, ``pace`` times as long as usual. They began at ``first``."""
         made = trial.counts
         steps = self._timing(made) | self._moving(made) | self._fatigue(made) | self._traits.steps(trial)
-        steps["zone"] = 0.5 * _log_ratio(self.real["zones"], made["zones"], 1) - self._doubt * logs["zone"]
+        steps["zone"] = 0.5 * _log_ratio(self.real["zones"], made["zones"], 1)
         steps["appeal"] = 0.5 * _log_ratio(self.real["appeal"], made["zones"].sum(axis=0))
-        steps["appeal"] -= self._doubt * logs["appeal"]
-        new = {name: value + pace * steps.get(name, 0) for name, value in logs.items()}
-        new |= {name: new[name].clip(*limits) for name, limits in _LIMITS.items()}
-        new["move"][:, BACK] = new["move"][:, BACK].clip(max=E("BK", 3))
-        return new | {name: (new[name] - new[name].max(axis=-1, keepdims=True)).clip(-12) for name in _SHARES}
+        # Tables can ask for what cannot all be had at once. Pulled back and fenced in, no odds run away.
+        pulls = dict.fromkeys(_TRAITS, 0.03) | dict.fromkeys(("zone", "appeal"), self._doubt)
+        new = {}
+        for name, value in logs.items():
+            moved = value - first[name]
+            moved = moved + pace * (steps.get(name, 0) - pulls.get(name, 0) * moved)
+            if name in (*_TRAITS, "role"):  # only differences matter
+                moved -= moved.max(axis=-1, keepdims=True)
+            new[name] = first[name] + moved.clip(*_FENCES.get(name, (-12, 12)))
+        new["move"][:, BACK] = new["move"][:, BACK].clip(max=_MOST_BACK)
+        return new
 
     def misses(self, trial: Trial) -> dict[str, float]:
         """For each measure, the Wasserstein distance between table and trial, over the table's mean."""
@@ -109,21 +116,24 @@ class Targets:
         counts = made[table].reshape(-1, options, made[table].shape[1])
         prior = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape).reshape(made[table].shape)
         real = self._tables[table].dense(prior).reshape(counts.shape)
-        # No entry means "too few people to keep", not "never".
-        ours = counts * real.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True).clip(1)
-        return _log_ratio(np.where(real > 0, real, ours.clip(max=self._unseen)), counts, 1)
+        return self._compared(table, real, counts, 1)
+
+    def _compared(self, table: str, real: Floats, made: Floats, axis: int | tuple[int, ...]) -> Floats:
+        """Log ratios, where a missing entry means "too few to keep" rather than "never"."""
+        ours = made * real.sum(axis, keepdims=True) / made.sum(axis, keepdims=True).clip(1)
+        return _log_ratio(np.where(real > 0, real, ours.clip(max=self._unseen.get(table, 0))), made, axis)
 
     def _moving(self, made: Logs) -> Logs:
         real, moves = (counts["moves"].reshape(PAUSES, MOVES, -1).copy() for counts in (self.real, made))
-        known = _log_ratio(real[:, BACK:], moves[:, BACK:], 1)
+        known = self._compared("moves", real[:, BACK:], moves[:, BACK:], 1)
         for counts in (
             real,
             moves,
         ):  # the odds under NEW are those of going elsewhere, to a known place or not
             counts[:, NEW] += counts[:, BACK]
             counts[:, BACK] = 0
-        move = E("K", 0.5) * _log_ratio(real, moves, (1, 2))
-        move[:OVERNIGHT] += E("J", 0.3) * _log_ratio(self.real["jumps"][0], made["jumps"][0])
+        move = 0.5 * self._compared("moves", real, moves, (1, 2))
+        move[:OVERNIGHT] += 0.3 * _log_ratio(self.real["jumps"][0], made["jumps"][0])
         move[:, BACK] = 0.5 * (known[:, 0] - known[:, 1])
         stays, turns = self._choices("stays", made, 2), self._choices("turns", made, TURNS)[0].T
         return {

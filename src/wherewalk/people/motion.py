@@ -32,17 +32,24 @@ def person_days(part: Part) -> Runs:
     return _runs(part, part.local_s // DAY_S)
 
 
-def person_weeks(part: Part, last_day: int) -> tuple[Runs, Ints]:
-    """Each person's weeks, counted from their first day, and the indices of those that count.
+def person_weeks(part: Part, live_days: Ints) -> tuple[Runs, Ints]:
+    """Each person's weeks, and the indices of those that count.
 
-    A week that the data set's ``last_day`` cuts short does not count, unless it is the person's first.
+    A week is seven of the data set's ``live_days``, from the person's first: an outage does not shorten it.
+    One that the end of the data cuts short does not count, unless it is the person's first.
     """
-    day = part.local_s // DAY_S
+    day = live_day_numbers(part, live_days)
     first_day = day[part.starts[:-1]]
     week = (day - np.repeat(first_day, np.diff(part.starts))) // 7
     weeks = _runs(part, week)
     number = week[weeks.starts[:-1]]
-    return weeks, np.flatnonzero((number == 0) | (first_day[weeks.person] + 7 * number + 6 <= last_day))
+    return weeks, np.flatnonzero((number == 0) | (first_day[weeks.person] + 7 * number + 7 <= len(live_days)))
+
+
+def live_day_numbers(part: Part, live_days: Ints) -> Ints:
+    """For each record, how many live days come before its own."""
+    before = np.searchsorted(live_days, np.arange(live_days[0], live_days[-1] + 2))
+    return before.take(part.local_s // DAY_S - live_days[0], mode="clip")
 
 
 def _runs(part: Part, labels: Ints) -> Runs:
@@ -73,8 +80,7 @@ def gaps_s(part: Part, live_days: Ints) -> tuple[Ints, Ints]:
     """
     rows, times = _all_but(len(part.utc_s), part.starts[:-1]), part.utc_s
     if live_days[-1] - live_days[0] >= len(live_days):
-        day = part.local_s // DAY_S
-        times = times - (day - np.searchsorted(live_days, day)) * DAY_S
+        times = times - (part.local_s // DAY_S - live_day_numbers(part, live_days)) * DAY_S
     gaps = times[rows] - times[rows - 1]
     short = gaps <= LONGEST_GAP_S
     return gaps[short], rows[short]

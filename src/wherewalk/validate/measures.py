@@ -46,7 +46,7 @@ def observed(
     """The values of each individual measure, and whose each value is."""
     person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))
     days = motion.person_days(part)
-    weeks, whole = motion.person_weeks(part, int(live_days[-1]))
+    weeks, whole = motion.person_weeks(part, live_days)
     jumps_m, jump_rows = motion.jumps_m(part, days)
     gaps_s, gap_rows = motion.gaps_s(part, live_days)
     commuters = np.flatnonzero(~np.isnan(places.commute_m))
