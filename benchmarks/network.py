@@ -4,8 +4,8 @@
 
 The scene is a 3.5 km square, a range of 250 m, and random waypoints at 0.5 to 1.5 m/s with pauses of up to
 120 s. Neither peer is packaged, so the baseline is their whole-process time as recorded on a machine with two
-cores: BonnMotion's LinkDump, and The ONE with epidemic routing in steps of 1 s. Ours are warm API calls from a
-tracks file to an output file, and then whole commands, which also start Python and fit the tails.
+cores: BonnMotion's LinkDump, and The ONE with epidemic routing in steps of 1 s. Ours are warm API calls from
+a tracks file to an output file, and then whole commands, which also start Python and fit the tails.
 """
 
 import math
@@ -78,9 +78,12 @@ def epidemic(folder, nodes, hours):
     verdict("  as a whole command", min(command(*whole)[0] for _ in range(2)), unit="s")
 
 
-def scaling(folder, hours=1):
+def scaling(folder, hours):
+    """On one thread, since the small scene would gain less from more."""
     small, large = (scene(folder, nodes, hours, 3500 * math.sqrt(nodes / 1000)) for nodes in (1000, 100_000))
-    small_s, large_s = warm(lambda: wherewalk.contacts(small), lambda: wherewalk.contacts(large), repeats=3)
+    small_s, large_s = warm(
+        lambda: wherewalk.contacts(small, threads=1), lambda: wherewalk.contacts(large, threads=1), repeats=3
+    )
     detail = f"{large_s:.2f} s against {small_s:.3f} s"
     verdict(
         f"contacts, 100,000 nodes against 1,000 at equal density, {hours} h",
@@ -118,7 +121,8 @@ def main():
             contacts(Path(name), *size)
         for size in THE_ONE_S:
             epidemic(Path(name), *size)
-        scaling(Path(name))
+        for hours in (1, 3):
+            scaling(Path(name), hours)
         for crowded_share in (0.0, 0.5):
             city(Path(name), crowded_share)
 

@@ -1,8 +1,11 @@
 """Figures 10 and 11 of the Levy paper (Rhee et al., INFOCOM 2008): inter-contact times and two-hop relay.
 
-    python examples/levy_contacts_and_routing.py [-o FOLDER]
+    python examples/levy_contacts_and_routing.py [DATA] [-o FOLDER]
 
-It needs no data. The set-up is the paper's for UCSD: 40 nodes in a 3.5 km square, a range of 250 m, flights
+The UCSD trace is shown by its slope. Given DATA, Figure 10(a) also shows a measured trace from there:
+contacts/hospital.csv (SocioPatterns; Vanhems et al. 2013).
+
+The set-up is the paper's for UCSD: 40 nodes in a 3.5 km square, a range of 250 m, flights
 of up to 3 km and pauses of up to 28 h. The paper does not give its exponents; here beta is 1 throughout, and
 alpha is 1 in Figure 10(a). These walks start in the steady state, so no first 100 h are discarded.
 """
@@ -16,7 +19,7 @@ import wherewalk
 from wherewalk.core.units import HOUR_S
 from wherewalk.network.statistics import SLOPE_RANGE_S, share_above
 from wherewalk.report.network import draw_ccdf, time_axis
-from wherewalk.report.style import INK, panels, styled
+from wherewalk.report.style import INK, MUTED, panels, styled
 
 PAPERS_SLOPE = 0.3
 MODELS = {
@@ -45,7 +48,7 @@ def two_hop(contacts, relays, during, seed):
 
 
 @styled()
-def figure_10(seed):
+def figure_10(seed, data):
     figure, (weeks, hours) = panels(1, 2, height=4.4)
     print("Inter-contact slope from 10 min to 12 h, over 11 weeks (the paper's measured one: 0.3)")
     for name, model in MODELS.items():
@@ -64,6 +67,9 @@ def figure_10(seed):
                     * (at_s / at_s[0]) ** -PAPERS_SLOPE
                 )
                 weeks.plot(at_s, above, "--", color=INK, linewidth=1, label="UCSD trace: slope 0.3")
+    if data:
+        ward = wherewalk.contacts(data / "contacts/hospital.csv")
+        draw_ccdf(weeks, ward.inter_contact.values_s, label=f"hospital: slope {ward.slope:.2f}", color=MUTED)
     for axes, title in ((weeks, "10(a): 11 weeks"), (hours, "10(b): 300 hours")):
         axes.set(title=title, ylabel="share longer", ylim=(1e-3, 1.5))
         time_axis(axes, "inter-contact time")
@@ -104,13 +110,14 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of data sets")
     parser.add_argument("-o", "--output", type=Path, default=Path(), help="the folder for the two pictures")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--follow", default="11w", help="how long to follow the messages (default: 11w)")
     given = parser.parse_args()
     given.output.mkdir(parents=True, exist_ok=True)
     with styled():
-        figure_10(given.seed).savefig(given.output / "levy_figure_10.png", dpi=130)
+        figure_10(given.seed, given.data).savefig(given.output / "levy_figure_10.png", dpi=130)
         figure_11(given.seed, given.follow).savefig(given.output / "levy_figure_11.png", dpi=130)
 
 

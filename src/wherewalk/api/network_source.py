@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from wherewalk.core.contacts import Contacts
+from wherewalk.core.errors import InputError
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Records, left_out_rows
 from wherewalk.core.sections import Section
@@ -135,7 +136,10 @@ class NetworkSource:
     @cached_property
     def range_m(self) -> float:
         """The radio range."""
-        self.settings["range_m"] = range_m = metres(self._left.pop("range", DEFAULT_RANGE), "--range")
+        given = self._left.pop("range", DEFAULT_RANGE)
+        self.settings["range_m"] = range_m = metres(given, "--range")
+        if not 1e-3 <= range_m <= 1e8:
+            raise InputError(f"--range is {given}; give from a millimetre to 100000km")
         return range_m
 
     def within_range(self, hold: bool = False) -> Contacts:

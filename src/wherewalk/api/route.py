@@ -95,10 +95,7 @@ class RouteResult(TableResult):
         outcome, settings, runs = self.outcome, self.account.settings, len(self.runs)
         drawn = "as listed" if settings["seed"] is None else f"at random, seed {settings['seed']}"
         rows = [
-            (
-                "Protocol",
-                ", ".join([self.protocol.name, *(f"{k} {v}" for k, v in asdict(self.protocol).items())]),
-            ),
+            ("Protocol", str(self.protocol)),
             ("Nodes", f"{self.nodes:,}, in contact {self.account.rule}"),
             (
                 "Messages",

@@ -14,7 +14,7 @@ from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Projection
 
 MAX_NODES = 10_000_000
-MAX_WAYPOINTS = 500_000_000
+MAX_WAYPOINTS = 200_000_000
 
 
 @dataclass(frozen=True, kw_only=True)

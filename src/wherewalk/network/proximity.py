@@ -93,7 +93,9 @@ def _window_count(tracks: Tracks, range_m: float) -> int:
     width_m, height_m = (2 * np.ptp(np.quantile(c[rows], [0.25, 0.75])) for c in (tracks.x_m, tracks.y_m))
     step_m = max(range_m, math.sqrt(width_m * height_m / nodes))
     legs_m = np.hypot(tracks.x_m[rows + 1] - tracks.x_m[rows], tracks.y_m[rows + 1] - tracks.y_m[rows])
-    return math.ceil(min(legs_m.mean() / step_m, 500) * (waypoints - nodes) / nodes) or 1
+    per_leg = min(legs_m.mean() / step_m, 500)
+    # Where a window holds many legs, each pair in it costs more, and shorter windows pay.
+    return math.ceil(max(per_leg, math.sqrt(per_leg) / 2) * (waypoints - nodes) / nodes) or 1
 
 
 @kernel

@@ -22,6 +22,7 @@ MAX_COPIES = 10**11
 """A bound on nodes times messages, which is the most copies that a run can make."""
 
 _BATCH_COPIES = 1 << 26
+_BATCH_BITS = 1 << 29
 _BATCH_MESSAGES = 1 << 13
 
 
@@ -67,7 +68,8 @@ def carry(network: Contacts | Visits, messages: Messages, protocol: Protocol, wo
         return state
 
     order = np.argsort(messages.created_s, kind="stable")
-    size = min(max(_BATCH_COPIES // nodes, 64), _BATCH_MESSAGES) * (8 if learns else 1)
+    room = min(_BATCH_COPIES // nodes, _BATCH_BITS // len(timeline.first_seat), _BATCH_MESSAGES)
+    size = max(room, 64) * (8 if learns else 1)
     batches = [order[first : first + size] for first in range(0, len(order), size)]
     for rows, state in zip(batches, work.map(job, batches, "Routing", here=True), strict=True):
         found.delivered_s[rows], found.copies[rows] = state.delivered_s, state.copies

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter, NullLocator, PercentFormatter
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.privacy import Privacy
@@ -114,12 +114,15 @@ def delays_figure(outcome: Outcome, runs: Sequence[Outcome]) -> Figure:
     )
     for axes in (arrived, waiting):
         time_axis(axes, "delay")
+    if waiting.get_yscale() == "log":  # at least one whole decade, so that the axis has two labels
+        waiting.set_ylim(min(waiting.get_ylim()[0], 0.09), 1.1)
+        waiting.yaxis.set_minor_formatter(NullFormatter())
     return figure
 
 
 @styled()
 def tracks_figure(tracks: Tracks, journeys: Tracks) -> Figure:
-    """A map of some of the tracks, and how many people are on a trip at each time."""
+    """A map of some of the tracks, and how many people are on a trip in each hour of the first week."""
     figure, (plan, moving) = panels(1, 2, height=4)
     shown = range(0, len(tracks.nodes), -(-len(tracks.nodes) // _MOST_TRACKS))
     for number, node in enumerate(shown):
@@ -136,12 +139,20 @@ def tracks_figure(tracks: Tracks, journeys: Tracks) -> Figure:
     trips = np.flatnonzero(
         (np.diff(journeys.t_s) > 0) & ((np.diff(journeys.x_m) != 0) | (np.diff(journeys.y_m) != 0))
     )
-    at_s = np.linspace(0, min(journeys.span_s[1], 7 * DAY_S), 673)
-    left, arrived = (np.searchsorted(np.sort(journeys.t_s[rows]), at_s) for rows in (trips, trips + 1))
-    moving.plot(at_s / DAY_S, (left - arrived) / len(tracks.nodes), linewidth=1)
-    moving.set(title="On a trip", xlabel="days from the first midnight", ylabel="share of people")
+    at_s = np.arange(0, min(journeys.span_s[1], 7 * DAY_S) + 1, HOUR_S)
+    left_s, arrived_s = (_time_since(np.sort(journeys.t_s[rows]), at_s) for rows in (trips, trips + 1))
+    moving.stairs(np.diff(left_s - arrived_s) / HOUR_S / len(tracks.nodes), at_s / DAY_S, linewidth=1.2)
+    moving.set(
+        title="On a trip", xlabel="days from the first midnight", ylabel="mean share of people in each hour"
+    )
     moving.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
+
+
+def _time_since(ordered_s: Floats, at_s: Floats) -> Floats:
+    """At each time, the sum of the times that have passed since the earlier events."""
+    passed = np.searchsorted(ordered_s, at_s)
+    return np.asarray(passed * at_s - np.r_[0, ordered_s.cumsum()][passed])
 
 
 def write_report(

@@ -106,7 +106,9 @@ def compare_messages(
     sets = [real, *synthetic]
     calendars = [_Calendar.of(records, work) for records in sets]
     days = min(whole_number(days, "days", 1, 100_000), *(len(one.days) for one in calendars))
-    best = int(np.convolve(calendars[0].people, np.ones(days, np.int64), "valid").argmax())
+    # A model learns the average, so of a longer real set the stretch of most nearly average activity is used.
+    activity = np.convolve(calendars[0].people, np.ones(days, np.int64), "valid")
+    best = int(np.abs(activity - calendars[0].people.mean() * days).argmin())
     chosen = [_days_like(calendars[0].days[best : best + days], one.days) for one in calendars]
     working = ~calendars[0].outages[best : best + days].ravel()
     drawn = [_Sample.draw(*one, people, seed, work) for one in zip(sets, chosen, strict=True)]

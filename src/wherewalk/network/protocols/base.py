@@ -1,13 +1,14 @@
 """What a routing protocol is to the event loop: one rule, and the memory that the rule needs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.core.contacts import Messages
+from wherewalk.core.units import show_duration
 
 REFUSE = 0
 COPY = 1
@@ -31,6 +32,13 @@ class Protocol(ABC):
     """A rule for passing messages on. Its static methods are compiled with Numba; its fields are reported."""
 
     name: ClassVar[str]
+
+    def __str__(self) -> str:
+        settings = [
+            f"{key[:-2]} {show_duration(value)}" if key.endswith("_s") else f"{key} {value}"
+            for key, value in asdict(self).items()
+        ]
+        return ", ".join([self.name, *settings]).replace("_", " ")
 
     @property
     def learns(self) -> bool:

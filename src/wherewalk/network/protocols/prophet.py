@@ -43,19 +43,21 @@ class Prophet(Protocol):
 
     @staticmethod
     def meet(memory: Memory, a: int, b: int, now_s: float) -> None:
-        for node in (a, b):
-            row = memory.scores[node]
-            ageing, row[-1] = math.exp(memory.settings[0] * (now_s - row[-1])), now_s
-            least = _FORGOTTEN / max(ageing, _FORGOTTEN)
-            for other in range(len(row) - 1):
-                row[other] = (row[other] if row[other] > least else 0.0) * ageing
-        for node, met in ((a, b), (b, a)):  # the second sees the first's new table
-            mine, theirs = memory.scores[node], memory.scores[met]
-            mine[met] += (1 - mine[met]) * _INITIAL
-            weight = mine[met] * _BETA
-            for other in range(len(mine) - 1):
-                mine[other] += (1 - mine[other]) * weight * theirs[other]
-            mine[node] = 0.0
+        # Ageing, the meeting and transitivity, in one pass. The second sees the first's new row.
+        first, second = memory.scores[a], memory.scores[b]
+        first_age = math.exp(memory.settings[0] * (now_s - first[-1]))
+        second_age = math.exp(memory.settings[0] * (now_s - second[-1]))
+        to_b = _INITIAL + (1 - _INITIAL) * first[b] * first_age
+        to_a = _INITIAL + (1 - _INITIAL) * second[a] * second_age
+        first_least = _FORGOTTEN / max(first_age, _FORGOTTEN)
+        second_least = _FORGOTTEN / max(second_age, _FORGOTTEN)
+        for other in range(len(first) - 1):
+            one = (first[other] if first[other] > first_least else 0.0) * first_age
+            two = (second[other] if second[other] > second_least else 0.0) * second_age
+            one += (1 - one) * (to_b * _BETA) * two
+            first[other], second[other] = one, two + (1 - two) * (to_a * _BETA) * one
+        first[a], first[b], first[-1] = 0.0, to_b, now_s
+        second[a], second[b], second[-1] = to_a, 0.0, now_s
 
     @staticmethod
     def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
