@@ -24,6 +24,7 @@ from wherewalk.validate.findings import Described, Holdout, Scored
 from wherewalk.validate.halves import EVERYONE, FITTED, SPLITS, fitted_half
 from wherewalk.validate.heat import heat_maps
 from wherewalk.validate.matches import matches
+from wherewalk.validate.paired import Panel, is_scenario_of, mismatches
 from wherewalk.validate.profile import Profile, Survey
 from wherewalk.validate.scores import Judge
 
@@ -52,6 +53,9 @@ def compare(
 
     With ``holdout`` no sets are given. A model is fitted on half of the people, each ``method`` generates
     ``people`` over ``days`` from it, and these are scored against the other half. ``seed`` picks the halves.
+
+    If ``real`` is a baseline's records and a set comes from `whatif` on that model with the same seed, the
+    result's ``scenarios`` has their paired differences, and the report has a difference map.
     """
     reading, habits, work = split(options)
     cell_m, seed, units = metres(cell, "--cell"), seed_or_new(seed), one_of(units, "--units", UNITS)
@@ -83,12 +87,22 @@ def compare(
             halves = Holdout(fitted.reading.people, truth.reading.people - fitted.reading.people)
             given = list(trial.run(fitted, survey, min_people, work))
         profile = survey.profile(truth, work, split=True, visitors=report is not None)
+        baseline = Panel.of(truth, survey.grid, habits, work) if _has_scenario(truth, given) else None
+        effects, unpaired = [], {}
         truth = replace(truth, parts=[])  # their memory goes to the next set
         described, profiles = [], []
         for name, records in _read(given, reading, truth, work):
             personal = records.privacy.level == "personal"
             profiles.append(survey.profile(records, work, visitors=personal and report is not None))
             described.append(_described(name, records, profiles[-1]))
+            if baseline and is_scenario_of(truth.metadata, records.metadata):
+                if differing := mismatches(truth.metadata, records.metadata):
+                    unpaired[name] = differing
+                else:
+                    changes = list(map(str, records.metadata.get("scenario", ())))
+                    effects.append(
+                        baseline.effect_of(Panel.of(records, survey.grid, habits, work), name, changes)
+                    )
             del records
         judge, against = Judge.of(profile, profiles, survey.grid, work), ~FITTED if holdout else EVERYONE
         comparison = Comparison(
@@ -103,6 +117,8 @@ def compare(
             emd_cell_m=judge.grid.cell_m,
             min_people=min_people,
             seed=seed,
+            scenarios=effects,
+            unpaired=unpaired,
             units=units,
             report=None if report is None else os.fspath(report),
         )
@@ -125,6 +141,12 @@ def _listed(synthetic: Sequence[Source]) -> list[tuple[str | None, Source]]:
         (name, source.output if isinstance(source, TableResult) and source.held is None else source)
         for name, source in given
     ]
+
+
+def _has_scenario(real: Records, given: Sequence[tuple[str | None, Source]]) -> bool:
+    return "baseline" in real.metadata and any(
+        is_scenario_of(real.metadata, open_sheets(source, ROLES)[0].metadata) for _, source in given
+    )
 
 
 def _read(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from wherewalk.api.result import Result
 from wherewalk.core.sections import Section
 from wherewalk.report import compare_tables
+from wherewalk.report.effect_tables import effect_sections
 from wherewalk.validate.findings import Findings, Scored
 from wherewalk.validate.measures import MEASURES
 
@@ -27,7 +28,11 @@ class Comparison(Findings, Result):
         return {one.name: one for one in self.synthetic}[name]
 
     def plot(self) -> "Figure":
-        """The EMD over the day, and every distribution."""
+        """The EMD over the day, and every distribution; or, for scenarios, the difference maps."""
+        if self.only_scenarios:
+            from wherewalk.report.effect import difference_maps
+
+            return difference_maps(self.scenarios)
         from wherewalk.report.compare_charts import overview
 
         return overview(self, self.units)
@@ -41,6 +46,7 @@ class Comparison(Findings, Result):
             ],
             "floor": asdict(self.floor),
             "holdout": self.holdout and asdict(self.holdout),
+            "scenarios": [effect.to_dict() for effect in self.scenarios],
             "warnings": self.warnings,
             "cell_m": self.cell_m,
             "emd_cell_m": self.emd_cell_m,
@@ -54,7 +60,8 @@ class Comparison(Findings, Result):
         return [
             self.real.reading.section(),
             tables.sets(),
-            tables.errors(),
+            *(section for effect in self.scenarios for section in effect_sections(effect, self.units)),
+            *([] if self.only_scenarios else [tables.errors()]),
             tables.daily_ranges(),
             *([tables.fitted_errors(), tables.matches()] if self.holdout else []),
             *(Section("Warning", note=text) for text in self.warnings),

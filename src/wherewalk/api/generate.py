@@ -106,9 +106,9 @@ def generate(
 ) -> Synthetic:
     """Make records of ``people`` over ``days``. They stream to ``output``, or without one stay in memory.
 
-    ``method`` is ``routine``, the WHERE paper's ``where2``, ``where3`` and so on, or its baselines ``rwp`` and
-    ``wrwp``. A person depends on the seed and their number alone. ``population`` is a path for their homes
-    and workplaces.
+    ``method`` is ``routine``, the WHERE paper's ``where2``, ``where3`` and so on, or its baselines ``rwp``
+    and ``wrwp``. A person depends on the seed and their number alone. ``population`` is a path for their
+    homes and workplaces.
     """
     people, days = whole_number(people, "--people", 1, MAX_PEOPLE), whole_number(days, "--days", 1, MAX_DAYS)
     places_in(method)

@@ -2,10 +2,10 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wherewalk.api.model import CityModel, Model, city_of
-from wherewalk.city.generate import PREVIEW_PEOPLE, preview
+from wherewalk.city.generate import TRIAL_PEOPLE, head_count
 from wherewalk.city.ground import Ground
 from wherewalk.city.scenario import settled
 from wherewalk.core.errors import InputError
@@ -13,12 +13,21 @@ from wherewalk.core.sections import Section
 from wherewalk.formats.output import PathLike, check_outputs
 from wherewalk.formats.scenario import MAX_CHANGES, Scenario, read_scenario
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 @dataclass(frozen=True, repr=False)
 class ChangedModel(CityModel):
-    """A model with a scenario. ``touched`` is the people that each change touches, as a share of the baseline."""
+    """A model with a scenario. ``touched`` is whom each change touches, as a share of the baseline."""
 
     touched: tuple[float, ...] = ()
+
+    def plot(self) -> "Figure":
+        """Where homes and workplaces are gained and lost."""
+        from wherewalk.report.city import scenario_figure
+
+        return scenario_figure(self.city)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"touched": list(self.touched)}
@@ -29,7 +38,7 @@ class ChangedModel(CityModel):
             for step, (change, share) in enumerate(zip(self.city.scenario, self.touched, strict=True), 1)
         ]
         note = (
-            f"Shares are of a trial of {PREVIEW_PEOPLE:,} people. Generate from both models with one --seed, "
+            f"Shares are of a trial of {TRIAL_PEOPLE:,} people. Generate from both models with one --seed, "
             f"then compare. Privacy: {self.city.privacy}."
         )
         wrote = [Section(f"Wrote {self.output}")] if self.output else []
@@ -52,7 +61,7 @@ def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> 
         )
     ground = Ground(city)
     city = replace(city, scenario=city.scenario + tuple(settled(one, ground) for one in written))
-    touched = preview(city).touched
+    touched = head_count(city).touched
     if output is not None:
         city.save(output)
     return ChangedModel(city, None, None if output is None else os.fspath(output), touched)

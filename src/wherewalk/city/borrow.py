@@ -10,6 +10,7 @@ from wherewalk.city.ground import Ground
 from wherewalk.city.histograms import Histogram
 from wherewalk.city.maps import PooledMap, divide
 from wherewalk.city.model import City
+from wherewalk.city.zoning import totals
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.people.habits import SLOTS
@@ -30,7 +31,7 @@ def with_hourly(city: City, donor: City) -> City:
     ground, ratio = Ground(donor), (grid.cell_m / donor.grid.cell_m) ** 2
 
     def ours(by_cell: Floats) -> Floats:
-        return np.bincount(cells, np.r_[by_cell, 0][theirs].mean(axis=1) * ratio, grid.side**2)
+        return totals(cells, np.r_[by_cell, 0][theirs].mean(axis=1) * ratio, grid.side**2)
 
     visits = ours(ground.visits)
     if visits.sum() < _LEAST_OVERLAP * ground.visits.sum():
@@ -80,7 +81,7 @@ def with_behaviour(city: City, donor: City) -> City:
 def _with_calls(city: City, donor: City, option: str) -> City:
     if donor.scenario:
         raise InputError(f"{option}: that model has a scenario, which cannot be borrowed; give its baseline")
-    tables = city.tables | {name: donor.tables[name] for name in _CALL_TABLES}
+    tables = city.tables | {name: donor.tables[name] for name in _CALL_TABLES if name in donor.tables}
     if further := donor.tables.get("further"):
         tables["further"] = _further(further, donor.grid.cell_m / city.grid.cell_m)
     clockwork = np.r_[donor.routine.clockwork[:4], city.routine.clockwork[4:]]
@@ -103,7 +104,8 @@ def _further(table: Histogram, scale: float) -> Histogram:
 def _rebinned(weights: Floats, old_edges: Floats, new_edges: Floats) -> Floats:
     """Histograms along the last axis, on other bins. The last bin takes what lies beyond it."""
     below = (np.r_[new_edges[:-1], np.inf] - old_edges[:-1, None]) / np.diff(old_edges)[:, None]
-    return weights @ np.diff(below.clip(0, 1), axis=1)
+    poured: Floats = weights @ np.diff(below.clip(0, 1), axis=1)
+    return poured
 
 
 def _their_cells(city: City, donor: City, cells: Ints) -> Ints:

@@ -11,7 +11,7 @@ from wherewalk.city.histograms import Histogram, Shape
 from wherewalk.city.jobs import job_factors
 from wherewalk.city.maps import PooledMap, divide
 from wherewalk.city.model import City
-from wherewalk.city.zoning import Cut, Layout, lay_out, within
+from wherewalk.city.zoning import Cut, Layout, lay_out, totals, within
 from wherewalk.core.arrays import Floats, starts_of
 from wherewalk.core.clock import day_number, zone_at
 from wherewalk.core.errors import InputError
@@ -54,13 +54,13 @@ class Kept:
 
 def census_city(flows: Flows, zones: Zones, settings: CensusSettings, work: Work) -> tuple[City, Kept]:
     """Build a city of the people who both live and work in the study area."""
-    projection, region = settings.cut.resolved(zones, np.bincount(flows.work, flows.count, len(zones.ids)))
+    projection, region = settings.cut.resolved(zones, totals(flows.work, flows.count, len(zones.ids)))
     flows, outside = within(flows, region.contains(*projection.to_metres(zones.east, zones.north)))
-    homes, jobs = (np.bincount(ends, flows.count, len(zones.ids)) for ends in (flows.home, flows.work))
+    homes, jobs = (totals(ends, flows.count, len(zones.ids)) for ends in (flows.home, flows.work))
     if settings.cut == Cut() and outside > (outside + jobs.sum()) / 5:
         raise InputError(
-            f"{outside / (outside + jobs.sum()):.0%} of the jobs have a home or workplace over 100 km from the "
-            "median job, so they span several cities; choose one with --radius and --centre, --bounds or --region"
+            f"{outside / (outside + jobs.sum()):.0%} of the jobs start or end over 100 km from the median, "
+            "so they span several cities; choose one with --radius and --centre, --bounds or --region"
         )
     if not jobs.any():
         raise InputError(
@@ -99,13 +99,12 @@ def census_city(flows: Flows, zones: Zones, settings: CensusSettings, work: Work
 
 
 def _commutes(flows: Flows, layout: Layout, regions: PooledMap, total: float) -> Floats:
-    """Commuters as ``[home region, ring]``. Draws are keyed by the pair of zones, so row order cannot matter."""
+    """Commuters as ``[home region, ring]``. Draws are keyed by the zones, so row order cannot matter."""
     labels, bins = regions.labels(), scales.SHAPES["commute"].bins
     counts = np.zeros(len(regions.keys) * bins, np.int64)
     for first in range(0, len(flows.count), _CHUNK_ROWS):
-        home, work, count = (
-            one[first : first + _CHUNK_ROWS] for one in (flows.home, flows.work, flows.count)
-        )
+        rows = slice(first, first + _CHUNK_ROWS)
+        home, work, count = flows.home[rows], flows.work[rows], flows.count[rows]
         pair = home.astype(np.int64) << 32 | work
         copies = (count * np.float64(_COMMUTERS / total) + lots(pair, 0, Purpose.PLACES.value)).astype(
             np.int64

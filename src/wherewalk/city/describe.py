@@ -72,8 +72,8 @@ def sections(city: City) -> list[Section]:
             (
                 "Behaviour",
                 f"generic, an assumption: at work {first}:00 to {last}:00, give or take "
-                f"{show_duration(generic['hours_spread_s'])}, on {generic['attendance']:.0%} of working days and "
-                f"{generic['weekend_attendance']:.0%} of days off",
+                f"{show_duration(generic['hours_spread_s'])}, on {generic['attendance']:.0%} of "
+                f"working days and {generic['weekend_attendance']:.0%} of days off",
             )
         )
     if borrowed := about.get("borrowed"):

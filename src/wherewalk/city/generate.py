@@ -4,8 +4,7 @@ import math
 import re
 import secrets
 from collections import Counter
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from wherewalk.city.scenario import Changes
 
 MAX_PLACES = 50
-PREVIEW_PEOPLE = 200_000
+TRIAL_PEOPLE = 200_000
 _PART_RECORDS = 1 << 19
 _ROLE_NAMES = pa.array(ROLE_NAMES)
 
@@ -59,8 +58,8 @@ class Generator:
             self._movement = Waypoint(ground, weighted=method == "wrwp")
         elif self._places > 2 and "further" not in city.tables:
             raise InputError(
-                f"{method} needs places beyond home and work, which census flows do not give; choose routine or "
-                "where2, or build the model with --hourly-from"
+                f"{method} needs places beyond home and work, which census flows do not give; choose "
+                "routine or where2, or build the model with --hourly-from"
             )
         else:
             self._movement = Where(ground, self._places)
@@ -87,7 +86,7 @@ class Generator:
         people, _ = self.draw(numbers)
         schedule = self._timing(people, self.calendar, self.seed)
         visits = self._movement(people, schedule, self.calendar, self.seed)
-        columns = {"user": np.repeat(people.numbers, np.diff(schedule.starts))}
+        columns: dict[str, Any] = {"user": np.repeat(people.numbers, np.diff(schedule.starts))}
         columns["time"] = self.calendar.clock.column(schedule.utc_s)
         positions = self.city.area.projection.columns(*visits.points_m.T)
         columns |= {name: by_place.take(visits.at) for name, by_place in positions.items()}
@@ -122,24 +121,24 @@ class Generator:
         return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed)
 
 
-@dataclass(frozen=True)
-class Preview:
-    """A trial population: ``[home or work, cell]`` and those touched by each change, as shares of the baseline."""
+class HeadCount(NamedTuple):
+    """``places[home or work, cell]``, and whom each change ``touched``, as shares of the baseline."""
 
     places: Floats
     touched: tuple[float, ...]
 
 
-def preview(city: City) -> Preview:
-    """Draw some people. The seed is fixed, so two previews differ only by what a scenario does."""
+def head_count(city: City) -> HeadCount:
+    """Draw a trial population. The seed is fixed, so two counts differ only by what a scenario does."""
     generator = Generator(city, "routine", Calendar.of(None, city.habits, 0, 1), 0)
-    places, touched = np.zeros((2, city.grid.side**2 + 1)), Counter[int]()
-    for numbers in generator.parts(PREVIEW_PEOPLE):
+    places, touched = np.zeros((2, city.grid.side**2)), Counter[int]()
+    for numbers in generator.parts(TRIAL_PEOPLE):
         people, counts = generator.draw(numbers)
-        np.add.at(places, ([0, 1], people.cells), 1)  # no workplace is cell -1, the spare last column
+        for by_cell, cells in zip(places, people.cells.T, strict=True):
+            np.add.at(by_cell, cells[cells >= 0], 1)
         touched += counts
-    shares = tuple(touched[step + 1] / PREVIEW_PEOPLE for step in range(len(city.scenario)))
-    return Preview(places[:, :-1] / PREVIEW_PEOPLE, shares)
+    shares = tuple(touched[step + 1] / TRIAL_PEOPLE for step in range(len(city.scenario)))
+    return HeadCount(places / TRIAL_PEOPLE, shares)
 
 
 _LATEST: dict[str, Generator] = {}

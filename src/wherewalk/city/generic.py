@@ -1,9 +1,9 @@
-"""Behaviour for a city of which only homes and jobs are known. Every number here is our assumption, except the
-default of 18 records a day, which is the median in the WHERE paper's Table 3.
+"""Behaviour for a city of which only homes and jobs are known. Every number here is our assumption, except
+the default of 18 records a day, which is the median in the WHERE paper's Table 3.
 
-The odds are in closed form. Under `wherewalk.city.routine`, someone in role ``i`` leaves for role ``j`` at the
-rate ``role[j] / role[i] / patience[i]`` if ``stay`` is ``1 / (1 - exp(-gap / patience))``. That is a rate in
-time, not in records, so the days are alike whether people make two records or two hundred.
+The odds are in closed form. Under `wherewalk.city.routine`, someone in role ``i`` leaves for role ``j`` at
+the rate ``role[j] / role[i] / patience[i]`` if ``stay`` is ``1 / (1 - exp(-gap / patience))``. That is a rate
+in time, not in records, so the days are alike whether people make two records or two hundred.
 """
 
 import math
@@ -22,11 +22,12 @@ from wherewalk.core.units import HOUR_S
 from wherewalk.people.habits import Habits
 
 # Curves over the day, as values at some hours, joined by straight lines.
-_CALLS = (
+_Curves = tuple[dict[float, float], ...]
+_CALLS: _Curves = (
     {0: 0.25, 3: 0.06, 5: 0.08, 7: 0.45, 9: 0.85, 12: 1.0, 15: 1.0, 17.5: 1.15, 21: 0.8, 24: 0.25},
     {0: 0.4, 4: 0.06, 6: 0.08, 8: 0.35, 11: 0.95, 13: 1.0, 18: 0.95, 21: 0.8, 24: 0.4},
 )
-_OUTINGS = (
+_OUTINGS: _Curves = (
     {0: 0.02, 1: 0.004, 5: 0.004, 7: 0.08, 10: 0.5, 16: 0.6, 18: 0.8, 20: 0.5, 22: 0.12, 24: 0.02},
     {0: 0.05, 2: 0.004, 6: 0.004, 9: 0.3, 12: 0.95, 16: 0.95, 20: 0.55, 22: 0.2, 24: 0.05},
 )
@@ -81,7 +82,7 @@ class Generic:
 
     def routine(self, cell_m: float) -> Routine:
         """The odds of ``routine``, in a city with no zones."""
-        odds = {name: np.ones(shape) for name, shape in Routine.shapes(0).items()}
+        odds: dict[str, Floats] = {name: np.ones(shape) for name, shape in Routine.shapes(0).items()}
         between = _RATE_SPREAD**2 / (_RATE_SPREAD**2 + _DAY_SPREAD**2)
         odds["clockwork"] = np.array([1, between, 0.3, 0, self.hours_spread_s])
         odds["burst"] *= 0
@@ -116,7 +117,7 @@ class Generic:
         return roles.reshape(2, 48, scales.ROLES)
 
 
-def _curves(marks: tuple[dict[float, float], ...] | tuple[dict[int, float], ...], steps: int) -> Floats:
+def _curves(marks: _Curves, steps: int) -> Floats:
     hours = (np.arange(steps) + 0.5) * 24 / steps
     return np.array([np.interp(hours, list(one), list(one.values())) for one in marks])
 

@@ -1,6 +1,6 @@
 """Hypothetical cities (WHERE, section 7.3): changes applied to people after their baseline draw.
 
-Each change draws from streams of its own, keyed by its position and the person. So whoever it passes over keeps
+Each change draws from streams of its own, keyed by its position and the person. Whoever it passes over keeps
 their home, workplace and records, and a later change never alters whom an earlier one chose.
 """
 

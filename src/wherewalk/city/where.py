@@ -63,7 +63,7 @@ class Where:
 
 
 def _all_public(ground: Ground) -> Lookup:
-    """With no hourly maps, Work stands in from 7:00 to 19:00 on weekdays, and Home otherwise (section 4.3.2)."""
+    """The hourly map is Work from 7:00 to 19:00 on weekdays, and Home otherwise (section 4.3.2)."""
     both = PooledMap.of_cells(ground.grid, np.r_[ground.dense("homes"), ground.dense("jobs")])
     return _lookup(ground, both, Habits(work_hours=(7, 19)).work_slots().astype(np.int64))
 

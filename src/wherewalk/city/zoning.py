@@ -17,7 +17,7 @@ from wherewalk.formats.output import PathLike
 from wherewalk.formats.regions import Region
 from wherewalk.formats.zones import Zones
 
-_LARGE_CELLS = 2.0
+_LARGE_CELLS = 1.5
 """A centre is spread if its neighbours are typically more than this many cells away."""
 _NEIGHBOURS = 4
 _REACH = 0.75
@@ -77,7 +77,7 @@ def _median_job(zones: Zones, jobs: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Layout:
-    """Zone ``z`` lies evenly on ``cells[starts[z]:starts[z + 1]]``, in which a cell may come several times."""
+    """Zone ``z`` lies evenly on ``cells[starts[z]:starts[z + 1]]``, where a cell may come several times."""
 
     area: Area
     grid: Grid
@@ -87,12 +87,17 @@ class Layout:
     def spread(self, by_zone: Floats) -> Floats:
         """Weights by zone as weights by cell."""
         sizes = np.diff(self.starts)
-        return np.bincount(self.cells, np.repeat(by_zone / sizes.clip(1), sizes), self.grid.side**2)
+        return totals(self.cells, np.repeat(by_zone / sizes.clip(1), sizes), self.grid.side**2)
 
     def cells_of(self, zone: Ints, lots: Floats) -> Ints:
         """A cell of each zone, chosen by a number between 0 and 1."""
         first = self.starts[zone]
         return self.cells[first + (lots * (self.starts[zone + 1] - first)).astype(np.int64)]
+
+
+def totals(labels: Ints, weights: Floats, count: int) -> Floats:
+    """The sum of the weights with each of ``count`` labels."""
+    return np.bincount(labels, weights, count).astype(np.float64, copy=False)
 
 
 def within(flows: Flows, inside: Bools) -> tuple[Flows, float]:
@@ -108,7 +113,7 @@ def within(flows: Flows, inside: Bools) -> tuple[Flows, float]:
 def lay_out(
     zones: Zones, used: Bools, projection: Projection, region: Region, cell_m: float, zone_radius_m: float
 ) -> Layout:
-    """Spread the ``used`` zones within a region: a polygon evenly, and a centre over the land nearest to it."""
+    """Spread the ``used`` zones in a region: a polygon evenly, a centre over the land nearest to it."""
     from scipy.spatial import KDTree
 
     centres = np.column_stack(projection.to_metres(zones.east, zones.north)).clip(-1e7, 1e7)

@@ -91,8 +91,8 @@ def read_flows(source: Source, zones: Zones, chosen: Chosen, work: Work) -> tupl
         known = ", ".join(map(repr, zones.ids[:3].to_pylist()))
         example = losses.examples[max(losses.jobs, key=losses.jobs.__getitem__)]
         raise InputError(
-            f"most rows of {name} name zones that {zones.name} lacks: {example}, but its ids look like {known}. "
-            "Give the zones of the same year and kind, or name their column with --zone-column"
+            f"most rows of {name} name zones that {zones.name} lacks: {example}, but its ids look like "
+            f"{known}. Give the zones of the same year and kind, or name their column with --zone-column"
         )
     if losses.rows.counts.total() > kept:
         raise InputError(f"most of {name} cannot be used: {losses.rows.commonest()}")

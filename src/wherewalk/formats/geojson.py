@@ -57,9 +57,7 @@ def read_features(path: PathLike, *, planar: bool = False) -> Features:
     if not len(points):
         raise InputError(f"{path} holds no shape")
     if not (np.abs(points) <= (1e12 if planar else [360, 90])).all():
-        raise InputError(
-            f"{path} has coordinates that are not longitude, latitude in degrees; save it in WGS 84 (EPSG:4326)"
-        )
+        raise InputError(f"{path} is not in degrees of longitude and latitude; save it in WGS 84 (EPSG:4326)")
     return Features(shapes, properties)
 
 

@@ -20,12 +20,18 @@ JOB_TYPES = {"primary": "JT01", "all": "JT00", "private-primary": "JT03", "priva
 MAX_BYTES = 2_000_000_000
 
 _STATES = (
-    "al ak az ar ca co ct de dc fl ga hi id il in ia ks ky la me md ma mi mn ms mo mt ne nv nh nj nm ny nc nd "
-    "oh ok or pa ri sc sd tn tx ut vt va wa wv wi wy"
+    "al ak az ar ca co ct de dc fl ga hi id il in ia ks ky la me md ma mi mn ms mo mt ne nv nh nj nm ny nc "
+    "nd oh ok or pa ri sc sd tn tx ut vt va wa wv wi wy"
 )
 _YEARS_WITH_FLOWS = {
-    **{"ak": "2002 to 2016", "mi": "2002 to 2021", "ar": "2003 on", "nh": "2003 on"},
-    **{"az": "2004 on", "ms": "2004 on", "dc": "2010 on", "ma": "2011 on"},
+    "ak": "2002 to 2016",
+    "mi": "2002 to 2021",
+    "ar": "2003 on",
+    "nh": "2003 on",
+    "az": "2004 on",
+    "ms": "2004 on",
+    "dc": "2010 on",
+    "ma": "2011 on",
 }
 """Only for explaining a file that the server lacks."""
 _TRIES = 3
@@ -66,7 +72,8 @@ def download(
     if not address.startswith(("http://", "https://")):
         raise InputError(f"--lodes-url is {address!r}; give an address that starts with https:// or http://")
     folder = _cache(cache) / "lodes" / hashlib.sha256(address.encode()).hexdigest()[:12]
-    flows, zones = [], []
+    flows: list[Path] = []
+    zones: list[Path] = []
     for code in codes:
         aux, main = (folder / f"{code}_od_{part}_{JOB_TYPES[jobs]}_{year}.csv.gz" for part in ("aux", "main"))
         # With one state, those who live outside it are only counted, so we can do without their file.

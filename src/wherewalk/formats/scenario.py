@@ -27,7 +27,7 @@ Scenario = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 class Kind(NamedTuple):
-    """The ``place`` that ``region`` speaks of, home or work, and the keys that a change needs and may have."""
+    """The ``place`` that ``region`` speaks of, home or work, and the keys a change needs and may have."""
 
     place: int
     needs: str
@@ -85,7 +85,9 @@ class Change:
     @classmethod
     def from_dict(cls, form: dict[str, Any]) -> Self:
         """Read what ``dataclasses.asdict`` wrote. A fault is one of the model file."""
-        places = {key: Region.from_dict(form[key]) for key in ("living_in", "working_in", "to") if form[key]}
+        places: dict[str, Any] = {
+            key: Region.from_dict(form[key]) for key in ("living_in", "working_in", "to") if form[key]
+        }
         try:
             return cls(**(form | places))
         except InputError as error:
@@ -107,7 +109,7 @@ class Change:
         share = f"{100 * self.share:.4g}%"
         return KINDS[self.kind].words.format(
             share=share,
-            workers=f"{share} of {'those' if self.working_in else 'workers'}{where}",
+            workers=f"{share} of {'those' if self.working_in else 'the workers'}{where}",
             residents=f"{share} of {'those' if where else 'all people'}{where}",
             to=self.to and self.to.name,
             factor=f"{self.factor:g}",
@@ -115,7 +117,8 @@ class Change:
         )
 
 
-class Written(NamedTuple):
+@dataclass(frozen=True)
+class Written:
     """A change as it was written. How many people one adds is settled against a model, from these two."""
 
     label: str
@@ -157,7 +160,7 @@ def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Pro
         raise InputError(
             f"it has no kind, only {', '.join(map(repr, entry)) or 'nothing'}; choose from {', '.join(KINDS)}"
         )
-    kind = KINDS[name := one_of(str(entry["kind"]).replace("-", "_"), "kind", KINDS)]
+    kind = KINDS[name := one_of(str(entry["kind"]).lower().replace("-", "_"), "kind", KINDS)]
     _check_keys(entry, f"kind {kind.needs} {kind.may}".split(), "", name)
     if missing := [key for key in kind.needs.split() if key not in entry]:
         raise InputError(f"{name} needs {' and '.join(missing)}")

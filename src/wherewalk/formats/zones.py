@@ -32,7 +32,7 @@ _ENDINGS = (".csv", ".csv.gz", ".tsv", ".txt", ".parquet", ".xlsx", *geojson.END
 
 @dataclass(frozen=True)
 class Zones:
-    """Zones in the order of their ids, which are text. Positions and ``outlines`` are as the files give them."""
+    """Zones in the order of their ids, which are text, with positions as the files give them."""
 
     name: str
     ids: pa.Array
@@ -64,7 +64,7 @@ def read_zones(source: Source, chosen: Chosen) -> Zones:
         raise InputError(f"{name} mixes degrees with metres; give all zones one way")
     shapes, centres = _merged(outlines)
     table = pa.concat_tables([*pieces, centres])
-    if len(table) <= left_out.counts.total():
+    if len(table) < max(left_out.counts.total(), 1):
         raise InputError(
             f"{name} has too few usable zones" + (f": {left_out.commonest()}" if +left_out.counts else "")
         )

@@ -1,15 +1,17 @@
 """Pictures of a city model and of records made from it, and the page that ``info --report`` writes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from wherewalk.city import describe, scales
+from wherewalk.city.generate import head_count
 from wherewalk.city.ground import Ground
 from wherewalk.city.model import City
 from wherewalk.core.arrays import Floats
@@ -18,7 +20,7 @@ from wherewalk.core.grid import Grid
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.output import PathLike
 from wherewalk.report.page import Block, Chart, Heading, Notice, write_page
-from wherewalk.report.style import MUTED, colour, panels, styled
+from wherewalk.report.style import MUTED, RULE, colour, panels, styled
 
 _BEYOND_FRAME = 0.01
 _DECADES = 3
@@ -33,7 +35,7 @@ def overview(city: City) -> Figure:
     figure, axes = panels(2, 2, height=3.5, height_ratios=[3, 2])
     ground = Ground(city)
     homes, jobs = ground.dense("homes"), ground.dense("jobs")
-    frame = frame_of(city.grid, homes / homes.sum() + jobs / jobs.sum())
+    frame = _frame(city.grid, homes / homes.sum() + jobs / jobs.sum())
     _draw_shares(axes[0], "Homes", city.grid, homes, frame)
     if city.tables["commute"].dense()[0, 1:].any():
         _draw_shares(axes[1], "Workplaces", city.grid, jobs, frame)
@@ -60,10 +62,19 @@ def records_figure(table: pa.Table, city: City) -> Figure:
     by_cell = (
         np.bincount(city.grid.cells(*projection.to_metres(east, north)), minlength=city.grid.side**2) * 1.0
     )
-    _draw_shares(axes[0], "Records", city.grid, by_cell, frame_of(city.grid, by_cell))
+    _draw_shares(axes[0], "Records", city.grid, by_cell, _frame(city.grid, by_cell))
     time_s = np.asarray(table["time"]).astype("datetime64[s]").astype(np.int64)
     local_s = Clock.of(city.zone, int(time_s.min()) // DAY_S, int(time_s.max()) // DAY_S).local(time_s)
     _draw_rhythm(axes[1], np.bincount(city.habits.slots(local_s), minlength=48).reshape(2, 24) * 1.0)
+    return figure
+
+
+@styled()
+def scenario_figure(city: City) -> Figure:
+    """Where a model's scenario adds and takes away homes and workplaces."""
+    figure, axes = panels(1, 2, height=4)
+    before, after = head_count(replace(city, scenario=())).places, head_count(city).places
+    draw_changes(axes, ["Change in homes", "Change in workplaces"], city.grid, before, after)
     return figure
 
 
@@ -77,13 +88,28 @@ def write_report(path: PathLike, city: City) -> None:
             "straight lines. The rhythm says when records are made, in local time."
             + (" All four show the city before its scenario." if city.scenario else ""),
         ),
-        Heading("What the model holds"),
-        *describe.sections(city),
     ]
+    if city.scenario:
+        caption = "Red cells gain under the scenario and blue ones lose, as a share of the baseline's total."
+        blocks.append(Chart(scenario_figure(city), caption))
+    blocks += [Heading("What the model holds"), *describe.sections(city)]
     write_page(path, "A city model", blocks, f"Made from {city.notes.get('source', 'an unknown source')}")
 
 
-def frame_of(grid: Grid, by_cell: Floats) -> Frame:
+def draw_changes(axes: list[Axes], titles: list[str], grid: Grid, before: Floats, after: Floats) -> None:
+    """A difference map for each row of ``[map, cell]``, on one scale. Empty cells are grey."""
+    percent = 100 * (after - before) / np.maximum(before.sum(axis=1, keepdims=True), 1e-9)
+    most, used = np.abs(percent).max() or 1, (before + after).sum(axis=0)
+    frame = _frame(grid, used / (used.sum() or 1) + np.abs(percent).sum(axis=0) + 1e-30)
+    for own, title, by_cell in zip(axes, titles, np.where(used > 0, percent, np.nan), strict=True):
+        scale, ticks = SymLogNorm(most / 10, vmin=-most, vmax=most), most * np.array([-1, -0.1, 0, 0.1, 1])
+        bar = _draw_map(own, title, grid, by_cell, frame, norm=scale, cmap="RdBu_r")
+        bar.set_ticks(ticks, labels=[f"{tick:+.2g}%" if tick else "0" for tick in ticks])
+        bar.minorticks_off()
+        own.set_facecolor(RULE)
+
+
+def _frame(grid: Grid, by_cell: Floats) -> Frame:
     """The rows and columns of a square that holds nearly all of a map."""
     image = grid.image(by_cell)
     ends = [
@@ -95,7 +121,7 @@ def frame_of(grid: Grid, by_cell: Floats) -> Frame:
     return slice(row, row + side), slice(column, column + side)
 
 
-def draw_map(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame, **look: Any) -> Any:
+def _draw_map(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame, **look: Any) -> Any:
     """Draw one value for each cell, on axes in km from the grid's origin. Returns the colour bar."""
     rows, columns = frame
     west, east, south, north = (
@@ -117,7 +143,7 @@ def draw_map(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame, 
 def _draw_shares(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame) -> None:
     percent = 100 * by_cell / by_cell.sum() / (grid.cell_m / 1000) ** 2
     scale = LogNorm(percent.max() / 10**_DECADES, percent.max())
-    bar = draw_map(axes, title, grid, percent, frame, norm=scale, cmap="magma_r")
+    bar = _draw_map(axes, title, grid, percent, frame, norm=scale, cmap="magma_r")
     bar.ax.yaxis.set_major_formatter("{x:g}%")
     bar.set_label("share in each km²")
 

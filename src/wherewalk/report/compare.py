@@ -10,6 +10,8 @@ from wherewalk.core.arrays import Floats
 from wherewalk.formats.output import PathLike
 from wherewalk.report.compare_charts import distributions_chart, emd_chart, range_chart
 from wherewalk.report.compare_tables import UNITS, Tables, labelled
+from wherewalk.report.effect import difference_maps
+from wherewalk.report.effect_tables import effect_sections
 from wherewalk.report.page import Block, Chart, Custom, Heading, Notice, data_url, write_page
 from wherewalk.report.style import colour
 from wherewalk.validate.findings import GRADES, Findings
@@ -27,15 +29,16 @@ _FIRST_HOUR_SHOWN = 12
 def write_report(
     path: PathLike, found: Findings, heat: HeatMaps | None, units: str, title: str | None
 ) -> None:
-    """Write the page. It holds no id, coordinate or extent, and no map but those in ``heat``."""
+    """Write the page. It holds no id, coordinate or extent, and no map of real people but ``heat``."""
     tables, read = Tables(found, units), found.real.reading
     warnings = found.warnings
     if found.min_people == 1:
         warnings.insert(0, "Not for sharing: with --min-people 1 the maps can show where single people go.")
+    verdict: list[Block] = [Notice(tables.verdict()), _verdict_table(tables)]
     blocks: list[Block] = [
-        Notice(tables.verdict()),
-        _verdict_table(tables),
+        *([] if found.only_scenarios else verdict),
         *(Notice(text, warning=True) for text in warnings),
+        *_scenarios(found, units),
         Heading("Where people are"),
         _slider(heat, tables)
         if heat
@@ -68,7 +71,23 @@ def write_report(
         f"local ({read.zone or 'as written'}). The halves were drawn with seed {found.seed}.",
     ]
     subtitle = f"Scored against {read.name}: {read.people:,} people, {read.records:,} records"
-    write_page(path, title or "How close are the synthetic records?", blocks, subtitle)
+    question = (
+        "What does the scenario change?" if found.only_scenarios else "How close are the synthetic records?"
+    )
+    write_page(path, title or question, blocks, subtitle)
+
+
+def _scenarios(found: Findings, units: str) -> list[Block]:
+    blocks: list[Block] = [
+        section for effect in found.scenarios for section in effect_sections(effect, units)
+    ]
+    if blocks and found.real.privacy.level == "personal" and found.min_people > 1:
+        return [*blocks, "There is no difference map, as the model is not for sharing; see --min-people."]
+    caption = (
+        "The difference map: red cells gain records under the scenario and blue ones lose them, as a share "
+        "of all the baseline's records at those hours. Nobody goes to grey cells."
+    )
+    return [*blocks, Chart(difference_maps(found.scenarios), caption)] if blocks else []
 
 
 def _verdict_table(tables: Tables) -> Custom:
@@ -101,7 +120,10 @@ def _slider(heat: HeatMaps, tables: Tables) -> Custom:
         imsave(file := BytesIO(), colours[::-1], format="png")
         return data_url(file.getvalue(), "image/png")
 
-    names = ["Real", *(one.name for one in tables.found.synthetic)]
+    names = [
+        "Baseline" if tables.found.only_scenarios else "Real",
+        *(one.name for one in tables.found.synthetic),
+    ]
     maps = [
         {"name": name, "pictures": [picture(shares) for shares in by_hour]}
         for name, by_hour in zip(names, heat.shares, strict=True)

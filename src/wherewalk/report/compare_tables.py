@@ -47,6 +47,8 @@ class Tables:
     @property
     def real_name(self) -> str:
         """What to call the people whom the errors are measured from."""
+        if self.found.only_scenarios:
+            return "Baseline"
         return "Real, unseen half" if self.found.holdout else "Real"
 
     @property

@@ -9,6 +9,7 @@ from wherewalk.core.records import Reading
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.matches import KINDS, Match
 from wherewalk.validate.measures import GYRATION, MEASURES, Measure
+from wherewalk.validate.paired import Effect
 from wherewalk.validate.scores import Distributions, Errors
 
 PERCENTS = (2, 25, 50, 75, 98)
@@ -87,6 +88,15 @@ class Findings:
     emd_cell_m: float
     min_people: int
     seed: int
+    scenarios: list[Effect] = field(default_factory=list)
+    """If the first set is a baseline: the effect of each other set that is a scenario of it."""
+    unpaired: dict[str, list[str]] = field(default_factory=dict)
+    """Scenarios that cannot be paired, and the options in which their runs differ from the baseline's."""
+
+    @property
+    def only_scenarios(self) -> bool:
+        """Whether every set is a scenario, which is meant to differ, so that no verdict is due."""
+        return len(self.scenarios) == len(self.synthetic)
 
     def grade(self, errors: Errors, measure: Measure) -> str | None:
         """Within the floor; within 10% of the real mean; within 25% of it or twice the floor; or beyond."""
@@ -100,7 +110,12 @@ class Findings:
     def warnings(self) -> list[str]:
         """What a reader must know before trusting the figures."""
         return [
-            *self._about_real(),
+            *(() if self.only_scenarios else self._about_real()),
+            *(
+                f"{name} is a scenario of {self.real.name}, but its people cannot be paired: "
+                f"generate both with the same {' and '.join(options)}."
+                for name, options in self.unpaired.items()
+            ),
             *(f"{one.name} {text}" for one in self.synthetic for text in self._about(one)),
         ]
 

@@ -1,0 +1,81 @@
+"""Reading a flow table of 10 million rows, beside DuckDB's scan of the same three columns.
+
+python benchmarks/census.py [--rows N]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import duckdb
+from harness import command, process, side_by_side, verdict
+
+from wherewalk.core.work import Work
+from wherewalk.formats.flows import read_flows
+from wherewalk.formats.zones import read_zones
+
+BLOCKS = 250_000
+SEGMENTS = [f"{group}0{number}" for group in ("SA", "SE", "SI") for number in (1, 2, 3)]
+
+
+def write_state(folder, rows, ending):
+    """An invented state in the layout of LODES: blocks in a 60 km square, and flows sorted by workplace."""
+    flows, zones = folder / f"flows.{ending}", folder / "xwalk.csv.gz"
+    code = "(360000000000000 + 1009 * ({}))::varchar".format
+    duckdb.sql(
+        f"""copy (select {code("i")} tabblk2020, round(40.5 + hash(i, 1) % 54000 / 1e5, 7) blklatdd,
+            round(-74.3 + hash(i, 2) % 71000 / 1e5, 7) blklondd from range({BLOCKS}) t(i)) to '{zones}'"""
+    )
+    duckdb.sql(
+        f"""copy (select {code(f"i * {BLOCKS} // {rows}")} w_geocode,
+            {code(f"(hash(i) % {BLOCKS})::bigint")} h_geocode, 1 + (i % 7 = 0)::int S000,
+            {", ".join(f"hash(i, '{name}') % 2 {name}" for name in SEGMENTS)}, 20240101 createdate
+            from range({rows}) t(i)) to '{flows}'"""
+    )
+    return flows, zones
+
+
+def measure(flows, zones):
+    def ours():
+        with Work() as work:
+            read_flows(flows, places, {}, work)
+
+    def theirs():
+        duckdb.sql(f"select max(w_geocode), max(h_geocode), sum(S000) from read_csv('{flows}')").fetchall()
+
+    places, name = read_zones(zones, {}), flows.name
+    ours_s, theirs_s = side_by_side(ours, theirs, repeats=2)
+    detail = f"{ours_s:.2f} s against {theirs_s:.2f} s"
+    verdict(
+        f"{name}: read and matched to zones, over DuckDB's scan",
+        ours_s / theirs_s,
+        at_most=3,
+        unit="x",
+        detail=detail,
+    )
+    whole_s, peak = command("census", flows, "--zones", zones, "-o", flows.with_name("city.ww"))
+    scan_s, _ = process(
+        "-c", f"import duckdb; duckdb.sql(\"select max(columns(*)) from '{flows}'\").fetchall()"
+    )
+    verdict(f"{name}: the whole command, peak memory", peak / 1e9, at_most=2, unit="GB")
+    verdict(
+        f"{name}: the whole command",
+        whole_s,
+        unit="s",
+        detail=f"a DuckDB process reads every column in {scan_s:.2f} s",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    rows = parser.parse_args().rows
+    with tempfile.TemporaryDirectory() as name:
+        flows, zones = write_state(Path(name), 1000, "csv")
+        command("census", flows, "--zones", zones, "-o", Path(name) / "city.ww")  # compiles the kernels
+        for ending in ("csv.gz", "csv"):
+            measure(*write_state(Path(name), rows, ending))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""Baseline against scenario. With one seed both hold the same people, so each is their own control."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.grid import Grid
+from wherewalk.core.records import Part, Records
+from wherewalk.core.work import Work
+from wherewalk.people import motion
+from wherewalk.people.habits import Habits
+from wherewalk.validate.measures import DAILY_RANGE, PLACES, RECORDS, Measure
+
+DISTANCE = Measure("distance_a_day_m", "Distance a day", "length", "the sum of a day's jumps")
+SPREAD = Measure(
+    "gyration_m", "Radius of gyration", "length", "how widely all of a person's records are spread"
+)
+PAIRED = (DAILY_RANGE, DISTANCE, SPREAD, PLACES, RECORDS)
+
+_Z = NormalDist().inv_cdf(0.975)
+_SAME_RUN = ("seed", "method", "start", "days", "people")
+
+
+def is_scenario_of(baseline: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether two tables' metadata say that they come from one model under different scenarios."""
+    same_model = "baseline" in baseline and baseline["baseline"] == other.get("baseline")
+    return same_model and baseline.get("scenario") != other.get("scenario")
+
+
+def mismatches(baseline: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """The options of ``generate`` that keep two runs from being paired."""
+    return [f"--{key}" for key in _SAME_RUN if baseline.get(key) != other.get(key)]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The ``mean`` of scenario less baseline over people, with its 95% interval from ``low`` to ``high``."""
+
+    baseline: float
+    scenario: float
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, before: Floats, after: Floats) -> Self | None:
+        """From each person's two values. Fewer than two people give no interval, and so nothing."""
+        if len(before) < 2:
+            return None
+        change = after - before
+        mean, margin = float(change.mean()), _Z * float(change.std(ddof=1)) / len(change) ** 0.5
+        return cls(float(before.mean()), float(after.mean()), mean, mean - margin, mean + margin)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """What a scenario does. ``differences`` are over the ``people`` who have records in both sets."""
+
+    name: str
+    changes: list[str]
+    people: int
+    people_changed: int
+    only_in_baseline: int
+    only_in_scenario: int
+    differences: dict[str, Difference | None]
+    grid: Grid = field(repr=False)
+    maps: Floats = field(repr=False)
+    """``[baseline or scenario, work hours or home hours, cell]``: records."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        plain = {name: value for name, value in vars(self).items() if name not in ("grid", "maps")}
+        return plain | {"differences": {key: one and asdict(one) for key, one in self.differences.items()}}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One set, person by person: a checksum of their records, and ``values[measure, person]``."""
+
+    keys: Ints
+    checksums: NDArray[np.uint64]
+    values: Floats
+    grid: Grid
+    maps: Floats
+
+    @classmethod
+    def of(cls, records: Records, grid: Grid, habits: Habits, work: Work) -> Self:
+        """Measure everybody. A daily measure is a person's mean over their days with records."""
+        pieces, maps = [], np.zeros((2, grid.side**2))
+        for *piece, cells in work.map(partial(_measured, grid, habits), records.parts, "Pairing people"):
+            pieces.append(piece)
+            for by_cell, (own, counts) in zip(maps, cells, strict=True):
+                by_cell[own] += counts
+        keys, checksums, values = (np.concatenate(column, axis=-1) for column in zip(*pieces, strict=True))
+        return cls(keys, checksums, values, grid, maps)
+
+    def effect_of(self, scenario: "Panel", name: str, changes: list[str]) -> Effect:
+        """How another set differs from this one."""
+        both, ours, theirs = np.intersect1d(self.keys, scenario.keys, assume_unique=True, return_indices=True)
+        pairs = zip(PAIRED, self.values[:, ours], scenario.values[:, theirs], strict=True)
+        return Effect(
+            name=name,
+            changes=changes,
+            people=len(both),
+            people_changed=int(np.count_nonzero(self.checksums[ours] != scenario.checksums[theirs])),
+            only_in_baseline=len(self.keys) - len(both),
+            only_in_scenario=len(scenario.keys) - len(both),
+            differences={measure.key: Difference.of(before, after) for measure, before, after in pairs},
+            grid=self.grid,
+            maps=np.array([self.maps, scenario.maps]),
+        )
+
+
+def _measured(grid: Grid, habits: Habits, load: Callable[[], Part]) -> tuple[Any, ...]:
+    part = load()
+    days, cells, slots = motion.person_days(part), grid.cells(part.x_m, part.y_m), habits.slots(part.local_s)
+    steps_m = motion.steps_m(part).astype(np.float64)
+    steps_m[days.starts[:-1]] = 0
+    by_day = {
+        DAILY_RANGE: motion.range_m(days.starts, part.x_m, part.y_m),
+        DISTANCE: np.add.reduceat(steps_m, days.starts[:-1]),
+        PLACES: motion.distinct_cells(days.starts, cells),
+        RECORDS: days.sizes,
+    }
+    values: dict[Measure, Any] = {
+        key: np.bincount(days.person, one) / np.bincount(days.person) for key, one in by_day.items()
+    }
+    values[SPREAD] = motion.gyration_m(part.starts, part.x_m, part.y_m)
+    places = part.x_m.view(np.uint32).astype(np.uint64) << np.uint64(32) | part.y_m.view(np.uint32)
+    checksums = np.add.reduceat(places * (2 * part.utc_s + 1).astype(np.uint64), part.starts[:-1])
+    maps = [
+        np.unique(cells[own[slots]], return_counts=True) for own in (habits.work_slots(), habits.home_slots())
+    ]
+    return part.keys, checksums, np.array([values[measure] for measure in PAIRED], np.float64), maps

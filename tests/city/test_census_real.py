@@ -1,0 +1,71 @@
+"""Flows of the US Census Bureau's LEHD programme; New York's as cut by Liu et al. (2020)."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from census_town import people
+
+import wherewalk
+from wherewalk.formats.regions import outline
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("flows", "zones", "columns", "jobs", "quartiles_m"),
+    [
+        (
+            "dc_od_main_JT00_2023.csv.gz",
+            "dc_xwalk.csv.gz",
+            ["tabblk2020", "blklondd", "blklatdd"],
+            220_857,
+            [2390, 4180, 6470],
+        ),
+        (
+            "nyc_tract_od_2015.csv.gz",
+            "ny_tracts.csv",
+            ["geoid", "lon", "lat"],
+            1_215_148,
+            [4050, 8170, 13_300],
+        ),
+    ],
+)
+def test_commutes_and_jobs_match_the_census(flows, zones, columns, jobs, quartiles_m, real_data):
+    folder = real_data / "census"
+    model = wherewalk.census(folder / flows, zones=folder / zones)
+    drawn, city = people(model, 100_000), model.city
+    assert model.reading.jobs == jobs
+    assert drawn.commute_m.quantile([0.25, 0.5, 0.75]).tolist() == pytest.approx(quartiles_m, rel=0.03)
+
+    def image(lon, lat, weights=None):
+        cells = city.grid.cells(*city.area.projection.to_metres(lon, lat))
+        return city.grid.image(np.bincount(cells, weights, city.grid.side**2))
+
+    true = pd.read_csv(folder / flows).merge(
+        pd.read_csv(folder / zones)[columns], left_on="w_geocode", right_on=columns[0]
+    )
+    for wanted in (
+        image(true[columns[1]], true[columns[2]], true.S000),
+        city.grid.image(city.maps["jobs"].dense()),
+    ):
+        assert wherewalk.emd(image(drawn.work_lon, drawn.work_lat), wanted, cell_m=500) < 150
+    if flows.startswith("nyc"):
+        manhattan = outline(folder / "manhattan.geojson", planar=False)
+        assert 0.47 <= shapely.contains_xy(manhattan, drawn.work_lon, drawn.work_lat).mean() <= 0.55
+
+
+def test_telecommuting_shortens_daily_ranges_a_little_as_in_figure_13(real_data):
+    example = runpy.run_path(EXAMPLES / "where_telecommuting.py")
+    for found in example["comparisons"](real_data, 2000).values():
+        paired = found.scenarios[0].differences["daily_range_m"]
+        assert -0.1 * paired.baseline < paired.low < paired.high < 0
+
+
+def test_more_records_bring_a_model_closer_as_in_figure_10(real_data):
+    found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 3000)
+    public, hybrid, *fitted = (one.errors.hourly_emd_m for one in found.synthetic)
+    assert public > hybrid > max(fitted)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from census_town import people, town
+from scipy.stats import ttest_rel
+
+import wherewalk
+from wherewalk.validate.paired import Difference
+
+RUN = {"people": 500, "days": 3, "seed": 1}
+
+
+@pytest.fixture(scope="module")
+def scenario():
+    return wherewalk.whatif(
+        town(), [{"kind": "telecommute", "share": 0.2}, {"kind": "remove_homes", "share": 0.1}]
+    )
+
+
+def test_the_interval_is_that_of_a_paired_test():
+    rng = np.random.default_rng(0)
+    before = rng.normal(100, 30, 5000)
+    after = before + rng.normal(1, 2, 5000)
+    found, expected = Difference.of(before, after), ttest_rel(after, before).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected, abs=1e-4)
+    assert Difference.of(before[:1], after[:1]) is None
+
+
+def test_compare_pairs_a_scenario_with_its_baseline(scenario, cli, tmp_path):
+    paths = tmp_path / "baseline.parquet", tmp_path / "<b>.csv"
+    runs = [
+        wherewalk.generate(model, path, **RUN) for model, path in zip((town(), scenario), paths, strict=True)
+    ]
+    (effect,) = cli("compare", *paths, "--report", tmp_path / "report.html", "--json")["scenarios"]
+    stayed = people(scenario, 500)
+    assert (effect["people"], effect["only_in_baseline"], effect["only_in_scenario"]) == (
+        len(stayed),
+        runs[1].people_removed,
+        0,
+    )
+    assert effect["people_changed"] == pytest.approx((stayed.commute_m == 0).sum(), abs=2)
+    assert effect["differences"]["daily_range_m"]["high"] < 0
+    assert (
+        effect["differences"]["records_a_day"]["low"] == effect["differences"]["records_a_day"]["high"] == 0
+    )
+    table = runs[0].table.to_pandas().query("user in @stayed.index")
+    a_day = table.groupby(["user", table.time.dt.day]).size().groupby("user").mean().mean()
+    assert effect["differences"]["records_a_day"]["baseline"] == pytest.approx(a_day)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "The difference map" in page
+    assert "Scenario &lt;b&gt;.csv" in page
+
+
+def test_runs_with_other_seeds_are_not_paired_and_a_warning_says_so(scenario):
+    baseline = wherewalk.generate(town(), **RUN)
+    others = [wherewalk.generate(model, **RUN | {"seed": 2}) for model in (scenario, town())]
+    found = wherewalk.compare(baseline, others)
+    assert not found.scenarios
+    assert sum("the same --seed" in text for text in found.warnings) == 1
