@@ -29,8 +29,8 @@ _NEVER = 1e-30
 def calibrated(city: City, work: Work) -> City:
     """The city with its `Routine` tuned, and a note of how close it came."""
     ground = Ground(city)
-    zone_count = np.clip(city.maps["homes"].weights.sum() / 25, 1, 150)
-    zones = divide(city.grid, ground.visits, ground.visits.sum() / zone_count)
+    zone_count = np.clip(city.maps["homes"].weights.sum() / 25, 1, scales.MAX_ZONES)
+    zones = city.maps.get("zones") or divide(city.grid, ground.visits, ground.visits.sum() / zone_count)
     ground.city = city = replace(
         city, maps=city.maps | {"zones": zones, "job_factors": job_factors(ground, work)}
     )

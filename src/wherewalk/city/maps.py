@@ -21,7 +21,7 @@ _QUADRANTS = np.arange(4)
 _SMOOTHING_SIDE = 256
 
 
-def key_of(level: int, node: Ints, quadrants: Ints | int) -> Ints:
+def key_of(level: Ints | int, node: Ints, quadrants: Ints | int) -> Ints:
     """Pack a key. At level 0 the node is a cell, and its quadrants are `WHOLE`."""
     return level << _LEVEL_SHIFT | node.astype(np.int64) << 4 | quadrants
 

@@ -13,10 +13,10 @@ from wherewalk.city.budget import Budget, Noisy
 from wherewalk.city.histograms import Histogram, Shape, count_histogram, exact_counts, regrouped
 from wherewalk.city.maps import WHOLE, PooledMap, divide, key_of, pyramid, unpacked
 from wherewalk.city.protect import Protected
-from wherewalk.city.scales import SHAPES
+from wherewalk.city.scales import MAX_ZONES, SHAPES
 from wherewalk.city.summarise import Caps, Counts, Parts, Plan, count
 from wherewalk.city.tally import UNIT, Tally
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.clock import day_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.grid import Grid
@@ -34,6 +34,7 @@ _SIZES = np.unique(np.ceil(2 ** (np.arange(49) / 2)).astype(np.int64))
 _OVER_CAP = 1500
 """About this many people, over epsilon, are weighed down: any fewer and the added noise outweighs the bias."""
 _REGION_PEOPLE = 10_000
+_ZONE_PEOPLE = 6000
 _WIDTHS = {"minutes": 15, "moves": 3, "novelty": 4, "further": 2, "spread": 2, "rate": 2}
 """Bins that are joined before the noise, which is the same for a wide bin as for a narrow one."""
 _SURE = 5.5
@@ -68,15 +69,15 @@ def noised(
     )
     counts = count(plan, parts, work, "Counting")
 
-    def tree(name: str, prior: Floats | None, groups: int = 1, finest: int = 0) -> PooledMap:
-        return _noisy_map(name, counts[name], grid, budget, caps.of(name), prior, groups, finest)
-
-    maps = {"visits": tree("visits", None)}
-    if not len(maps["visits"].keys):
+    visits = _noisy_map("visits", counts["visits"], grid, budget, caps.shares, None)
+    if not len(visits.keys):
         raise _too_few(budget)
-    prior = maps["visits"].smooth()
-    maps |= {name: tree(name, prior) for name in ("homes", "jobs", "finds")}
-    maps["hourly"] = tree("hourly", prior, SLOTS, min(2, grid.depth - 2))
+    prior, maps = visits.smooth(), {"visits": visits}
+    for name in ("homes", "jobs", "finds"):
+        maps[name] = _noisy_map(name, counts[name], grid, budget, caps.of(name), prior)
+    zones = np.clip(people * budget.epsilon / _ZONE_PEOPLE, 1, MAX_ZONES)
+    maps["zones"] = divide(grid, prior, prior.sum() / zones)
+    maps["hourly"] = _noisy_hours(counts["hourly"], maps["zones"], prior, budget, caps.shares)
     maps["regions"] = divide(grid, maps["homes"].dense(), _REGION_PEOPLE / min(budget.epsilon, 10))
 
     shapes = SHAPES | {"commute_by_home": Shape(len(maps["regions"].keys), SHAPES["commute"].bins)}
@@ -145,7 +146,10 @@ def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
         if not (found := _extent(counts, noisy.sd)):
             continue
         first, stop = found
-        keep(group, stop, len(counts), counts[stop : stop + 3 if shape.tail else None].sum())
+        beyond = counts[stop:].sum()
+        if shape.tail:  # a tail holds little beside its last clear bin, however the noise falls
+            beyond = min(counts[stop : stop + 6].sum() - noisy.sd, 3 * counts[stop - 1])
+        keep(group, stop, len(counts), beyond)
         for at in range(stop - 1, first - 1, -1):
             if (weight := counts[at:stop].sum()) > noisy.sd * np.sqrt(stop - at) or at == first:
                 keep(group, at, at + 1 if counts[at] > _SURE * noisy.sd else stop, weight)
@@ -164,71 +168,71 @@ def _extent(counts: Floats, sd: float) -> tuple[int, int] | None:
             # Next to bins that are sure, a much weaker sign is enough.
             while first > 0 and counts[max(first - 2, 0) : first].mean() > sd:
                 first -= 1
-            while stop < len(counts) and counts[stop : stop + 2].mean() > sd:
+            while stop < len(counts) and counts[stop : stop + 2].mean() > 1.5 * sd:
                 stop += 1
             return int(first), int(stop)
     return None
 
 
+def _sums(cells: Tally, level: Ints | int, nodes: Ints) -> Ints:
+    """The exact weight under some nodes."""
+    keys, _, weights, _ = cells.entries()
+    codes, running = unpacked(keys)[1], np.r_[0, weights.cumsum()]
+    first, stop = (running[np.searchsorted(codes, nodes + end << 2 * level)] for end in (0, 1))
+    return np.asarray(stop - first)
+
+
+def _noisy_hours(cells: Tally, zones: PooledMap, prior: Floats, budget: Budget, cap: int) -> PooledMap:
+    """Each slot's weight in each zone, in one look. Finer detail than that comes from the other maps."""
+    level, node, _ = unpacked(zones.keys)
+    nodes = np.arange(SLOTS)[:, None] << 2 * (zones.grid.depth - level) | node
+    counts = budget.look("hourly", _sums(cells, level, nodes), cap).counts
+    usual = np.bincount(zones.labels() + 1, prior)[1:] / prior.sum()
+    weights = counts.clip(0.05 * usual * counts.sum(axis=1, keepdims=True).clip(0))
+    return PooledMap(zones.grid, key_of(level, nodes, WHOLE).ravel(), weights.astype(np.float32).ravel())
+
+
 def _noisy_map(
-    name: str,
-    cells: Tally,
-    grid: Grid,
-    budget: Budget,
-    cap: int,
-    prior: Floats | None,
-    groups: int,
-    finest: int,
+    name: str, cells: Tally, grid: Grid, budget: Budget, cap: int, prior: Floats | None
 ) -> PooledMap:
     """Go down the quadtree two levels at a time, looking only under nodes that stand out from the noise.
 
-    The nodes of one level share no record, so each level is one look. With a ``prior``, a map that is already
-    private, faint nodes take after it; without one, they are kept only if they stand out together.
+    The nodes of one level share no record, so each level is one look. Faint nodes take after the ``prior``,
+    a map that is already private, or else after their siblings.
     """
-    keys, _, weights, _ = cells.entries()
-    codes, running = unpacked(keys)[1], np.r_[0, weights.cumsum()]
-    levels, priors = (
-        sorted({*range(grid.depth - 2, finest, -2), finest}, reverse=True),
-        pyramid(prior) if prior is not None else None,
-    )
-    nodes, mass, above = np.arange(groups), None, grid.depth
-    found_keys, found_weights = [], []
+    levels = [*range(grid.depth - 2, 0, -2), 0]
+    priors = pyramid(np.ones(grid.side**2) if prior is None else prior)
+    nodes, mass, above = np.zeros(1, np.int64), None, grid.depth
+    keys, weights = [], []
     for level in levels:
         children = nodes[:, None] << 2 * (above - level) | np.arange(4 ** (above - level))
-        first, stop = (running[np.searchsorted(codes, children + end << 2 * level)] for end in (0, 1))
-        noisy = budget.look(name, stop - first, cap, len(levels))
-        shares = (
-            _standing_out(noisy)
-            if priors is None
-            else _shrunk(noisy, priors[level][children % len(priors[level])], mass)
-        )
-        # A parent's own count is better than the sum of its children's; where they show nothing, it stays whole.
-        totals = shares.sum(axis=1)
+        noisy = budget.look(name, _sums(cells, level, children), cap, len(levels))
+        shares, telling = _estimates(noisy, priors[level][children], 2.5 if mass is None else 0.5)
         if mass is not None:
-            found_keys.append(key_of(above, nodes[totals == 0], WHOLE))
-            found_weights.append(mass[totals == 0])
-            shares = shares * (mass / np.where(totals > 0, totals, 1))[:, None]
-        deeper = (shares > 6 * noisy.sd) & (level > finest)
+            # A node stays whole if its children tell nothing. Its own count is better than the sum of theirs.
+            keys.append(key_of(above, nodes[~telling], WHOLE))
+            weights.append(mass[~telling])
+            shares = shares * (telling * mass / shares.sum(axis=1).clip(1e-9))[:, None]
+        deeper = (shares > 6 * noisy.sd) & (level > 0)
         leaves = (shares > 0) & ~deeper
-        found_keys.append(key_of(level, children[leaves], WHOLE))
-        found_weights.append(shares[leaves])
+        keys.append(key_of(level, children[leaves], WHOLE))
+        weights.append(shares[leaves])
         nodes, mass, above = children[deeper], shares[deeper], level
-    return PooledMap(grid, np.concatenate(found_keys), np.concatenate(found_weights).astype(np.float32))
+    return PooledMap(grid, np.concatenate(keys), np.concatenate(weights).astype(np.float32))
 
 
-def _standing_out(noisy: Noisy) -> Floats:
+def _estimates(noisy: Noisy, prior: Floats, least: float) -> tuple[Floats, Bools]:
+    """The weight of each of some sets of siblings, and whether any in a set is clear of the noise.
+
+    The faint ones share their sum if it is ``least`` deviations above nothing, each between its own count and
+    what the prior expects, by how far its count can be trusted.
+    """
     clear = noisy.counts > 4 * noisy.sd
-    rest = np.where(clear, 0, noisy.counts).sum(axis=1, keepdims=True)
-    rest *= rest > 2.5 * noisy.sd * np.sqrt((~clear).sum(axis=1, keepdims=True))
-    lean = np.where(clear, 0, noisy.counts.clip(0) + noisy.sd / 4)
-    return np.where(clear, noisy.counts, rest * lean / lean.sum(axis=1, keepdims=True).clip(1e-300))
-
-
-def _shrunk(noisy: Noisy, prior: Floats, mass: Floats | None) -> Floats:
-    """Between the noisy counts and what the prior expects, by how far each can be trusted."""
-    counts = noisy.counts * (prior > 0)
-    shares = prior / prior.sum(axis=1, keepdims=True).clip(1e-300)
-    total = counts.sum(axis=1, where=shares > 0.02).clip(0) if mass is None else mass
-    expected = shares * total[:, None]
-    surprise = (0.7 * expected) ** 2 + ((counts - expected) ** 2 - (3 * noisy.sd) ** 2).clip(0)
-    return (expected + (counts - expected) * surprise / (surprise + noisy.sd**2)).clip(0)
+    faint = ~clear & (prior > 0)
+    rest = noisy.counts.sum(axis=1, keepdims=True, where=faint)
+    rest *= rest > least * noisy.sd * np.sqrt(faint.sum(axis=1, keepdims=True))
+    expected = rest * prior * faint / prior.sum(axis=1, keepdims=True, where=faint).clip(1e-300)
+    trust = expected**2 / (expected**2 + 2 * noisy.sd**2)
+    guess = (expected + trust * (noisy.counts - expected)).clip(0)
+    guess *= rest / guess.sum(axis=1, keepdims=True).clip(1e-9)
+    return np.where(clear, noisy.counts, guess), clear.any(axis=1)

@@ -40,6 +40,9 @@ PAUSES = 8
 TURNS = 3
 """A move goes back, sideways or on, within 60 degrees, from the day's last one."""
 
+MAX_ZONES = 150
+"""A zone holds at most this part of the records: one in so many."""
+
 SHAPES = {
     "classes": Shape(MAX_CLASSES, 1, tail=False),
     "minutes": Shape(2 * MAX_CLASSES, MINUTES, tail=False),

@@ -7,8 +7,9 @@ import numpy as np
 
 from wherewalk.city import scales
 from wherewalk.city.ground import Ground
+from wherewalk.city.histograms import Shape
 from wherewalk.city.model import Routine
-from wherewalk.city.observe import observe
+from wherewalk.city.observe import Seen, observe
 from wherewalk.city.population import draw_people, draws_of
 from wherewalk.city.routine import Roaming, busy_class, commuter_class
 from wherewalk.city.scales import SHAPES
@@ -21,6 +22,7 @@ from wherewalk.people.habits import SLOTS
 _CHUNKS = 4
 """Fixed, not the number of threads, so that a model does not depend on that."""
 _MONDAY = 4
+_BY_RECORD = ("gaps", "jumps", "roles", "stays", "moves", "turns", "novelty", "hourly")
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,10 @@ class Simulator:
         records = np.clip(20 * people, 300_000, 1_200_000)
         weeks = max(min(round(days.sum() / people / 7), int(records / 1000 / a_week), 26), 1)
         self._calendar = Calendar.of(None, city.habits, _MONDAY, 7 * weeks)
-        caps = {spent["table"]: spent["sensitivity"] for spent in city.notes.get("budget", [])}
-        longer = 7 * weeks * people / days.sum()
-        self._caps = {name: caps[name] * longer for name in ("jumps", "gaps") if name in caps}
+        longer, ledger = 7 * weeks * people / days.sum(), city.notes.get("budget", [])
+        self._caps = {
+            one["table"]: one["sensitivity"] * longer for one in ledger if one["table"] in _BY_RECORD
+        }
         self._people = np.clip(records / a_week / weeks, 200, 100_000)
 
     def __call__(self, routine: Routine, appeal: Floats, seed: int, size: float) -> Trial:
@@ -83,13 +86,9 @@ class Simulator:
         slots, anchors = city.habits.slots(part.local_s), people.points_m[active].astype(np.float32)
         seen = observe(part, slots, anchors, city.grid, city.habits, calendar.days)
 
-        counts = {n: _count(s.group, s.at, SHAPES[n].groups, SHAPES[n].bins) for n, s in seen.tables.items()}
-        for name, cap in self._caps.items():  # weigh busy people down as the real ones were
-            person, _, at = seen.tables[name]
-            counts[name] = np.bincount(at, (cap / np.bincount(person).clip(cap))[person], SHAPES[name].bins)[
-                None
-            ]
-        counts["zones"] = _count(slots, self.zone_of[city.grid.cells(x_m, y_m)], SLOTS, self.zones)
+        zones = Seen(seen.person, slots, self.zone_of[city.grid.cells(x_m, y_m)])
+        counts = {name: self._count(name, SHAPES[name], one) for name, one in seen.tables.items()}
+        counts["zones"] = self._count("hourly", Shape(SLOTS, self.zones), zones)
         (person, day), firsts = np.nonzero(schedule.counts), seen.days.starts[:-1]
         week = np.searchsorted(seen.weeks[:, 0], firsts, "right") - 1
         days = {
@@ -107,7 +106,12 @@ class Simulator:
         }
         return Trial(counts, days, seen.tables["jumps"].at)
 
-
-def _count(group: Ints | int, at: Ints, groups: int, bins: int) -> Floats:
-    codes = np.asarray(group, np.int64) * bins + at
-    return np.bincount(codes, minlength=groups * bins).reshape(groups, bins).astype(np.float64)
+    def _count(self, table: str, shape: Shape, seen: Seen) -> Floats:
+        """Count observations, weighing busy people down as a private fit weighed the real ones."""
+        weights = None
+        if cap := self._caps.get(table):
+            weights = (cap / np.bincount(seen.person).clip(cap))[seen.person]
+        codes = np.asarray(seen.group, np.int64) * shape.bins + seen.at
+        return (
+            np.bincount(codes, weights, shape.groups * shape.bins).reshape(-1, shape.bins).astype(np.float64)
+        )

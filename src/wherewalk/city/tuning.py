@@ -55,6 +55,8 @@ class Targets:
         self._traits = TraitTuner(real, self._values)
         # With few people to a zone its shares are mostly chance, so its factors are pulled back towards 1.
         self._doubt = 0.01 + 0.2 * min(10 * zones / city.maps["homes"].weights.sum(), 1)
+        # So are those of a zone and hour whose count is mostly the noise of a private fit.
+        self._noise = (4 * self._unseen.get("hourly", 0) ** 2 / real["zones"].clip(1e-9) ** 2).clip(max=0.7)
 
     def improved(self, logs: Logs, first: Logs, trial: Trial, pace: float) -> Logs:
         """The odds after one step, ``pace`` times as long as usual. They began at ``first``."""
@@ -63,7 +65,7 @@ class Targets:
         steps["zone"] = 0.5 * _log_ratio(self.real["zones"], made["zones"], 1)
         steps["appeal"] = 0.5 * _log_ratio(self.real["appeal"], made["zones"].sum(axis=0))
         # Tables can ask for what cannot all be had at once. Pulled back and fenced in, no odds run away.
-        pulls = dict.fromkeys(_TRAITS, 0.03) | dict.fromkeys(("zone", "appeal"), self._doubt)
+        pulls = dict.fromkeys(_TRAITS, 0.03) | {"appeal": self._doubt, "zone": self._doubt + self._noise}
         new = {}
         for name, value in logs.items():
             moved = value - first[name]
@@ -133,12 +135,17 @@ class Targets:
             counts[:, NEW] += counts[:, BACK]
             counts[:, BACK] = 0
         move = 0.5 * self._compared("moves", real, moves, (1, 2))
-        move[:OVERNIGHT] += 0.3 * _log_ratio(self.real["jumps"][0], made["jumps"][0])
-        move[:, BACK] = 0.5 * (known[:, 0] - known[:, 1])
         stays, turns = self._choices("stays", made, 2), self._choices("turns", made, TURNS)[0].T
+        stay = 0.6 * move[:, STAY, 0] + 0.25 * (stays[:, 1] - stays[:, 0])
+        # The finer tables only share each length out. How common it is in all is left to the table of jumps.
+        jumps, staying = 0.7 * _log_ratio(self.real["jumps"][0], made["jumps"][0]), made["stays"][1::2]
+        within = slice(OVERNIGHT)
+        move[within] += jumps - np.average(move[within], (0, 1), moves[within] + 1e-9)
+        stay[:, within] += jumps[0] - np.average(stay[:, within], weights=staying[:, within] + 1e-9)
+        move[:, BACK] = 0.5 * (known[:, 0] - known[:, 1])
         return {
             "move": move,
-            "stay": 0.6 * move[:, STAY, 0] + 0.25 * (stays[:, 1] - stays[:, 0]),
+            "stay": stay,
             "turn": 0.5 * (turns - turns[:, 1:2]),
             "role": 0.5 * self._choices("roles", made, ROLES).swapaxes(1, 2),
         }
