@@ -17,7 +17,19 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a function of arrays on first use. It is cached on disk and releases the GIL."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compiled(function)
+
+
+def lean_kernel(function: _Function) -> _Function:
+    """A `kernel` that makes no array of its own, and so need not count references to those that it is given.
+
+    Counting is atomic, and dominates a small function that takes many arrays and runs for every record.
+    """
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: _Function, **options: bool) -> _Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError, AttributeError):  # no folder can be written to, or compiling is switched off
         compiled.enable_caching()
     return cast(_Function, compiled)
