@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherewalk.city.model import City
-from wherewalk.core.arrays import Floats, Ints, grouped, kernel
+from wherewalk.core.arrays import Floats, Ints, grouped, lean_kernel
 from wherewalk.core.grid import cell_at, column_and_row
 from wherewalk.core.streams import Stream, uniform
 from wherewalk.people.coverage import Coverage
@@ -81,7 +81,7 @@ class Ground:
         return allowed
 
 
-@kernel
+@lean_kernel
 def cell_of(sites: Sites, x_m: float, y_m: float) -> int:
     """The cell of a point, or -1 beyond the grid."""
     column, row = (
@@ -91,7 +91,7 @@ def cell_of(sites: Sites, x_m: float, y_m: float) -> int:
     return cell_at(column, row) if 0 <= column < sites.side and 0 <= row < sites.side else -1
 
 
-@kernel
+@lean_kernel
 def point_in(stream: Stream, sites: Sites, cell: int) -> tuple[float, float]:
     """A point drawn inside a cell, clear of its edges by more than output is rounded."""
     column, row = column_and_row(cell)
@@ -99,7 +99,7 @@ def point_in(stream: Stream, sites: Sites, cell: int) -> tuple[float, float]:
     return x_m, (row - sites.side // 2 + 0.001 + 0.998 * uniform(stream)) * sites.cell_m
 
 
-@kernel
+@lean_kernel
 def settle(stream: Stream, sites: Sites, cell: int, x_m: float, y_m: float) -> tuple[float, float, int]:
     """A point in a cell as it is, with tower -1; or, with public towers, one of those that serve the cell."""
     if not len(sites.towers):

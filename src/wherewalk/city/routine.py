@@ -21,6 +21,7 @@ import numpy as np
 
 from wherewalk.city import scales
 from wherewalk.city.ground import Ground, Sites, cell_of, point_in, settle
+from wherewalk.city.guided import Guided, guided_pick
 from wherewalk.city.maps import pyramid
 from wherewalk.city.model import BUSY, DRIVE, DUTY, LEVELS, REACH, STRIDE, TRAITS, ZEST, Routine
 from wherewalk.city.observe import pause_class, role_of, turn_of
@@ -28,7 +29,7 @@ from wherewalk.city.population import Population
 from wherewalk.city.scales import AGAIN, AT_WORK, AWAY, BACK, NEAR_HOME, NEAR_WORK, NEW, OVERNIGHT, length_bin
 from wherewalk.city.times import Calendar, Schedule
 from wherewalk.city.visits import Visits
-from wherewalk.core.arrays import Bools, Floats, Ints, kernel
+from wherewalk.core.arrays import Bools, Floats, Ints, lean_kernel
 from wherewalk.core.streams import Purpose, Stream, normal, pick, restart, uniform
 from wherewalk.people.places import OTHER
 
@@ -72,6 +73,7 @@ class Town(NamedTuple):
     edges_m: Floats
     strides: Floats
     elsewhere: Floats
+    lengths: Guided
     scale: np.float32
     radius: np.float32
 
@@ -84,13 +86,15 @@ class Roaming:
         levels, scale = pyramid(appeal), scales.length_scale(cell_m)
         powers = np.log2(STEPS[STRIDE, LEVELS // 2 + 1]) * np.arange(1 - LEVELS, LEVELS)
         strides = (scales.middles(scales.length_edges_m(cell_m)) / 2000) ** powers[:, None]
+        elsewhere = routine.move[:, None, NEW] * strides
         self._town = Town(
             np.concatenate(levels, dtype=np.float32),
             np.cumsum([0, *map(len, levels[:-1])]),
             (zones.labels() % (len(zones.keys) + 1)).astype(np.uint16),
             scales.length_edges_m(cell_m),
             strides.astype(np.float32),
-            (routine.move[:, None, NEW] * strides).cumsum(axis=2),
+            elsewhere.sum(axis=2),
+            Guided.of(elsewhere),
             scale,
             np.float32(ground.city.habits.place_radius_m**2 * scale),
         )
@@ -150,7 +154,7 @@ def busy_class(counts: Ints) -> Ints:
     return np.frexp((counts - 1).clip(0))[1].clip(max=BUSY - 1)
 
 
-@kernel
+@lean_kernel
 def _live(
     numbers: Ints,
     anchors: Floats,
@@ -184,7 +188,7 @@ def _live(
     for p in range(len(numbers)):
         restart(stream, seed, _MOVES, numbers[p])
         me.works, me.here, me.visits = commuter[p] > 0, 0, 0
-        me.known = me.found = 1 + me.works
+        me.known = me.found = me.seen = 1 + me.works
         for k in range(me.known):
             place, today[k] = places[k], k
             place.x = points_m[count, 0] = anchors[p, k, 0]
@@ -203,7 +207,7 @@ def _live(
                     levels[p, day, trait] = pick(
                         stream, odds.day[commuter[p], int(off[day]), busy[p, day], trait]
                     )
-                _wake(me, places, levels[p, -1], levels[p, day])
+                _wake(me, places, today, levels[p, -1], levels[p, day])
             for record in range(counts[p, day]):
                 me.slot = (local_s[i] - (0 if off[day] else shift_s)) // 3600 % 24 + 24 * off[day]
                 me.pause = pause_class(utc_s[i] - utc_s[i - 1]) if record else OVERNIGHT
@@ -232,21 +236,21 @@ def _live(
     return count
 
 
-@kernel
+@lean_kernel
 def _pull(me: Any, apart: float, role: int) -> float:
     """What today's reach and duty make of a place."""
     return float((me.duty if role in (AT_WORK, NEAR_WORK) else 1) / (1 + (apart * me.per_reach) ** 2))
 
 
-@kernel
+@lean_kernel
 def _turning(me: Any, odds: Floats, ahead: float, squared: float) -> float:
     """What the turn of a move makes of it."""
     turn = turn_of(ahead, squared)
     return odds[me.pause, np.uint32(turn)] * (me.drive if turn == 2 else np.float32(1))  # type: ignore[no-any-return]
 
 
-@kernel
-def _wake(me: Any, places: Any, own: Ints, daily: Ints) -> None:
+@lean_kernel
+def _wake(me: Any, places: Any, today: Ints, own: Ints, daily: Ints) -> None:
     """Begin a day with these levels."""
     me.per_reach = 1 / (USUAL_REACH_M * STEPS[REACH, own[REACH]] * STEPS[REACH, daily[REACH]]) ** 2
     me.zest = STEPS[ZEST, own[ZEST]] * STEPS[ZEST, daily[ZEST]]
@@ -254,19 +258,19 @@ def _wake(me: Any, places: Any, own: Ints, daily: Ints) -> None:
     me.drive = STEPS[DRIVE, own[DRIVE]] * STEPS[DRIVE, daily[DRIVE]]
     me.stride = own[STRIDE] + daily[STRIDE]
     me.on_x = me.on_y = 0
+    for k in range(1 + me.works, me.seen):
+        places[today[k]].move = BACK
     me.seen = 1 + me.works
-    for k in range(me.seen, me.known):
-        places[k].move = BACK
 
 
-@kernel
+@lean_kernel
 def _being_at(me: Any, odds: Routine, place: Any) -> float:
     """The odds of being at a place now, however one gets there."""
     usual = odds.role[me.works, me.slot, place.role] * odds.zone[me.slot, place.zone]
     return float(usual * _pull(me, place.apart, place.role))
 
 
-@kernel
+@lean_kernel
 def _choose(
     stream: Stream, me: Any, places: Any, today: Ints, odds: Routine, town: Town, sums: Floats
 ) -> int:
@@ -284,19 +288,19 @@ def _choose(
             total += weight * _being_at(me, odds, place) / (seen - 1 - me.works if k > me.works else 1)
         sums[1 + k] = total
 
-    me.length = pick(stream, town.elsewhere[me.pause, me.stride])
+    me.length = guided_pick(stream, town.lengths, me.pause * len(town.strides) + me.stride)
     me.step_m = town.edges_m[me.length] + uniform(stream) * (
         town.edges_m[me.length + 1] - town.edges_m[me.length]
     )
     near = here.role != AWAY and me.step_m**2 * town.scale < town.radius
     role = NEAR_HOME + here.role % 2 if near else AWAY
     me.elsewhere = odds.role[me.works, me.slot, role] * _pull(me, here.apart + me.step_m**2, role)
-    sums[1 + seen] = total + town.elsewhere[me.pause, me.stride, -1] * me.elsewhere
+    sums[1 + seen] = total + town.elsewhere[me.pause, me.stride] * me.elsewhere
     chosen = pick(stream, sums[: 2 + seen]) if sums[1 + seen] > 0 else 0
     return np.int64(me.here) if chosen == 0 else today[chosen - 1] if chosen <= seen else -1  # type: ignore[no-any-return]
 
 
-@kernel
+@lean_kernel
 def _recall(stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sums: Floats) -> int:
     """A place of an earlier day about ``me.step_m`` away, or -1 for a new one."""
     here, known = places[me.here], np.int64(me.known)
@@ -317,7 +321,7 @@ def _recall(stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sum
     return (pick(stream, sums[:known]) if total > 0 else 0) or -1
 
 
-@kernel
+@lean_kernel
 def _explore(
     stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sites: Sites, headings: Floats
 ) -> tuple[int, float, float]:
@@ -362,7 +366,7 @@ def _explore(
     return node, x, y
 
 
-@kernel
+@lean_kernel
 def _remember(me: Any, places: Any, town: Town, x_m: float, y_m: float, cell: int, number: int) -> int:
     """Keep a new place, and return where. With no room, forget the oldest of the least visited."""
     at = np.int64(me.known)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wherewalk.city import scales
+from wherewalk.city.guided import Guided, guided_pick
 from wherewalk.city.model import City
 from wherewalk.city.population import Population, with_fallback
 from wherewalk.city.scales import COUNT_EDGES, GAP_EDGES_S, RATE_EDGES, SPREAD_EDGES
@@ -64,10 +65,10 @@ class Timing:
     def __init__(self, city: City, workless: float = 0.5, *, bursty: bool) -> None:
         tables, routine = city.tables, city.routine
         self._bursty, self._classes = bursty, tables["classes"].dense()[:, 0].cumsum()
-        self._minutes = call_minutes(city)
+        minutes = call_minutes(city)
         if bursty:
-            self._minutes = self._minutes * routine.rhythm.reshape(2, 24).repeat(60, axis=1)
-            self._burst = np.r_[1, routine.burst].cumsum(dtype=np.float64)
+            minutes = minutes * routine.rhythm.reshape(2, 24).repeat(60, axis=1)
+            self._burst = Guided.of(np.r_[1, routine.burst])
             self._tick_s, self._shape = int(routine.clockwork[0]), tuple(map(float, routine.clockwork[1:4]))
             self._workless = NormalDist().inv_cdf(np.clip(workless, 0.01, 0.99))
             by_day = tables["day_records"].dense()
@@ -75,11 +76,11 @@ class Timing:
             self._shares /= self._shares.sum(axis=1, keepdims=True)
             self.records_a_day = float((self._shares @ scales.middles(COUNT_EDGES)).max())
         else:
-            self._burst, self._tick_s = np.ones(1), 1
+            self._burst, self._tick_s = Guided.of(np.ones(1)), 1
             rates, self._spreads = tables["rate"].dense()[0], spreads_by_rate(city).cumsum(axis=1)
             self._rates = rates.cumsum()
             self.records_a_day = float(rates @ scales.middles(RATE_EDGES) / rates.sum())
-        self._minutes = np.ascontiguousarray(self._minutes.cumsum(axis=2))
+        self._minutes = Guided.of(minutes[: 1 + int(tables["classes"].spans[:, 0].max())])
 
     def __call__(self, people: Population, calendar: Calendar, seed: int) -> Schedule:
         """Draw how many records each person makes each day, and when."""
@@ -192,8 +193,8 @@ def _times(
     midnights_s: Ints,
     changes_s: Ints,
     classes: Floats,
-    minutes: Floats,
-    burst: Floats,
+    minutes: Guided,
+    burst: Guided,
     tick_s: int,
 ) -> Ints:
     """Each record is timed afresh from the person's class, or follows the last one drawn after a gap."""
@@ -205,7 +206,7 @@ def _times(
             stop, length_s = first + counts[p, day], midnights_s[day + 1] - midnights_s[day]
             t_s = length_s
             for i in range(first, stop):
-                gap = pick(stream, burst) - 1 if len(burst) > 1 else -1
+                gap = guided_pick(stream, burst, 0) - 1
                 if gap >= 0:
                     least, beyond = (
                         math.ceil(GAP_EDGES_S[gap] / tick_s),
@@ -214,7 +215,11 @@ def _times(
                     t_s += (least + int(uniform(stream) * (beyond - least))) * tick_s
                 if gap < 0 or t_s >= length_s:
                     t_s = (
-                        int(60 * (pick(stream, minutes[kind, int(off[day])]) + uniform(stream)) / tick_s)
+                        int(
+                            60
+                            * (guided_pick(stream, minutes, 2 * kind + off[day]) + uniform(stream))
+                            / tick_s
+                        )
                         * tick_s
                     )
                     t_s += (length_s - DAY_S) * (t_s >= changes_s[day])

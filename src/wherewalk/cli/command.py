@@ -66,6 +66,26 @@ _JSON = Annotated[bool, typer.Option("--json", help="Print one JSON object inste
 _Command = Callable[..., "Result"]
 
 
+class Command(typer.core.TyperCommand):
+    """Help that spells arguments as they were declared, and sets the many reading options apart."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(p.metavar or "" for p in self.params if p.param_type_name == "argument")]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        reads = {p.name for p in self.params} >= set(READING)
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": [], "Reading records": []}
+        for p in self.get_params(ctx):
+            if p.param_type_name == "argument":
+                sections["Arguments"].append((p.metavar or "", getattr(p, "help", "")))
+            elif record := p.get_help_record(ctx):
+                sections["Reading records" if reads and p.name in READING else "Options"].append(record)
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
 def command(app: typer.Typer, *shared: Options) -> Callable[[_Command], _Command]:
     """Add a function to ``app`` as a command. The ``shared`` options arrive in its ``**`` parameter."""
     extra = {name: annotation for group in shared for name, annotation in group.items()}
@@ -82,7 +102,7 @@ def command(app: typer.Typer, *shared: Options) -> Callable[[_Command], _Command
         parameters += [inspect.Parameter("as_json", keyword, default=False, annotation=_JSON)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
-        app.command()(run)
+        app.command(cls=Command, short_help=(function.__doc__ or "").partition("\n")[0])(run)
         return function
 
     return register
