@@ -43,7 +43,8 @@ def test_the_command_finds_a_walk_behind_noisy_fixes(cli, tmp_path):
     found = cli("flights", source, "-o", model, "--steps", steps, "--report", report, "--json")
     walk = load(model)
     assert (walk.flights_m.exponent, walk.pauses_s.exponent) == pytest.approx((1.3, 0.7), abs=0.15)
-    assert (walk.to_dict(), walk.privacy.level) == (found["model"], "personal")
+    assert (walk.to_dict(), walk.privacy.level) == (found["model"], "summary")
+    assert found["privacy"]["level"] == "personal"
     real = wherewalk.flights(frame)
     assert_alike(real, model=model)
     assert found["fidelity"]["close"]

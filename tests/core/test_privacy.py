@@ -4,6 +4,7 @@ from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
 
 WEAKEST_FIRST = [
     PERSONAL,
+    PERSONAL.summarised(),
     Privacy("pooled", 5),
     Privacy("pooled", 10),
     Privacy("differential", epsilon=1),

@@ -90,6 +90,13 @@ def test_encodings(tmp_path, encoding, title, name):
     assert outcome(save(tmp_path, f"{title}\n{text(rows)}".encode(encoding))) == (rows, {})
 
 
+@pytest.mark.parametrize("name", ["Zoë", "é", "Åsa", "µ7", "Łukasz", "王伟", "김민수", "Nguyễn", "😀"])
+@pytest.mark.parametrize("count", [1, 3, 30])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, name, count):
+    rows = [(name, *row[1:]) for row in ROWS[:count]]
+    assert outcome(save(tmp_path, text(rows).encode())) == (sorted(rows), {})
+
+
 def test_an_odd_byte_far_below_the_head_loses_no_row_and_merges_no_people(tmp_path):
     late = text([("Jos\xe9", *ROWS[0][1:]), ("Jos\xe8", *ROWS[0][1:])], None).encode("latin-1")
     assert read(save(tmp_path, text(ROWS * 120).encode() + late)).reading.people == 7

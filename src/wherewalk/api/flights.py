@@ -188,7 +188,7 @@ def flights(
             reading=reader.tally,
             privacy=reader.privacy,
             sweep=statistics.sweep(samples, work, tail_from_m) if sweep or report is not None else None,
-            model=model and replace(model, privacy=reader.privacy),
+            model=model and replace(model, privacy=reader.privacy.summarised()),
             fidelity=fidelity,
             written=written,
         )

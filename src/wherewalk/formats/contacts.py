@@ -16,8 +16,8 @@ from wherewalk.core.tracks import Scene, number_nodes
 from wherewalk.formats.columns import Chosen
 from wherewalk.formats.sheets import Block, Sheet, Source, files_and_frames, name_of, open_sheets
 from wherewalk.formats.times import UNREADABLE, TimeReader
-from wherewalk.formats.tracks import CONTACT_ROLES, as_seconds, check_usable, is_event_file, scene_of
-from wherewalk.formats.values import LeftOut, as_ids, as_text, filled_rows, first_match, is_null
+from wherewalk.formats.tracks import CONTACT_ROLES, as_seconds, is_event_file, scene_of
+from wherewalk.formats.values import LeftOut, as_ids, as_text, check_usable, filled_rows, first_match, is_null
 
 _WITH_ITSELF = "of a node with itself"
 _NUMBER = r"[-+]?(?:\d{1,10}(?:\.\d*)?|\.\d+)(?:[eE][-+]?0?\d)?"

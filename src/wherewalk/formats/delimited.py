@@ -12,36 +12,44 @@ import pyarrow as pa
 
 from wherewalk.core.errors import InputError
 
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 RAGGED = "with too few or too many fields"
 CUT_OFF = "cut off at the end of the file"
 
 _CHUNK_CHARACTERS = 1 << 22
 _HEAD_BYTES = 1 << 17
 _CELL_LINES = 1000
-_PACKINGS = (".gz", ".bz2", ".zst")
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "shift_jis", "cp1252"]
 
 
 def _opened(path: Path) -> Any:
-    packing = dict(zip(_PACKINGS, ("gzip", "bz2", "zstd"), strict=True)).get(path.suffix.lower())
-    return pa.input_stream(path, packing)
+    return pa.input_stream(path, PACKINGS.get(path.suffix.lower()))
+
+
+def decode(content: bytes, path: Path) -> tuple[str, str]:
+    """The text of a file, or of its head, and its encoding."""
+    from charset_normalizer import from_bytes
+
+    # A table is not prose: when its ids are judged as language, valid UTF-8 can lose to another encoding.
+    # So only four characters are judged, enough to tell a binary file. The rest just has to decode.
+    found = from_bytes(content, steps=1, chunk_size=4, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if (best := found.best()) is None:
+        raise InputError(f"{path} is not text, or has an encoding that is not read; save it as UTF-8")
+    return str(best), best.encoding.replace("ascii", "utf_8")
 
 
 def head_of(path: Path) -> tuple[list[str], str, int]:
     """The first lines of a file, its encoding, and about how many lines it has in all."""
-    from charset_normalizer import from_bytes
-
     with _opened(path) as stream:
         head = stream.read(_HEAD_BYTES)
     size = len(head)
     if size == _HEAD_BYTES:
-        size = path.stat().st_size * (8 if path.suffix.lower() in _PACKINGS else 1)
+        size = path.stat().st_size * (8 if path.suffix.lower() in PACKINGS else 1)
         end = max(head.rfind(b"\n"), head.rfind(b"\r"))
         head = head[: end + end % 2 if end > 0 else None]  # whole characters only
-    decoded = from_bytes(head).best()
-    if decoded is None:
-        raise InputError(f"{path} is not text; give CSV, gzipped CSV, Parquet or xlsx")
-    lines = re.split(r"\r\n?|\n", str(decoded))
-    return lines, decoded.encoding.replace("ascii", "utf_8"), size * len(lines) // max(len(head), 1)
+    text, encoding = decode(head, path)
+    lines = re.split(r"\r\n?|\n", text)
+    return lines, encoding, size * len(lines) // max(len(head), 1)
 
 
 def squeezed(text: str, delimiter: str) -> str:

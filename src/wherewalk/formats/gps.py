@@ -24,18 +24,24 @@ from wherewalk.core.work import Work
 from wherewalk.formats.columns import LAT, TOWER, USER
 from wherewalk.formats.gpsfiles import LOG_ENDINGS, is_log, open_log
 from wherewalk.formats.gpsfixes import Fixes, Limits, Rows, Tally
-from wherewalk.formats.records import ROLES, ReadOptions, chosen_columns, read_records
-from wherewalk.formats.sheets import RAGGED, Block, Sheet, Source, files_and_frames, name_of, open_sheets
+from wherewalk.formats.records import ROLES, ReadOptions, check_timed, chosen_columns, read_records
+from wherewalk.formats.sheets import (
+    RAGGED,
+    TABLE_ENDINGS,
+    Block,
+    Sheet,
+    Source,
+    files_and_frames,
+    name_of,
+    open_sheets,
+)
 from wherewalk.formats.times import UNREADABLE, TimeReader, time_columns
-from wherewalk.formats.tracks import as_seconds, check_usable, kind_of, read_tracks, scene_of
+from wherewalk.formats.tracks import as_seconds, kind_of, read_tracks, scene_of
 from wherewalk.formats.values import LeftOut, as_ids, as_positions, filled_rows, is_null
 
 MAX_FIXES = 200_000_000
 
-_PACKINGS = ("", ".gz", ".bz2", ".zst")
-_TEXT_ENDINGS = tuple(f".txt{packing}" for packing in _PACKINGS)
-_TABLE_ENDINGS: tuple[str, ...] = (".parquet", ".pq", ".parq", ".xlsx", ".xlsm", ".xls", ".ods")
-_TABLE_ENDINGS += tuple(kind + packing for kind in (".csv", ".tsv") for packing in _PACKINGS)
+_TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".txt"))
 
 
 class TraceReader:
@@ -85,7 +91,7 @@ class TraceReader:
         """The logs and the tables. Other text in a folder of logs, such as a licence, is passed over."""
         logs, tables, seen = [], [], set()
         for given in self.source if isinstance(self.source, list | tuple) and self.source else [self.source]:
-            items = files_and_frames(given, LOG_ENDINGS + _TABLE_ENDINGS + _TEXT_ENDINGS)
+            items = files_and_frames(given, LOG_ENDINGS + TABLE_ENDINGS)
             kinds = [
                 isinstance(item, Path)
                 and (item.name.lower().endswith(LOG_ENDINGS) or not self._by_hand)
@@ -159,11 +165,7 @@ class TraceReader:
         outcomes = list(self.work.map(read, blocks, "Reading", here=True))
         for dropped in (*(outcome[2] for outcome in outcomes), ragged):
             left_out.add(dropped)
-        try:
-            check_usable(name_of(tables), sum(len(outcome[0]) for outcome in outcomes), left_out, "fixes")
-        except InputError as error:
-            hint = ". See --time-format and --time-column" if UNREADABLE in str(error) else ""
-            raise InputError(f"{error}{hint}") from None
+        check_timed(name_of(tables), sum(len(outcome[0]) for outcome in outcomes), left_out, "fixes")
         self.tally.left_out.add(left_out)
         names, numbers = number_nodes([ids.values for ids, _, _ in outcomes])
         by_block = np.split(numbers, np.cumsum([len(ids.values) for ids, _, _ in outcomes])[:-1])

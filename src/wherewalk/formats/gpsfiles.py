@@ -12,11 +12,11 @@ from xml.parsers import expat
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
 from wherewalk.core.arrays import Ints
 from wherewalk.core.errors import InputError
 from wherewalk.formats.columns import Columns
+from wherewalk.formats.delimited import decode
 from wherewalk.formats.sheets import Sheet, open_sheets
 
 LOG_ENDINGS = (".gpx", ".gpx.gz", ".plt", ".plt.gz")
@@ -83,11 +83,7 @@ def _content(path: Path, most: int) -> bytes:
 
 
 def _text(path: Path, content: bytes) -> str:
-    if content.isascii() and b"\0" not in content:
-        return content.decode()
-    if (decoded := from_bytes(content).best()) is None:
-        raise InputError(f"{path} is not text, so it is no GPS log")
-    return str(decoded).removeprefix("\ufeff")
+    return decode(content, path)[0].removeprefix("\ufeff")
 
 
 def _sheet(path: Path, columns: dict[str, pa.Array], first_row: int) -> Sheet:

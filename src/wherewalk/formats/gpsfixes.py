@@ -9,12 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped, kernel
-from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_zone, day_number, zone_at
+from wherewalk.core.clock import LAST_DAY, Clock, checked_zone, zone_at
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.projection import Bounds
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.records import ReadOptions
-from wherewalk.formats.values import LeftOut
+from wherewalk.formats.records import ReadOptions, chosen_days
+from wherewalk.formats.tidy import OUTSIDE
+from wherewalk.formats.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,12 +75,10 @@ class Limits:
     @classmethod
     def parse(cls, options: ReadOptions) -> Self:
         """Check the options."""
-        ends = (options.get("since"), "--since", FIRST_DAY), (options.get("until"), "--until", LAST_DAY)
-        first, last = (usual if day is None else day_number(day, option) for day, option, usual in ends)
         return cls(
             checked_zone(zone) if (zone := options.get("tz")) else None,
             options.get("bounds"),
-            None if (first, last) == (FIRST_DAY, LAST_DAY) else (first, last),
+            chosen_days(options),
             whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
         )
 
@@ -143,11 +142,11 @@ class Rows:
         if repeats:
             again = np.r_[False, (np.diff(rows.run) == 0) & (np.diff(rows.t_s) == 0)]
             same = np.r_[False, (np.diff(rows.east) == 0) & (np.diff(rows.north) == 0)]
-            tally.left_out.drop(keep, again & same, "that repeat another row")
-            tally.left_out.drop(keep, again, "at a second place at the same instant")
+            tally.left_out.drop(keep, again & same, REPEATED)
+            tally.left_out.drop(keep, again, SECOND_PLACE)
         if limits.bounds is not None:
             inside = Bounds.parse(limits.bounds, self.planar).contains(rows.east, rows.north)
-            tally.left_out.drop(keep, ~inside, "outside the area")
+            tally.left_out.drop(keep, ~inside, OUTSIDE)
         if limits.by_day:
             rows._choose_days(clocks, limits, keep, tally.left_out)
         if keep.any():
@@ -205,12 +204,12 @@ class Rows:
     def _choose_days(self, clocks: dict[int, Clock], limits: Limits, keep: Bools, left_out: LeftOut) -> None:
         day = ((self.t_s + self._offsets(clocks, local=False)) // DAY_S).astype(np.int64).clip(0, LAST_DAY)
         if limits.days:
-            left_out.drop(keep, (day < limits.days[0]) | (day > limits.days[1]), "outside the dates")
+            left_out.drop(keep, (day < limits.days[0]) | (day > limits.days[1]), OUTSIDE_DATES)
         if limits.min_days > 1:
             owner = self.owners[self.run]
             seen = np.unique((owner * (LAST_DAY + 1) + day)[keep]) // (LAST_DAY + 1)
             few = np.bincount(seen, minlength=owner.max() + 1)[owner] < limits.min_days
-            left_out.drop(keep, few, f"of people seen on fewer than {limits.min_days} days")
+            left_out.drop(keep, few, TOO_FEW_DAYS.format(limits.min_days))
 
     def _in_runs(self) -> Fixes:
         starts = self._starts()

@@ -23,7 +23,7 @@ from wherewalk.formats.shelves import Shelf, sample_lots
 from wherewalk.formats.tidy import OUTSIDE, Tidied, Tidy, by_person, positions
 from wherewalk.formats.times import UNREADABLE, time_columns
 from wherewalk.formats.towers import TowerTable, read_towers
-from wherewalk.formats.values import LeftOut
+from wherewalk.formats.values import LeftOut, check_usable
 
 ROLES = (USER, TIME, DATE, TOWER, *POSITION)
 _CENTRE_PEOPLE = 300
@@ -62,12 +62,12 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
     With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
     """
     chosen, name = chosen_columns(options), name_of(source)
-    days = _days(options)
+    days = chosen_days(options)
     min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
     zone = checked_zone(tz) if (tz := options.get("tz")) else None
     sheets, towers = _open(source, options.get("towers"), chosen)
     shelves, layout, found = scan(sheets, towers, options.get("time_format"), work)
-    _check_usable(name, found)
+    check_timed(name, found.rows, found.left_out, "records")
     if towers and towers.planar != layout.planar:
         raise InputError(f"{name} and {towers.name} must both be in degrees, or both in metres")
     named_towers = towers if layout.by_tower else None
@@ -151,7 +151,8 @@ def _privacy(sheet: Sheet) -> Privacy:
         return PERSONAL
 
 
-def _days(options: ReadOptions) -> tuple[int, int] | None:
+def chosen_days(options: ReadOptions) -> tuple[int, int] | None:
+    """The first and the last day to keep, if either was given."""
     since, until = options.get("since"), options.get("until")
     if since is None and until is None:
         return None
@@ -162,13 +163,10 @@ def _days(options: ReadOptions) -> tuple[int, int] | None:
     return first, last
 
 
-def _check_usable(name: str, found: Findings) -> None:
-    counts = found.left_out.counts
-    if not found.rows and not counts.total():
-        raise InputError(f"{name} has no records")
-    if counts.total() > found.rows:
-        way_out = ". See --time-format and --time-column" if counts.most_common(1)[0][0] == UNREADABLE else ""
-        raise InputError(f"most of {name} cannot be used: {found.left_out.commonest()}{way_out}")
+def check_timed(name: str, rows: int, left_out: LeftOut, what: str) -> None:
+    """`check_usable` for a table that is read with the options for times."""
+    unreadable = UNREADABLE in dict(left_out.counts.most_common(1))
+    check_usable(name, rows, left_out, what, ". See --time-format and --time-column" * unreadable)
 
 
 def _check_kept(name: str, tidied: list[Tidied], filtered: LeftOut, may_span: bool) -> None:

@@ -21,8 +21,8 @@ import pyarrow as pa
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.columns import Chosen, Columns, Role, known_in
+from wherewalk.formats.delimited import PACKINGS, Delimited, head_of, squeezed
 from wherewalk.formats.delimited import RAGGED as RAGGED
-from wherewalk.formats.delimited import Delimited, head_of, squeezed
 from wherewalk.formats.output import check_finished
 from wherewalk.formats.write import METADATA_KEY, SIDECAR
 
@@ -31,7 +31,8 @@ Source = Any
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
-_TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in ("", ".gz", ".bz2", ".zst"))
+_TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in ("", *PACKINGS))
+TABLE_ENDINGS = _PARQUET + _WORKBOOK + _TEXT
 _BATCH_ROWS = 1 << 18
 _HEAD_ROWS = 50
 
@@ -106,7 +107,7 @@ def open_sheets(
     return sheets
 
 
-def files_and_frames(source: Source, endings: tuple[str, ...] = _PARQUET + _WORKBOOK + _TEXT) -> list[Any]:
+def files_and_frames(source: Source, endings: tuple[str, ...] = TABLE_ENDINGS) -> list[Any]:
     """Unfold lists, folders and patterns into paths and tables. A folder gives its files with ``endings``."""
     if isinstance(source, list | tuple):
         if not source:

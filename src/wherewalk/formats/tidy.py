@@ -14,7 +14,7 @@ from wherewalk.core.records import Part
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.shelves import Rows, Shelf, StoredPart
 from wherewalk.formats.towers import TowerTable
-from wherewalk.formats.values import LeftOut
+from wherewalk.formats.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
 
 OUTSIDE = "outside the area"
 
@@ -56,7 +56,7 @@ class Tidy:
             utc_s = np.where(rows[1] & 1, utc_s, self.clock.utc(utc_s))
         if self.days:
             day = self.clock.local(utc_s) // DAY_S
-            left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), "outside the dates")
+            left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), OUTSIDE_DATES)
         left_out.drop(
             keep, ~(bounds.contains(east, north) if bounds else self.area.contains(x_m, y_m)), OUTSIDE
         )
@@ -70,7 +70,7 @@ class Tidy:
         if self.min_days > 1:
             resident = np.diff(np.searchsorted(ends, part.starts)) >= self.min_days
             visits = int(np.diff(part.starts)[~resident].sum())
-            left_out.counts[f"of people seen on fewer than {self.min_days} days"] += visits
+            left_out.counts[TOO_FEW_DAYS.format(self.min_days)] += visits
             if not resident.any():
                 return left_out
             ends = _day_ends(part := part.people(resident))
@@ -109,8 +109,8 @@ class Tidy:
             last = rows if tower is None else tower[rows]
             order[tied] = rows = rows[np.lexsort((last, y_m[rows], x_m[rows], np.cumsum(~extra)))]
             same = (np.diff(x_m[rows], prepend=0) == 0) & (np.diff(y_m[rows], prepend=0) == 0)
-            left_out.counts["that repeat another row"] += int((extra & same).sum())
-            left_out.counts["at a second place at the same instant"] += int((extra & ~same).sum())
+            left_out.counts[REPEATED] += int((extra & same).sum())
+            left_out.counts[SECOND_PLACE] += int((extra & ~same).sum())
             order, times, starts = order[~again], times[~again], starts - np.searchsorted(tied[extra], starts)
         tower = None if tower is None else tower.take(order)
         return Part(people, starts, times, self.clock.local(times), x_m.take(order), y_m.take(order), tower)

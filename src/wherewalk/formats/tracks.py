@@ -17,7 +17,17 @@ from wherewalk.core.privacy import PERSONAL
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, Scene, Tracks, number_nodes
 from wherewalk.formats.columns import DATE, POSITION, TIME, TOWER, USER, Role, X, Y
 from wherewalk.formats.sheets import Block, Sheet, Source, files_and_frames, name_of, open_sheets
-from wherewalk.formats.values import LeftOut, as_ids, as_numbers, as_positions, filled_rows, is_null
+from wherewalk.formats.values import (
+    REPEATED,
+    SECOND_PLACE,
+    LeftOut,
+    as_ids,
+    as_numbers,
+    as_positions,
+    check_usable,
+    filled_rows,
+    is_null,
+)
 
 Kind = Literal["tracks", "contacts", "records"]
 
@@ -110,8 +120,8 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
         again = np.r_[False, (np.diff(number) == 0) & (np.diff(t_s) == 0)]
         same = np.r_[False, (np.diff(x_m) == 0) & (np.diff(y_m) == 0)]
         keep = np.ones(len(number), np.bool_)
-        left_out.drop(keep, again & same, "that repeat another row")
-        left_out.drop(keep, again, "at a second place at the same instant")
+        left_out.drop(keep, again & same, REPEATED)
+        left_out.drop(keep, again, SECOND_PLACE)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
     return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, scene_of(sheets)), left_out
 
@@ -121,14 +131,6 @@ def as_seconds(block: Block, key: str, keep: Bools, left_out: LeftOut) -> NDArra
     seconds = as_numbers(block, key)
     left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no time in seconds", block, key)
     return seconds
-
-
-def check_usable(name: str, rows: int, left_out: LeftOut, what: str) -> None:
-    """Refuse a table that is empty, or of which most rows were left out."""
-    if left_out.counts.total() > rows:
-        raise InputError(f"most of {name} cannot be used: {left_out.commonest()}")
-    if not rows:
-        raise InputError(f"{name} has no {what}")
 
 
 def scene_of(sheets: Sequence[Sheet]) -> Scene:

@@ -16,6 +16,10 @@ from wherewalk.formats.write import unescaped
 NO_POSITION = "with no position"
 AT_NULL_ISLAND = "at position 0, 0"
 OFF_THE_GLOBE = "with a position off the globe"
+REPEATED = "that repeat another row"
+SECOND_PLACE = "at a second place at the same instant"
+OUTSIDE_DATES = "outside the dates"
+TOO_FEW_DAYS = "of people seen on fewer than {} days"
 
 _SPACES = " \0\t\r\n\u00a0\u202f\ufeff"
 _COMPASS = {"lat": ("N", "S"), "lon": ("E", "W")}
@@ -145,6 +149,14 @@ class LeftOut:
         return text + (
             ". Are the lat and lon columns swapped, or in metres?" if reason == OFF_THE_GLOBE else ""
         )
+
+
+def check_usable(name: str, rows: int, left_out: LeftOut, what: str, way_out: str = "") -> None:
+    """Refuse a table that is empty, or of which most rows were left out."""
+    if left_out.counts.total() > rows:
+        raise InputError(f"most of {name} cannot be used: {left_out.commonest()}{way_out}")
+    if not rows:
+        raise InputError(f"{name} has no {what}")
 
 
 def filled_rows(block: Block) -> Bools:
