@@ -21,6 +21,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real data sets. Tests that use it run only with ``-m real``."""
+    if not os.environ.get("WHEREWALK_DATA"):
+        pytest.skip("WHEREWALK_DATA does not name the folder of real data sets")
     return Path(os.environ["WHEREWALK_DATA"])
 
 

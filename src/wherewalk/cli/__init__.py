@@ -38,7 +38,18 @@ def _about(
     """
 
 
+class _WithoutPandas:
+    """PyArrow imports pandas, if it is installed, to build any array. No command has a use for it."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the wherewalk program runs without pandas", name=name)
+
+
 def main() -> None:
     """Run the program. Being told to stop unwinds like Ctrl-C, so that temporary files are removed."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Dask compares the packages of a client with those of its workers, and warns of a difference.
+    if not any(word.startswith("--scheduler") for word in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
     app(prog_name="wherewalk")
