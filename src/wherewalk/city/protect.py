@@ -27,6 +27,8 @@ from wherewalk.people.places import HOME, important_places
 _REGION_PEOPLE = 4
 """A home region holds this many times ``min_people``, so that its own tables can have several entries."""
 _CLASS_SAMPLE = 5000
+_BEHAVIOUR_PEOPLE = 2000
+"""This many times ``min_people``, and 5 million records, fix a histogram more finely than calibration can."""
 _CAP = 4
 """Nobody counts for more than this many times the records of the ``min_people``-th busiest person."""
 
@@ -67,6 +69,7 @@ def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int
         caps=Caps(most_records, most_days, most_records) if pooling else None,
         wards=wards.labels(),
         ward_share=share,
+        behaviour_share=max(_BEHAVIOUR_PEOPLE * max(min_people, 10) / reading.people, 5e6 / reading.records),
         every_level=pooling,
     )
     counts = count(plan, records.parts, work, "Counting")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wherewalk.city import scales
 from wherewalk.city.classes import call_profiles, nearest
@@ -30,7 +31,7 @@ MAPS = ("homes", "jobs", "visits", "finds", "hourly", "hourly_by_home")
 """``finds`` counts each person's first visit to a cell. ``hourly_by_home`` has a group per ward and slot."""
 
 _PER_PERSON = ("homes", "jobs", "classes", "rate", "tick", "commute", "commute_by_home")
-_PARTS_PER_TASK = 16
+_PARTS_PER_TASK = 64
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Plan:
     """The home region of each cell, or -1, for the hourly maps that are conditioned on home."""
     ward_share: float = 1.0
     """The share of people, by lot, that those maps are counted from."""
+    behaviour_share: float = 1.0
+    """The share that tables of behaviour are counted from. Other maps, and commutes, take everyone."""
     every_level: bool = True
     """Whether maps count people at every level of the quadtree, which only pooling needs."""
 
@@ -82,11 +85,10 @@ class Plan:
         """Count some parts."""
         counts: Counts = defaultdict(Tally)
         for load in parts:
-            for table, (person, group, at) in self._observations(part := load()):
+            for table, (person, group, at) in self._observations(load()):
                 weights = None
                 if self.caps:
-                    own = np.bincount(person, minlength=len(part.keys))
-                    weights = np.minimum(UNIT, self.caps.of(table) * UNIT // own.clip(1))
+                    weights = np.minimum(UNIT, self.caps.of(table) * UNIT // np.bincount(person).clip(1))
                 if table in MAPS:
                     count_map(counts[table], self.grid, person, at, group, weights, self.every_level)
                 else:
@@ -96,26 +98,29 @@ class Plan:
 
     def _observations(self, part: Part) -> Iterator[tuple[str, Seen]]:
         slots, cells = self.habits.slots(part.local_s), self.coverage.cells(part)
-        rows = important_places(part, self.habits, 2 + scales.FURTHER_PLACES, slots).row
-        anchors = np.where(
-            rows[:, :2, None] < 0, np.nan, np.dstack([part.x_m[rows[:, :2]], part.y_m[rows[:, :2]]])
-        )
-        seen = observe(part, slots, anchors, self.grid, self.habits, self.live_days)
-        yield from seen.tables.items()
-        yield from self._calls(part, seen)
+        sizes, lots = np.diff(part.starts), sample_lots(part.keys)
+        person, sampled = np.repeat(np.arange(len(sizes)), sizes), lots < self.behaviour_share
+        rows = important_places(part, self.habits, 2 + scales.FURTHER_PLACES * sampled.any(), slots).row
         # A place counts in the cell of its most used position: the cluster's centre may be an empty cell.
-        yield from _places(np.where(rows < 0, -1, cells[rows]))
-        finds = np.flatnonzero(seen.move == scales.NEW)
-        yield "visits", Seen(seen.person, 0, cells)
-        yield "finds", Seen(seen.person[finds], 0, cells[finds])
-        yield "hourly", Seen(seen.person, slots, cells)
+        places = np.where(rows < 0, -1, cells[rows])
+        yield from _home_and_work(places)
+        yield "visits", Seen(person, 0, cells)
+        yield "hourly", Seen(person, slots, cells)
         if self.wards is not None:
-            ward = np.where(sample_lots(part.keys) < self.ward_share, self.wards[cells[rows[:, HOME]]], -1)
-            own = np.flatnonzero((ward >= 0)[seen.person])
-            yield (
-                "hourly_by_home",
-                Seen(seen.person[own], ward[seen.person[own]] * SLOTS + slots[own], cells[own]),
+            ward = np.where(lots < self.ward_share, self.wards[places[:, HOME]], -1)
+            if len(own := np.flatnonzero(np.repeat(ward >= 0, sizes))):
+                yield "hourly_by_home", Seen(person[own], ward[person[own]] * SLOTS + slots[own], cells[own])
+        if sampled.any():
+            rows, own = rows[sampled, :2], np.repeat(sampled, sizes)
+            anchors = np.where(rows[..., None] < 0, np.nan, np.dstack([part.x_m[rows], part.y_m[rows]]))
+            seen = observe(
+                part := part.people(sampled), slots[own], anchors, self.grid, self.habits, self.live_days
             )
+            yield from seen.tables.items()
+            yield from self._calls(part, seen)
+            yield "further", _further(places[sampled])
+            finds = np.flatnonzero(seen.move == scales.NEW)
+            yield "finds", Seen(seen.person[finds], 0, cells[own][finds])
 
     def _calls(self, part: Part, seen: Behaviour) -> Iterator[tuple[str, Seen]]:
         everyone, second = np.arange(len(part.keys)), (part.local_s % DAY_S).astype(np.int32)
@@ -157,16 +162,24 @@ def _every_day(part: Part, seen: Behaviour, live_days: Ints) -> tuple[Ints, Ints
     return person, live_days[np.arange(len(person)) - offset[person]], records
 
 
-def _places(cells: Ints) -> Iterator[tuple[str, Seen]]:
-    """Home, work and further places, from ``cells[person, place]``, which is -1 where there is none."""
-    everyone, workers = np.arange(len(cells)), np.flatnonzero(cells[:, WORK] >= 0)
-    yield "homes", Seen(everyone, 0, cells[:, HOME])
-    yield "jobs", Seen(workers, 0, cells[workers, WORK])
+def _points(cells: Ints) -> tuple[NDArray[np.complex128], Ints]:
+    """Places as points on the grid, and each person's commute bin. ``cells[person, place]`` is -1 for none."""
     column, row = columns_and_rows(cells)
     points = np.where(cells < 0, np.nan, column + 1j * row)
-    commute = scales.ring_bins(np.abs(points[:, WORK] - points[:, HOME]))
+    return points, scales.ring_bins(np.abs(points[:, WORK] - points[:, HOME]))
+
+
+def _home_and_work(cells: Ints) -> Iterator[tuple[str, Seen]]:
+    everyone, workers, commute = np.arange(len(cells)), np.flatnonzero(cells[:, WORK] >= 0), _points(cells)[1]
+    yield "homes", Seen(everyone, 0, cells[:, HOME])
+    yield "jobs", Seen(workers, 0, cells[workers, WORK])
     yield "commute", Seen(everyone, 0, commute)
     yield "commute_by_home", Seen(everyone, cells[:, HOME], commute)
+
+
+def _further(cells: Ints) -> Seen:
+    """WHERE's AverageDistance: how far each further place lies from those before it, given the commute."""
+    everyone, (points, commute) = np.arange(len(cells)), _points(cells)
     further = []
     for number in range(scales.FURTHER_PLACES):
         so_far = everyone if number == 0 else np.flatnonzero(cells[:, number + 1] >= 0)
@@ -176,7 +189,7 @@ def _places(cells: Ints) -> Iterator[tuple[str, Seen]]:
         overall = number * (1 + scales.RING_CLASSES)
         by_commute = overall + 1 + ring_class(commute[so_far])
         further.append(_overall_and_by(Seen(so_far, by_commute, scales.ring_bins(mean)), overall))
-    yield "further", Seen(*map(np.concatenate, zip(*further, strict=True)))
+    return Seen(*map(np.concatenate, zip(*further, strict=True)))
 
 
 def ring_class(commute_bins: Ints) -> Ints:
@@ -193,7 +206,7 @@ def _overall_and_by(seen: Seen, overall: int) -> Seen:
 
 def count(plan: Callable[[Parts], Counts], parts: Parts, work: Work, label: str) -> Counts:
     """Count all the parts, a few to a task."""
-    size = min(len(parts) // (4 * work.threads) + 1, _PARTS_PER_TASK)
+    size = min(len(parts) // (3 * work.threads) + 1, _PARTS_PER_TASK)
     total: Counts = defaultdict(Tally)
     for counts in work.map(plan, [parts[i : i + size] for i in range(0, len(parts), size)], label):
         for table, tally in counts.items():

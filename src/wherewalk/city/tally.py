@@ -5,13 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Floats, Ints, kernel, read_only
 from wherewalk.core.streams import mix
 
 UNIT = 1 << 16
 """What one record weighs. Weights are integers, so that the order of adding cannot matter."""
 
 _KEPT_BITS = 5
+_BATCH = 64
 
 
 class Tally:
@@ -23,10 +24,11 @@ class Tally:
 
     def add(self, keys: Ints, weights: Ints) -> None:
         """Count one more person at each key. The caller gives no key twice for the same person."""
-        self._add(np.stack([keys, np.ones(len(keys), np.int64), weights, weights], axis=1, dtype=np.int64))
+        weights = weights.astype(np.int64, copy=False)
+        self._add(keys.astype(np.int64, copy=False), np.ones(len(keys), np.int64), weights, weights)
 
     def __iadd__(self, other: "Tally") -> Self:
-        self._add(other._rows())
+        self._add(*other._columns())
         return self
 
     def rekeyed(self, keys: Ints) -> "Tally":
@@ -35,49 +37,62 @@ class Tally:
         Those whose new key is negative are dropped.
         """
         merged = Tally()
-        merged._add(np.stack([keys, *self.entries()[1:]], axis=1, dtype=np.int64)[keys >= 0])
+        merged._add(*np.vstack([keys, self.entries()[1:]]).compress(keys >= 0, axis=1))
         return merged
 
     def entries(self) -> NDArray[np.int64]:
         """Four rows: the keys, rising, and the people, weight and most of each."""
-        rows = self._rows()
-        return np.ascontiguousarray(rows[np.argsort(rows[:, 0])].T)
+        columns = self._columns()
+        return columns.take(np.argsort(columns[0]), axis=1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tally, (), self._rows()
+        return Tally, (), self._columns()
 
-    def __setstate__(self, rows: NDArray[np.int64]) -> None:
-        self._add(rows)
+    def __setstate__(self, columns: NDArray[np.int64]) -> None:
+        self._add(*columns)
 
-    def _rows(self) -> NDArray[np.int64]:
-        return self._table.compress(self._table[:, 0] >= 0, axis=0)
+    def _columns(self) -> NDArray[np.int64]:
+        return np.ascontiguousarray(self._table.compress(self._table[:, 0] >= 0, axis=0).T)
 
-    def _add(self, rows: NDArray[np.int64]) -> None:
-        while len(rows):
-            done, self._used = _insert(self._table, self._used, np.require(rows, None, ["C", "W"]))
-            if len(rows := rows[done:]):
-                old, self._table = self._rows(), np.full((2 * len(self._table), 4), -1, np.int64)
-                _insert(self._table, 0, old)
+    def _add(self, *columns: Ints) -> None:
+        done, columns = 0, tuple(map(read_only, columns))
+        while done < len(columns[0]):
+            done, self._used = _insert(self._table, self._used, done, *columns)
+            if done < len(columns[0]):
+                old, size = (
+                    self._columns(),
+                    max(2 * len(self._table), 1 << (len(columns[0]) // 4).bit_length()),
+                )
+                self._table = np.full((size, 4), -1, np.int64)
+                _insert(self._table, 0, 0, *map(read_only, old))
 
 
 @kernel
-def _insert(table: Ints, used: int, rows: Ints) -> tuple[int, int]:
-    """Add rows to a hash table until it is two thirds full. Returns the rows taken and the slots used."""
-    last = len(table) - 1
-    for i in range(len(rows)):
-        # The table's size goes into the hash: rows that come in another table's order would pile up.
-        at = np.int64(mix(rows[i, 0] + last)) & last
-        while table[at, 0] != rows[i, 0] and table[at, 0] >= 0:
-            at = (at + 1) & last
-        if table[at, 0] < 0:
-            if 3 * used > 2 * last:
-                return i, used
-            table[at, 0], table[at, 1], table[at, 2] = rows[i, 0], 0, 0
-            used += 1
-        table[at, 1] += rows[i, 1]
-        table[at, 2] += rows[i, 2]
-        table[at, 3] = max(table[at, 3], rows[i, 3])
-    return len(rows), used
+def _insert(
+    table: Ints, used: int, first: int, keys: Ints, people: Ints, weight: Ints, most: Ints
+) -> tuple[int, int]:
+    """Add entries to a hash table until it is two thirds full. Returns where it stopped, and the slots used."""
+    last, homes = len(table) - 1, np.empty(_BATCH + 1, np.int64)
+    for start in range(first, len(keys), _BATCH):
+        batch = range(start, min(start + _BATCH, len(keys)))
+        # Touch a batch's slots first, so that their cache misses overlap. The table's size goes into the
+        # hash, or keys that come in another table's order would pile up.
+        for i in batch:
+            homes[i - start] = np.int64(mix(keys[i] + last)) & last
+            homes[_BATCH] += table[homes[i - start], 1]
+        for i in batch:
+            at = homes[i - start]
+            while table[at, 0] != keys[i] and table[at, 0] >= 0:
+                at = (at + 1) & last
+            if table[at, 0] < 0:
+                if 3 * used > 2 * last:
+                    return i, used
+                table[at, 0], table[at, 1], table[at, 2] = keys[i], 0, 0
+                used += 1
+            table[at, 1] += people[i]
+            table[at, 2] += weight[i]
+            table[at, 3] = max(table[at, 3], most[i])
+    return len(keys), used
 
 
 def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, Ints, Ints]:

@@ -13,8 +13,8 @@ from wherewalk.city.trial import Trial
 from wherewalk.core.arrays import Floats, Ints
 
 _DAMPING = 0.003
-_MEMORY = 0.7
-"""Slopes are noisy and change slowly, so each round's are averaged with those before."""
+_EVERY, _MEMORY = 2, 0.6
+"""Slopes are noisy and change slowly: they are measured every other round, and averaged with those before."""
 _EVEN_WEIGHT = 0.15
 """Every bin counts this much, beside its width over the mean, so that the tail does not outweigh the bulk."""
 _DISTRIBUTIONS = (("range", 0), ("range", 1), ("places", 0), ("gyration", 0), ("jumps", 0))
@@ -28,6 +28,7 @@ class TraitTuner:
     def __init__(self, real: dict[str, Floats], values: dict[str, Floats]) -> None:
         self._marks: dict[tuple[str, int], tuple[Ints, Floats, Floats]] = {}
         self._slopes: dict[str, Floats] = {}
+        self._rounds, self._normal = 0, np.zeros(0)
         for table, group in _DISTRIBUTIONS:
             if (wanted := real[table][group]).any():
                 # The distribution function is held to its target at every other bin, where it says anything.
@@ -41,17 +42,27 @@ class TraitTuner:
 
     def steps(self, trial: Trial) -> dict[str, Floats]:
         """Changes to the logarithms of ``person``, ``keen``, ``day`` and ``busy``."""
-        days, gaps = trial.days, []
+        gaps = []
         for (table, group), (at, below, weights) in self._marks.items():
             made = trial.counts[table][group]
             gaps.append(weights * (below - made.cumsum()[at] / made.sum()) if made.any() else 0 * weights)
+        if self._rounds % _EVERY == 0:
+            self._measure(trial)
+        self._rounds += 1
+        gap = np.concatenate(gaps)
+        pull = np.linalg.solve(self._normal + _DAMPING * np.eye(len(gap)), gap)
+        return {
+            name: (0.5 * (slopes * pull).sum(axis=1)).clip(-0.5, 0.5).reshape(*_GROUPS[name], TRAITS, LEVELS)
+            for name, slopes in self._slopes.items()
+        }
+
+    def _measure(self, trial: Trial) -> None:
+        days, terms = trial.days, []
         groups = {"person": days["commuter"], "keen": days["keen"], "busy": days["busy"]}
-        groups["day"], ease = 2 * days["commuter"] + days["off"], {}
-        for name, group in groups.items():
+        for name, group in (groups | {"day": 2 * days["commuter"] + days["off"]}).items():
             personal = name in ("person", "keen")
-            cells = (group[:, None] * TRAITS + np.arange(TRAITS)) * LEVELS + days[
-                "own" if personal else "today"
-            ]
+            levels = days["own" if personal else "today"]
+            cells = (group[:, None] * TRAITS + np.arange(TRAITS)) * LEVELS + levels
             counts = np.bincount(cells.ravel(), minlength=np.prod(_GROUPS[name]) * TRAITS * LEVELS)
             columns = [
                 weights * _slopes(cells, counts.reshape(-1, LEVELS), *_observed(trial, *key, personal))[:, at]
@@ -59,15 +70,9 @@ class TraitTuner:
             ]
             # Kept as the change in the distributions for a unit of share, which holds as the shares move.
             fresh = np.hstack(columns) * len(group) / (counts[:, None] + 30)
-            self._slopes[name] = _MEMORY * self._slopes.get(name, fresh) + (1 - _MEMORY) * fresh
-            ease[name] = counts / len(group)
-        normal = sum(np.einsum("ci,cj->ij", s * ease[name][:, None], s) for name, s in self._slopes.items())
-        gap = np.concatenate(gaps)
-        pull = np.linalg.solve(normal + _DAMPING * np.eye(len(gap)), gap)
-        return {
-            name: (0.5 * (slopes * pull).sum(axis=1)).clip(-0.5, 0.5).reshape(*_GROUPS[name], TRAITS, LEVELS)
-            for name, slopes in self._slopes.items()
-        }
+            slopes = self._slopes[name] = _MEMORY * self._slopes.get(name, fresh) + (1 - _MEMORY) * fresh
+            terms.append(np.einsum("ci,cj->ij", slopes * counts[:, None] / len(group), slopes))
+        self._normal = np.sum(terms, axis=0)
 
 
 def _observed(trial: Trial, table: str, group: int, personal: bool) -> tuple[Ints, Ints, Floats]:

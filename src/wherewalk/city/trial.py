@@ -51,9 +51,12 @@ class Simulator:
         self.zone_of = city.maps["zones"].labels() % self.zones
 
         # Simulate for about as long as a real person was seen: how many places people know depends on it.
-        people, days = float(city.maps["homes"].weights.sum()), city.tables["day_records"].dense().sum(axis=0)
+        people, days = (
+            float(city.tables["rate"].weights.sum()),
+            city.tables["day_records"].dense().sum(axis=0),
+        )
         a_week = max(7 * np.average(scales.middles(scales.COUNT_EDGES), weights=days), 0.1)
-        records = np.clip(20 * people, 300_000, 1_200_000)
+        records = np.clip(20 * people, 300_000, 600_000)
         weeks = max(min(round(days.sum() / people / 7), int(records / 1000 / a_week), 26), 1)
         self._calendar = Calendar.of(None, city.habits, _MONDAY, 7 * weeks)
         longer, ledger = 7 * weeks * people / days.sum(), city.notes.get("budget", [])
