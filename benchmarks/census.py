@@ -70,6 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     rows = parser.parse_args().rows
+    duckdb.sql("set enable_progress_bar = false")
     with tempfile.TemporaryDirectory() as name:
         flows, zones = write_state(Path(name), 1000, "csv")
         command("census", flows, "--zones", zones, "-o", Path(name) / "city.ww")  # compiles the kernels

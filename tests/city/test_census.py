@@ -34,7 +34,9 @@ from wherewalk.core.privacy import Privacy
 def test_commutes_have_the_quartiles_of_the_flows():
     table = flows()
     true_m = np.quantile(table.apart_m.repeat(table["count"]), [0.25, 0.5, 0.75])
-    assert people(town()).commute_m.quantile([0.25, 0.5, 0.75]).to_numpy() == pytest.approx(true_m, rel=0.03)
+    assert people(town(), 100_000).commute_m.quantile([0.25, 0.5, 0.75]).to_numpy() == pytest.approx(
+        true_m, rel=0.03
+    )
 
 
 def test_reweighting_mends_the_map_of_jobs_and_leaves_the_baseline_alone():
@@ -135,8 +137,9 @@ def test_jobs_outside_the_area_are_counted(way, tmp_path):
     assert (reading.jobs, *reading.jobs_left_out.values()) == (kept, table["count"].sum() - kept)
 
 
-def test_row_order_and_threads_do_not_change_the_model():
-    shuffled = wherewalk.census(flows().sample(frac=1, random_state=1), zones=zones()[::-1], threads=1)
+def test_row_order_and_threads_do_not_change_the_model_nor_does_a_row_for_each_job():
+    single = flows().loc[lambda table: table.index.repeat(table["count"])].assign(count=1)
+    shuffled = wherewalk.census(single.sample(frac=1, random_state=1), zones=zones()[::-1], threads=1)
     assert shuffled.city.fingerprint == town().city.fingerprint
 
 
@@ -165,6 +168,11 @@ def test_a_city_on_the_date_line_has_a_small_grid():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         wherewalk.census(flows(), zones=zones(), **options)
+
+
+def test_new_york_with_its_coordinates_swapped_is_refused():
+    with pytest.raises(InputError, match="swapped"):
+        wherewalk.census({"from": [1], "to": [1], "n": [5]}, zones={"id": [1], "lat": [-74.0], "lon": [40.7]})
 
 
 def test_flows_of_several_cities_ask_for_a_cut():

@@ -66,6 +66,6 @@ def test_telecommuting_shortens_daily_ranges_a_little_as_in_figure_13(real_data)
 
 
 def test_more_records_bring_a_model_closer_as_in_figure_10(real_data):
-    found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 3000)
-    public, hybrid, *fitted = (one.errors.hourly_emd_m for one in found.synthetic)
-    assert public > hybrid > max(fitted)
+    found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 10_000)
+    errors_m = [one.errors.hourly_emd_m for one in found.synthetic]
+    assert errors_m == sorted(errors_m, reverse=True)

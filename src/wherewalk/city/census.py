@@ -12,7 +12,7 @@ from wherewalk.city.jobs import job_factors
 from wherewalk.city.maps import PooledMap, divide
 from wherewalk.city.model import City
 from wherewalk.city.zoning import Cut, Layout, lay_out, totals, within
-from wherewalk.core.arrays import Floats, starts_of
+from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import day_number, zone_at
 from wherewalk.core.errors import InputError
 from wherewalk.core.grid import columns_and_rows
@@ -25,9 +25,8 @@ from wherewalk.people.habits import Habits
 
 _FIRST_DAY = day_number("2024-01-08", "the first day")
 _COMMUTERS = 1_500_000
-"""Commutes are measured on about this many people, each at a point of their own in their two zones."""
+"""Commutes are measured on this many people, each at a point of their own in their two zones."""
 _REGIONS = 1500
-_CHUNK_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +69,7 @@ def census_city(flows: Flows, zones: Zones, settings: CensusSettings, work: Work
     used = homes + jobs > 0
     layout = lay_out(zones, used, projection, region, settings.cell_m, settings.zone_radius_m)
     kept = Kept(region.name, float(jobs.sum()), outside, int(used.sum()))
-    grid, busiest = layout.grid, jobs.argmax()
+    grid = layout.grid
     by_cell = {
         "homes": layout.spread(homes),
         "jobs": layout.spread(jobs),
@@ -83,7 +82,7 @@ def census_city(flows: Flows, zones: Zones, settings: CensusSettings, work: Work
     city = City(
         area=layout.area,
         grid=grid,
-        zone=settings.tz or (None if zones.planar else zone_at(zones.east[busiest], zones.north[busiest])),
+        zone=settings.tz or _time_zone(zones, int(jobs.argmax())),
         habits=settings.habits,
         privacy=PUBLIC,
         first_day=_FIRST_DAY,
@@ -98,22 +97,26 @@ def census_city(flows: Flows, zones: Zones, settings: CensusSettings, work: Work
     return replace(city, maps=maps | {"job_factors": job_factors(Ground(city), work, exact=True)}), kept
 
 
+def _time_zone(zones: Zones, busiest: int) -> str | None:
+    if zones.planar:
+        return None
+    if zones.north[busiest] < -62:
+        raise InputError(f"{zones.name} lies in Antarctica. Are lat and lon swapped? If not, give --tz")
+    return zone_at(zones.east[busiest], zones.north[busiest])
+
+
 def _commutes(flows: Flows, layout: Layout, regions: PooledMap, total: float) -> Floats:
-    """Commuters as ``[home region, ring]``. Draws are keyed by the zones, so row order cannot matter."""
-    labels, bins = regions.labels(), scales.SHAPES["commute"].bins
-    counts = np.zeros(len(regions.keys) * bins, np.int64)
-    for first in range(0, len(flows.count), _CHUNK_ROWS):
-        rows = slice(first, first + _CHUNK_ROWS)
-        home, work, count = flows.home[rows], flows.work[rows], flows.count[rows]
-        pair = home.astype(np.int64) << 32 | work
-        copies = (count * np.float64(_COMMUTERS / total) + lots(pair, 0, Purpose.PLACES.value)).astype(
-            np.int64
-        )
-        row = np.repeat(np.arange(len(pair)), copies)
-        key = pair[row] * 2_000_003 + np.arange(len(row)) - starts_of(copies)[row]
-        lives = layout.cells_of(home[row], lots(key, 1, Purpose.PLACES.value))
-        works = layout.cells_of(work[row], lots(key, 2, Purpose.PLACES.value))
-        east, north = np.subtract(columns_and_rows(lives), columns_and_rows(works))
-        rings = scales.ring_bins(np.sqrt(east * east + north * north))
-        counts += np.bincount(labels[lives] * bins + rings, minlength=len(counts))
-    return counts.reshape(-1, bins) * (total / float(counts.sum()))
+    """Commuters as ``[home region, ring]``, from people taken at even steps through the sorted flows."""
+    from scipy.sparse import csr_array
+
+    pairs = csr_array((flows.count.astype(np.float64), (flows.home, flows.work)))
+    pairs.sum_duplicates()  # so that neither the order of rows nor how they are split can matter
+    person, sums = np.arange(_COMMUTERS), pairs.data.cumsum()
+    pair = np.searchsorted(sums, (person + 0.5) * sums[-1] / _COMMUTERS)
+    home = np.searchsorted(pairs.indptr, pair, "right") - 1
+    lives = layout.cells_of(home, lots(person, 0, Purpose.PLACES.value))
+    works = layout.cells_of(pairs.indices[pair], lots(person, 1, Purpose.PLACES.value))
+    east, north = np.subtract(columns_and_rows(lives), columns_and_rows(works))
+    rings, bins = scales.ring_bins(np.sqrt(east * east + north * north)), scales.SHAPES["commute"].bins
+    counts = np.bincount(regions.labels()[lives] * bins + rings, minlength=len(regions.keys) * bins)
+    return counts.reshape(-1, bins) * (total / _COMMUTERS)
