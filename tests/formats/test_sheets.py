@@ -97,6 +97,11 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, name, count):
     assert outcome(save(tmp_path, text(rows).encode())) == (sorted(rows), {})
 
 
+@given(st.text(min_size=1).filter(lambda some: some[0] != "\ufeff"))
+def test_any_utf8_decodes_as_itself(some):
+    assert delimited.decode(some.encode(), "a.csv") == (some, "utf_8")
+
+
 def test_an_odd_byte_far_below_the_head_loses_no_row_and_merges_no_people(tmp_path):
     late = text([("Jos\xe9", *ROWS[0][1:]), ("Jos\xe8", *ROWS[0][1:])], None).encode("latin-1")
     assert read(save(tmp_path, text(ROWS * 120).encode() + late)).reading.people == 7

@@ -25,7 +25,7 @@ def test_contacts_then_route_with_reports(walk, tmp_path, cli):
     assert found["contacts"] == pq.read_metadata(tmp_path / "c.parquet").num_rows
     assert found["inter_contact"]["count"] == found["contacts"] - found["pairs"]
     assert found["inter_contact"]["tail"]["count"] > 100
-    assert "Contacts in a&amp;b$x$.parquet" in (tmp_path / "c.html").read_text()
+    assert "Contacts in a&amp;b$x$.parquet" in (tmp_path / "c.html").read_text("utf-8")
 
     options = (
         "--protocol",
@@ -51,7 +51,7 @@ def test_contacts_then_route_with_reports(walk, tmp_path, cli):
     )
     shown = cli("route", walk, *options, "--report", tmp_path / "r.html").stdout
     assert f"{routed['delivery_share']:.1%}" in shown
-    assert "95% interval" in (tmp_path / "r.html").read_text()
+    assert "95% interval" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_export_command(walk, tmp_path, cli):

@@ -31,8 +31,10 @@ def decode(content: bytes, path: Path) -> tuple[str, str]:
     from charset_normalizer import from_bytes
 
     # A table is not prose: when its ids are judged as language, valid UTF-8 can lose to another encoding.
-    # So only four characters are judged, enough to tell a binary file. The rest just has to decode.
-    found = from_bytes(content, steps=1, chunk_size=4, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # So the judging is cut to one character and rules nothing out. The whole must still decode.
+    found = from_bytes(
+        content, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
     if (best := found.best()) is None:
         raise InputError(f"{path} is not text, or has an encoding that is not read; save it as UTF-8")
     return str(best), best.encoding.replace("ascii", "utf_8")
