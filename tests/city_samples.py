@@ -1,0 +1,111 @@
+"""Invented records and fitted models for the tests of `fit` and `generate`."""
+
+import json
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy.stats import chisquare
+
+import wherewalk
+from wherewalk.city import calibrate, invented
+from wherewalk.core.records import Part
+
+METHODS = ("routine", "where2", "where3", "where5", "rwp", "wrwp")
+MONDAY = np.datetime64("2024-03-04T00:00:00")
+MONDAY_NUMBER = int(MONDAY.astype("M8[D]").astype(int))
+BOUNDS = (-15_000, -15_000, 15_000, 15_000)
+"""Planar bounds. They keep the grid small, and so a fit quick."""
+REAL_SETS = ("foursquare_nyc", "yjmob", "hangzhou")
+
+
+@contextmanager
+def calibrating(rounds):
+    """Cut calibration short, where its outcome is beside the point."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(calibrate, "ROUNDS", rounds)
+        patch.setattr(calibrate, "_AVERAGED", 1)
+        yield
+
+
+def quick_fit(records, output=None, rounds=1, **options):
+    with calibrating(rounds):
+        return wherewalk.fit(records, output, **options)
+
+
+def generated(model, method="routine", people=200, days=7, seed=1, **options):
+    made = wherewalk.generate(model, method=method, people=people, days=days, seed=seed, **options)
+    return made.table.to_pandas()
+
+
+def invented_frame(people=400, days=14):
+    frame = pa.concat_tables(invented.invented_records(people, days, 1)).to_pandas()
+    return frame.drop_duplicates(["user", "time"], ignore_index=True)
+
+
+@cache
+def invented_model():
+    """Fully calibrated."""
+    return wherewalk.fit(invented_frame(), tz=invented.ZONE, bounds=invented.BOUNDS, cell="1km")
+
+
+def shuttling(homes, works, days=7, each=70, seed=0):
+    """People at work from 7:00 to 19:00 on weekdays, and otherwise at home. Places are ``[person]``: x, y."""
+    rng = np.random.default_rng(seed)
+    user = np.repeat(np.arange(len(homes)), each)
+    seconds = np.concatenate([np.sort(rng.choice(days * 86_400, each, replace=False)) for _ in homes])
+    x_m, y_m = np.where(working(seconds)[:, None], np.array(works)[user], np.array(homes)[user]).T
+    return pd.DataFrame({"user": user, "time": MONDAY + seconds.astype("m8[s]"), "x_m": x_m, "y_m": y_m})
+
+
+def working(seconds):
+    """Seconds count from a Monday's midnight."""
+    hour = seconds % 86_400 // 3600
+    return (seconds // 86_400 % 7 < 5) & (hour >= 7) & (hour < 19)
+
+
+def part_of(people, keys=None):
+    """A part from each person's rows of local seconds, x and y."""
+    rows = np.concatenate(people)
+    seconds, starts = rows[:, 0].astype(np.int64), np.cumsum([0, *map(len, people)])
+    keys = np.arange(len(people)) if keys is None else np.array(keys)
+    return Part(keys, starts, seconds, seconds.copy(), *rows[:, 1:].T.astype(np.float32, order="C"))
+
+
+def with_towers(frame, step=0.01):
+    """The records by tower, and a table of just the towers that they use."""
+    at = (frame[["lat", "lon"]] / step).round().astype(int)
+    ids = "mast" + at.lat.astype(str) + "/" + at.lon.astype(str)
+    towers = (at * step + 0.00123).assign(tower=ids).drop_duplicates("tower", ignore_index=True)
+    return frame[["user", "time"]].assign(tower=ids), towers
+
+
+def real_set(folder, name):
+    """A real set's path, and the options that read it."""
+    towers = {"towers": folder / "records/hangzhou_towers.csv"} if name == "hangzhou" else {}
+    return folder / f"records/{name}.csv.gz", towers
+
+
+def p_value(counts, weights):
+    """Chi-squared, of counts against a law. Thin bins are joined, and an impossible count gives 0."""
+    counts, weights = np.ravel(counts), np.ravel(weights).astype(float)
+    if counts[weights == 0].any():
+        return 0.0
+    expected = weights * counts.sum() / weights.sum()
+    bins = np.unique(np.where(expected < 5, -1, np.arange(len(counts)))[weights > 0], return_inverse=True)[1]
+    return chisquare(np.bincount(bins, counts[weights > 0]), np.bincount(bins, expected[weights > 0])).pvalue
+
+
+def assert_sound(model, methods=METHODS, people=40, days=7):
+    """The model describes itself without NaN, and every method gives records in order, at real positions."""
+    assert json.dumps(model.to_dict(), allow_nan=False)
+    assert "nan" not in repr(model).lower().split()
+    for method in methods:
+        records = generated(model, method, people, days)
+        assert len(records), method
+        assert np.isfinite(records.select_dtypes("float")).all(axis=None), method
+        assert records.user.is_monotonic_increasing
+        assert (records.groupby("user").time.diff().dropna() > pd.Timedelta(0)).all(), method
