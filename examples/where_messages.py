@@ -2,15 +2,12 @@
 
     python examples/where_messages.py DATA
 
-DATA holds records/foursquare_nyc.csv.gz (Yang et al. 2015), records/yjmob.csv.gz (Yabe et al. 2024), and
-records/hangzhou.csv.gz with hangzhou_towers.csv (Xiaming Chen's movr). Each set is fitted with the defaults.
-Each method then generates as many people over the same dates, once for each seed.
+Each of the three real sets is fitted with the defaults. Each method then generates as many people over the
+same dates, once for each seed.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
+import real_sets
 
 import wherewalk
 from wherewalk.core.clock import day_text
@@ -20,12 +17,11 @@ from wherewalk.formats.records import read_records
 from wherewalk.validate.messages import compare_messages
 
 METHODS = ("routine", "where3", "where2")
-SETS = {"foursquare_nyc": None, "yjmob": None, "hangzhou": "hangzhou_towers.csv"}
 
 
 def comparisons(folder, name, seeds):
     """One comparison of the three methods with a real set for each seed."""
-    path, options = folder / f"{name}.csv.gz", {"towers": SETS[name] and folder / SETS[name]}
+    path, options = real_sets.source(folder, name)
     city = wherewalk.fit(path, **options)
     with Work() as work:
         real = read_records(path, options, work)
@@ -38,14 +34,11 @@ def comparisons(folder, name, seeds):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser = real_sets.parser(__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="how many to average over (default: 5)")
     given = parser.parse_args()
-    for name in SETS:
-        runs = list(comparisons(given.data / "records", name, range(given.seeds)))
+    for name in real_sets.SETS:
+        runs = list(comparisons(given.data, name, range(given.seeds)))
         print(
             f"\n{name}: {runs[0].people:,} people, {runs[0].days} days; mean and standard deviation of seeds"
         )

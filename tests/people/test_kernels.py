@@ -65,20 +65,26 @@ def test_gyration_of_each_week(people):
     part = part_of(people)
     weeks, _ = motion.person_weeks(part, np.arange(20_000))
     plain = [
-        np.sqrt(week.var(axis=0).sum()) for week in runs_of(people, lambda day, first: (day - first) // 7)
+        np.sqrt(week.var(axis=0).sum()) for week in runs_of(people, lambda day, first: day // 7)
     ]
     assert motion.gyration_m(weeks.starts, part.x_m, part.y_m) == pytest.approx(plain, abs=1e-3)
 
 
-def test_a_week_cut_short_counts_only_if_it_is_the_first():
+def test_a_week_cut_short_counts_only_if_it_is_the_only_one():
     part = part_of([[(day * DAY, 0, 0) for day in (0, 7, 14)], [(15 * DAY, 0, 0)]])
-    assert motion.person_weeks(part, np.arange(16))[1].tolist() == [0, 1, 3]
+    assert motion.person_weeks(part, np.arange(16))[1].tolist() == [0, 1]
+    assert motion.person_weeks(part_of([[(DAY, 0, 0)]]), np.arange(3))[1].tolist() == [0]
 
 
 def test_silent_days_do_not_shorten_a_week():
     live_days = np.array([0, 1, 2, 30, 31, 32, 33, 34])
     part = part_of([[(day * DAY, 0, 0) for day in live_days]])
     assert motion.person_weeks(part, live_days)[0].sizes.tolist() == [7, 1]
+
+
+def test_gaps_that_begin_in_the_last_week_of_a_long_set_do_not_count():
+    part = part_of([[(day * DAY, 0, 0) for day in (5, 6, 9, 13)]])
+    assert motion.gaps_s(part, np.arange(14))[0].tolist() == [DAY, 3 * DAY]
 
 
 def test_gaps_skip_silent_days_and_stop_at_a_week():

@@ -175,9 +175,9 @@ def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
         sums = (np.add.reduceat(people[own], firsts), np.add.reduceat(weight[own], firsts))
         return names, *(np.r_[column, 0] for column in (*sums, np.maximum.reduceat(most[own], firsts)))
 
-    roots, *root = totals(grid.depth)
-    enough = root[0][:-1] >= min_people
-    open_nodes, mass = roots[enough], undominated(root[0], root[1], root[2], min_people)[:-1][enough]
+    roots, root_people, *_ = totals(grid.depth)
+    open_nodes = roots[root_people[:-1] >= min_people]
+    boost = np.ones(len(open_nodes))  # for what was left out near each node
     found_keys, found_weights = [], []
     for level in range(grid.depth, 0, -1):
         names, *columns = totals(level - 1)
@@ -193,12 +193,16 @@ def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
         rest_sums = ((child_weight * ~split).sum(axis=1), (child_most * ~split).sum(axis=1))
         rest_mass = undominated(rest_people, *rest_sums, min_people) * pooled
         child_mass = undominated(child_people, child_weight, child_most, min_people) * split
-        scale = mass / (child_mass.sum(axis=1) + rest_mass)
+        kept = child_mass.sum(axis=1) + rest_mass
+        # Someone who is left out hands over no more than two of their average neighbours weigh.
+        usual = kept / (child_people * split).sum(axis=1).clip(1)
+        handed = np.minimum(rest_sums[0] / UNIT, np.minimum(2 * rest_people * usual, kept)) * ~pooled
+        boost = boost * (1 + handed / kept.clip(1e-300))
         found_keys.append(key_of(level, open_nodes[pooled], rest[pooled]))
-        found_weights.append((rest_mass * scale)[pooled])
-        open_nodes, mass = children[split], (child_mass * scale[:, None])[split]
+        found_weights.append((rest_mass * boost)[pooled])
+        open_nodes, mass, boost = children[split], child_mass[split], boost.repeat(split.sum(axis=1))
     all_keys = np.concatenate([*found_keys, key_of(0, open_nodes, WHOLE)])
-    return PooledMap(grid, all_keys, blurred(np.concatenate([*found_weights, mass]), min_people))
+    return PooledMap(grid, all_keys, blurred(np.concatenate([*found_weights, mass * boost]), min_people))
 
 
 def divide(grid: Grid, by_cell: Floats, most: float) -> PooledMap:

@@ -109,7 +109,10 @@ def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, In
 
 
 def undominated(people: Ints, weight: Ints, most: Ints, min_people: int) -> Floats:
-    """Weights in records, cut so that nobody gives over half of one. ``most`` may be an upper bound."""
+    """Weights in records, cut so that nobody gives over half of one. ``most`` may be an upper bound.
+
+    A weight is never cut below two records for each of the other people, which says only how many they are.
+    """
     if min_people > 1:
         weight = np.minimum(weight, 2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT))
     return weight / UNIT

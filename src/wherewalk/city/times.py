@@ -223,6 +223,7 @@ def _times(
                         * tick_s
                     )
                     t_s += (length_s - DAY_S) * (t_s >= changes_s[day])
+                    t_s -= (DAY_S - length_s) * (t_s >= length_s)  # a day whose last hour is skipped
                 j = i  # insertion keeps the day in order
                 while j > first and utc_s[j - 1] > t_s:
                     utc_s[j] = utc_s[j - 1]

@@ -25,6 +25,7 @@ _FENCES |= {"fatigue": (0, 0.4), "burst": (-12, 4), "move": (-20, 12)}
 """How far each may move from its first guess."""
 _MOST_BACK = 3
 """Higher odds of going back would only make up for a short memory, and overshoot in a long run."""
+_MOST_NEW = 7
 _TRAITS = ("person", "keen", "day", "busy")
 
 
@@ -74,6 +75,7 @@ class Targets:
                 moved -= moved.max(axis=-1, keepdims=True)
             new[name] = first[name] + moved.clip(*_FENCES.get(name, (-12, 12)))
         new["move"][:, BACK] = new["move"][:, BACK].clip(max=_MOST_BACK)
+        new["move"][:, NEW] = new["move"][:, NEW].clip(max=first["move"][:, NEW] + _MOST_NEW)
         return new
 
     def misses(self, trial: Trial) -> dict[str, float]:

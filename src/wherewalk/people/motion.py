@@ -33,17 +33,14 @@ def person_days(part: Part) -> Runs:
 
 
 def person_weeks(part: Part, live_days: Ints) -> tuple[Runs, Ints]:
-    """Each person's weeks, and the indices of those that count.
+    """Each person's weeks with a record, and the indices of those that count.
 
-    A week is seven of the data set's ``live_days``, from the person's first: an outage does not shorten it.
-    One that the end of the data cuts short does not count, unless it is the person's first.
+    A week is seven of the data set's ``live_days``, so an outage does not shorten it. The last one does not
+    count if it is cut short, unless it is the only one.
     """
-    day = live_day_numbers(part, live_days)
-    first_day = day[part.starts[:-1]]
-    week = (day - np.repeat(first_day, np.diff(part.starts))) // 7
+    week = live_day_numbers(part, live_days) // 7
     weeks = _runs(part, week)
-    number = week[weeks.starts[:-1]]
-    return weeks, np.flatnonzero((number == 0) | (first_day[weeks.person] + 7 * number + 7 <= len(live_days)))
+    return weeks, np.flatnonzero(week[weeks.starts[:-1]] < max(len(live_days) // 7, 1))
 
 
 def live_day_numbers(part: Part, live_days: Ints) -> Ints:
@@ -75,15 +72,17 @@ def jumps_m(part: Part, days: Runs) -> tuple[Floats, Ints]:
 def gaps_s(part: Part, live_days: Ints) -> tuple[Ints, Ints]:
     """Times between a person's consecutive records, and the row at which each ends.
 
-    Days that are not among ``live_days``, when the whole data set is silent, are taken out of a gap. Gaps
-    over a week are left out: how many of those are seen depends on how long a set is.
+    Days that are not among ``live_days``, when the whole data set is silent, are taken out of a gap. So that
+    long and short sets can be compared, gaps over a week are left out; and, in a set of two weeks or more,
+    those that begin in the last week, of which only the shorter ones are seen to end.
     """
-    rows, times = _all_but(len(part.utc_s), part.starts[:-1]), part.utc_s
+    rows, day = _all_but(len(part.utc_s), part.starts[:-1]), live_day_numbers(part, live_days)
+    times = part.utc_s
     if live_days[-1] - live_days[0] >= len(live_days):
-        times = times - (part.local_s // DAY_S - live_day_numbers(part, live_days)) * DAY_S
+        times = times - (part.local_s // DAY_S - day) * DAY_S
     gaps = times[rows] - times[rows - 1]
-    short = gaps <= LONGEST_GAP_S
-    return gaps[short], rows[short]
+    counts = (gaps <= LONGEST_GAP_S) & (len(live_days) < 14 or day[rows - 1] < len(live_days) - 7)
+    return gaps[counts], rows[counts]
 
 
 def _all_but(count: int, rows: Ints) -> Ints:
