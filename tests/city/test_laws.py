@@ -313,8 +313,11 @@ def test_a_new_place_follows_appeal():
 
 
 def test_routine_returns_to_a_known_place_by_the_odds_of_novelty():
-    # Out on Monday, home overnight, and out again as far on Tuesday.
-    odds = exploring(1200, novelty=np.full(len(scales.COUNT_EDGES) - 1, 3))
+    # Out on Monday, home overnight, and out again on Tuesday: as far, and along the one road east.
+    x_m, y_m = base().city.grid.centres(np.arange(128**2))
+    odds = exploring(
+        750, appeal=1.0 * ((x_m > 500) & (y_m == 250)), novelty=np.full(len(scales.COUNT_EDGES) - 1, 3)
+    )
     odds["move"][:OVERNIGHT, scales.TO_HOME] = 1e9
     at = roam([36_000, 40_000, 122_400], **odds)
     assert (at[:, 1] == 0).all()

@@ -146,6 +146,20 @@ def test_every_entry_of_a_histogram_has_enough_people_and_nobody_gives_over_half
     assert covered.any(axis=1).tolist() == [len(set(rows[rows[:, 1] == g, 0])) >= least for g in (0, 1)]
 
 
+@pytest.mark.parametrize("busiest", [100, 10_000])
+def test_the_floor_under_a_cut_weight_says_only_how_many_the_others_are(busiest):
+    person, weights = np.r_[np.arange(9), np.full(busiest, 9)], np.r_[np.full(9, UNIT // 100), UNIT]
+    count_histogram(tally := Tally(), SHAPE, person, 0, 0 * person, weights)
+    assert pool(tally, SHAPE, 10).weights.tolist() == [2 * 9]
+
+
+def test_a_busy_person_who_is_left_out_hardly_weighs_on_the_nearest_entry():
+    rows = np.c_[np.arange(21), np.zeros(21, int), [0] * 10 + [63] * 10 + [1]].repeat(
+        [1] * 20 + [10_000], axis=0
+    )
+    assert peel(map_tally(rows), GRID, 10).dense()[[0, 1, 63]] == pytest.approx([11, 0, 10], abs=1)
+
+
 def test_no_entry_ends_at_one_persons_value():
     near, far = (np.c_[np.arange(21), np.zeros(21, int), np.r_[[5] * 10, 8:18, last]] for last in (40, 60))
     first, second = (pool(histogram_tally(rows), SHAPE, 10) for rows in (near, far))
