@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean
 import real_sets
 
 import wherewalk
+from wherewalk.core.units import MILE_M
 
 METHODS = ("routine", "where3", "where2", "wrwp", "rwp")
 COLUMNS = {
@@ -45,9 +46,10 @@ def errors(path, options):
     for name in ("routine", "routine, unpooled"):
         shares = [found[name].errors[key] / best[key] for key in INDIVIDUAL]
         medians = [one.percentiles["daily_range_m"][50] for one in (found[name], found.real)]
+        miles = abs(medians[0] - medians[1]) / MILE_M
         print(
             f"{name}: {', '.join(f'{share:.2f}' for share in shares)} of WHERE's best errors; geometric mean "
-            f"{geometric_mean(shares):.2f}; median daily range off by {abs(medians[0] - medians[1]) / 1609.344:.2f} mi"
+            f"{geometric_mean(shares):.2f}; median daily range off by {miles:.2f} mi"
         )
 
 
@@ -58,7 +60,7 @@ def unseen(path, options):
         fmean(run.floor.hourly_emd_m for run in runs),
     )
     print(
-        f"hourly EMD from the unseen half {ours / 1000:.2f} km; between the halves {floor / 1000:.2f} km: {ours / floor:.2f}"
+        f"EMD from the unseen half {ours:.0f} m; between the halves {floor:.0f} m; ratio {ours / floor:.2f}"
     )
 
 

@@ -23,9 +23,7 @@ def draw(axes, found):
         marks = dict(
             zip(("whislo", "q1", "med", "q3", "whishi"), (max(m, SHORTEST_MILES) for m in miles), strict=True)
         )
-        lines = dict.fromkeys(
-            ("boxprops", "medianprops", "whiskerprops", "capprops"), {"color": ink, "lw": 1.6}
-        )  # noqa: RUF024
+        lines = {f"{part}props": {"color": ink, "lw": 1.6} for part in ("box", "median", "whisker", "cap")}
         axes.bxp(
             [marks | {"label": name}], [-number], 0.55, showfliers=False, orientation="horizontal", **lines
         )

@@ -31,8 +31,8 @@ def found():
 
 def plain_values(records):
     date = records.time.dt.floor("D")
-    week = (date - date.groupby(records.user).transform("min")).dt.days // 7
-    whole = date.groupby(records.user).transform("min") + pd.to_timedelta(7 * week + 6, "D") <= date.max()
+    day = (date - date.min()).dt.days
+    week, whole = day // 7, day // 7 < (day.max() + 1) // 7
     xy = records[["x_m", "y_m"]]
     days, gaps = xy.groupby([records.user, date]), records.groupby("user").time.diff().dt.total_seconds()
     return {
@@ -41,7 +41,7 @@ def plain_values(records):
         "gyration_m": np.sqrt(xy[whole].groupby([records.user, week]).var(ddof=0).sum(axis=1)),
         "places_a_day": days.apply(lambda day: len({*map(tuple, day.to_numpy() // 500)})),
         "records_a_day": days.size(),
-        "gap_s": gaps[gaps <= 7 * 86_400],
+        "gap_s": gaps[(gaps <= 7 * 86_400) & ((day.max() < 13) | (day.shift() <= day.max() - 7))],
         "commute_m": measure(records).table["commute_m"].drop_null().to_numpy(),
     }
 
@@ -198,3 +198,15 @@ def test_real_sets_beat_random_waypoints_on_unseen_people(real_data, name, peopl
     for key in ("hourly_emd_m", "daily_range_m"):
         assert found["routine"].errors[key] < found["rwp"].errors[key]
     assert not any(match and match.memorised for match in found["routine"].matches.values())
+
+
+def test_messages_fare_alike_in_a_copy_and_not_among_people_who_never_meet(tmp_path):
+    hermits = REAL.assign(
+        x_m=REAL.x_m.mean() + REAL.user % 20 * 3000, y_m=REAL.y_m.mean() + REAL.user // 20 * 3000
+    )
+    found = compare(REAL, {"copy": REAL, "hermits": hermits}, messages=True, report=tmp_path / "report.html")
+    flooding = found.to_dict()["messages"]
+    copy, apart = flooding["synthetic"]
+    assert copy["delivery_share"] == flooding["real"]["delivery_share"] > apart["delivery_share"] == 0
+    assert apart["name"] == "hermits"
+    assert "Flooding 5,000 messages" in (tmp_path / "report.html").read_text(encoding="utf-8")

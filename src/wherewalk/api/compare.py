@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
@@ -21,12 +21,15 @@ from wherewalk.formats.records import ROLES, ReadOptions, read_records
 from wherewalk.formats.sheets import Source, files_and_frames, name_of, open_sheets
 from wherewalk.report.compare_tables import UNITS
 from wherewalk.validate.findings import Described, Holdout, Scored
-from wherewalk.validate.halves import EVERYONE, FITTED, SPLITS, fitted_half
+from wherewalk.validate.halves import EVERYONE, FITTED, SPLITS, half
 from wherewalk.validate.heat import heat_maps
 from wherewalk.validate.matches import matches
 from wherewalk.validate.paired import Panel, is_scenario_of, mismatches
 from wherewalk.validate.profile import Profile, Survey
 from wherewalk.validate.scores import Judge
+
+if TYPE_CHECKING:
+    from wherewalk.validate.messages import MessageComparison
 
 _CHOOSE_REAL_RECORDS = ("tz", "bounds", "since", "until", "min_days")
 
@@ -44,6 +47,7 @@ def compare(
     method: str | Sequence[str] | None = None,
     people: int | None = None,
     days: int | None = None,
+    messages: bool = False,
     **options: Unpack[RecordOptions],
 ) -> Comparison:
     """Score synthetic sets against the real one, beside the noise floor: real people against real people.
@@ -53,6 +57,8 @@ def compare(
 
     With ``holdout`` no sets are given. A model is fitted on half of the people, each ``method`` generates
     ``people`` over ``days`` from it, and these are scored against the other half. ``seed`` picks the halves.
+
+    With ``messages``, messages are also flooded through every set, as in the WHERE paper's Table 4.
 
     If ``real`` is a baseline's records and a set comes from `whatif` on that model with the same seed, the
     result's ``scenarios`` has their paired differences, and the report has a difference map.
@@ -83,12 +89,13 @@ def compare(
         survey = Survey.of(truth, cell_m, habits, seed, fingerprinted=holdout)
         halves = None
         if trial:
-            fitted = fitted_half(truth, seed, work)
+            fitted = half(truth, FITTED, seed, work)
             halves = Holdout(fitted.reading.people, truth.reading.people - fitted.reading.people)
             given = list(trial.run(fitted, survey, min_people, work))
         profile = survey.profile(truth, work, split=True, visitors=report is not None)
         baseline = Panel.of(truth, survey.grid, habits, work) if _has_scenario(truth, given) else None
         effects, unpaired = [], {}
+        to_flood = [half(truth, ~FITTED, seed, work) if holdout else truth] if messages else []
         truth = replace(truth, parts=[])  # their memory goes to the next set
         described, profiles = [], []
         for name, records in _read(given, reading, truth, work):
@@ -103,6 +110,8 @@ def compare(
                     effects.append(
                         baseline.effect_of(Panel.of(records, survey.grid, habits, work), name, changes)
                     )
+            if messages:
+                to_flood.append(replace(records, reading=replace(records.reading, name=name)))
             del records
         judge, against = Judge.of(profile, profiles, survey.grid, work), ~FITTED if holdout else EVERYONE
         comparison = Comparison(
@@ -119,6 +128,7 @@ def compare(
             seed=seed,
             scenarios=effects,
             unpaired=unpaired,
+            messages=_flooded(to_flood, seed, work) if messages else None,
             units=units,
             report=None if report is None else os.fspath(report),
         )
@@ -127,6 +137,12 @@ def compare(
 
         write_report(report, comparison, heat_maps([profile, *profiles], survey, min_people), units, title)
     return comparison
+
+
+def _flooded(sets: list[Records], seed: int, work: Work) -> "MessageComparison":
+    from wherewalk.validate.messages import compare_messages
+
+    return compare_messages(sets[0], sets[1:], work, seed=seed)
 
 
 def _listed(synthetic: Sequence[Source]) -> list[tuple[str | None, Source]]:

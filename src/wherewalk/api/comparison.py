@@ -47,6 +47,7 @@ class Comparison(Findings, Result):
             "floor": asdict(self.floor),
             "holdout": self.holdout and asdict(self.holdout),
             "scenarios": [effect.to_dict() for effect in self.scenarios],
+            "messages": self.messages.to_dict() if self.messages else None,
             "warnings": self.warnings,
             "cell_m": self.cell_m,
             "emd_cell_m": self.emd_cell_m,
@@ -64,6 +65,7 @@ class Comparison(Findings, Result):
             *([] if self.only_scenarios else [tables.errors()]),
             tables.daily_ranges(),
             *([tables.fitted_errors(), tables.matches()] if self.holdout else []),
+            *([self.messages.section()] if self.messages else []),
             *(Section("Warning", note=text) for text in self.warnings),
             *([Section(f"Wrote {self.report}")] if self.report else []),
         ]

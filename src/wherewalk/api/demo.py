@@ -49,7 +49,7 @@ class Demo(Result):
 
 
 def demo(output: PathLike = "demo", *, threads: int | None = None) -> Demo:
-    """Invent a city's records, fit a model, generate from it, and write a report, all in the folder ``output``."""
+    """Invent a city's records, fit, generate and write a report, all in the folder ``output``."""
     observed, model_file, synthetic_file, report = paths = [Path(output, name) for name in _FILES]
     check_outputs(paths)
     about = {"invented": True, "privacy": PUBLIC.to_dict()}

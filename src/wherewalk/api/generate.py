@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,7 +19,8 @@ from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.work import Work
-from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.output import PathLike, check_outputs, is_folder_path
+from wherewalk.formats.resume import Unfinished
 from wherewalk.formats.write import check_table_path, with_metadata, write_table
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ MAX_PEOPLE = 1_000_000_000
 MAX_DAYS = 3660
 MAX_RECORDS_IN_MEMORY = 500_000_000
 
-_BENT_RULES = {
+_COUNTED = {
+    "resumed": "parts were taken over from a run that was interrupted",
     "rings_widened": "places were drawn from a wider ring, as theirs was empty",
     "city_shares": "records used the city's shares, as none of the person's places has weight at that hour",
 }
@@ -69,7 +71,7 @@ class Synthetic(TableResult):
 
     def to_dict(self) -> dict[str, Any]:
         outputs = {"output": self.output, "population": self.population_output}
-        counted = {name: self.counted.get(name, 0) for name in _BENT_RULES}
+        counted = {name: self.counted.get(name, 0) for name in _COUNTED}
         sizes = {name: getattr(self, name) for name in ("people_added", "people_removed", "records")}
         return _metadata(self.generator, self.people) | sizes | counted | outputs
 
@@ -87,7 +89,7 @@ class Synthetic(TableResult):
             ("Privacy", str(self.generator.city.privacy)),
         ]
         rows += [("Scenario", str(change)) for change in self.generator.city.scenario]
-        rows += [("Note", f"{count:,} {_BENT_RULES[name]}") for name, count in self.counted.items()]
+        rows += [("Note", f"{count:,} {_COUNTED[name]}") for name, count in self.counted.items()]
         rows += [("Wrote", path) for path in (self.output, self.population_output) if path]
         return [Section("Synthetic records", rows)]
 
@@ -108,7 +110,7 @@ def generate(
 
     ``method`` is ``routine``, the WHERE paper's ``where2``, ``where3`` and so on, or its baselines ``rwp``
     and ``wrwp``. A person depends on the seed and their number alone. ``population`` is a path for their
-    homes and workplaces.
+    homes and workplaces. If a run into a folder is interrupted, the same call again finishes it.
     """
     people, days = whole_number(people, "--people", 1, MAX_PEOPLE), whole_number(days, "--days", 1, MAX_DAYS)
     places_in(method)
@@ -119,9 +121,13 @@ def generate(
     first_day = max(city.first_day, 1) if start is None else day_number(start, "--start")
     if first_day + days > LAST_DAY:
         raise InputError(f"--start {day_text(first_day)} and --days {days} run past the year 2199")
-    generator = Generator(
-        city, method, Calendar.of(city.zone, city.habits, first_day, days), seed_or_new(seed)
-    )
+    drawn, unfinished = seed_or_new(seed), None
+    if output is not None and is_folder_path(output):
+        changes = list(map(asdict, city.scenario))
+        run = {"people": people, "days": days, "start": first_day, "seed": seed and drawn, "method": method}
+        unfinished = Unfinished(output, run | {"model": city.fingerprint, "scenario": changes})
+        drawn = unfinished.seed(drawn)
+    generator = Generator(city, method, Calendar.of(city.zone, city.habits, first_day, days), drawn)
     everyone = people * (1 + sum(change.share for change in city.scenario if change.adds))
     if output is None and (expected := everyone * days * generator.records_a_day) > MAX_RECORDS_IN_MEMORY:
         raise InputError(
@@ -136,8 +142,14 @@ def generate(
                 counted.update(bent)
                 yield piece
 
-        held = with_metadata(pa.concat_tables(pieces()), metadata) if output is None else None
-        records = len(held) if held is not None else write_table(output, pieces(), metadata)  # type: ignore[arg-type]
+        held = None
+        if unfinished:
+            counted = unfinished.finish(generator.records, parts, metadata, work)
+            records = counted.pop("rows", 0)
+        elif output is not None:
+            records = write_table(output, pieces(), metadata)
+        else:
+            records = len(held := with_metadata(pa.concat_tables(pieces()), metadata))
         if population is not None:
             write_table(population, work.map(generator.people, parts, "Writing people"), metadata)
     return Synthetic(

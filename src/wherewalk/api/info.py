@@ -6,10 +6,11 @@ from typing import Any
 
 from wherewalk.api.model import CityModel, Model
 from wherewalk.api.result import Result
+from wherewalk.city import release
 from wherewalk.city.model import City
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
-from wherewalk.formats.modelfile import ModelFile
+from wherewalk.formats.modelfile import ModelFile, undamaged
 from wherewalk.formats.output import PathLike, check_outputs
 
 
@@ -33,6 +34,9 @@ def info(model: Model, *, report: PathLike | None = None) -> CityModel | WalkInf
         city = model.city
     elif (file := ModelFile.load(model)).kind == "city":
         city = City.of(file, model)
+        with undamaged(model):  # its notes are only ever shown, so this is where they are checked
+            CityModel(city).sections()
+            release.statement(city)
     else:
         from wherewalk.walks.model import load
 

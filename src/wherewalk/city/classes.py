@@ -9,8 +9,8 @@ from wherewalk.core.arrays import Floats, Ints
 def call_profiles(person: Ints, slots: Ints, people: int) -> Floats:
     """The square root of each person's share of records in each hour of the day.
 
-    The paper clusters the shares themselves. But a busy hour's share varies more by chance than a quiet one's,
-    so BIC would go on splitting people who all have one rhythm. The root evens that out.
+    The paper clusters the shares themselves. But a busy hour's share varies more by chance than a quiet
+    one's, so BIC would go on splitting people who all have one rhythm. The root evens that out.
     """
     calls = np.bincount(person.astype(np.int64) * 24 + slots % 24, minlength=24 * people).reshape(people, 24)
     shares: Floats = np.sqrt(calls / calls.sum(axis=1, keepdims=True))
@@ -20,7 +20,7 @@ def call_profiles(person: Ints, slots: Ints, people: int) -> Floats:
 def nearest(profiles: Floats, centres: Floats) -> Ints:
     """The class of each profile."""
     # Not a matrix product: its rounding depends on how many rows come at once, and parts must not matter.
-    return np.argmin([((profiles - centre) ** 2).sum(axis=1) for centre in centres], axis=0)
+    return np.asarray(np.argmin([((profiles - centre) ** 2).sum(axis=1) for centre in centres], axis=0))
 
 
 def x_means(profiles: Floats, min_people: int) -> Floats:
@@ -28,7 +28,7 @@ def x_means(profiles: Floats, min_people: int) -> Floats:
 
     A split starts along the class's main axis, not at random. No class is left with under ``min_people``.
     """
-    centres = profiles.mean(axis=0, keepdims=True)
+    centres: Floats = profiles.mean(axis=0, keepdims=True)
     for _ in range(MAX_CLASSES):
         labels = nearest(profiles, centres)
         splits = [_split(profiles[labels == c], max(min_people, 2)) for c in range(len(centres))]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wherewalk.city import scales
+from wherewalk.city import release, scales
 from wherewalk.city.maps import PooledMap
 from wherewalk.city.model import City
 from wherewalk.core.arrays import Floats
@@ -93,7 +93,7 @@ def sections(city: City) -> list[Section]:
     )
     changes = [(f"{step}.", text) for step, text in enumerate(about["scenario"], 1)]
     scenario = [Section("Scenario", changes, note="The other figures are the baseline's.")] if changes else []
-    return [Section("City model", rows), *scenario, resolution]
+    return [Section("City model", rows), *scenario, resolution, *release.budget(city)]
 
 
 def _shown(kept: dict[str, Any]) -> tuple[str, ...]:

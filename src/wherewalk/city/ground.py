@@ -32,7 +32,7 @@ class Ground:
 
     @cached_property
     def visits(self) -> Floats:
-        """Where records are, over all hours. This is the finest map, so it shapes the wide entries of others."""
+        """Where records are, over all hours. As the finest map, it shapes the others' wide entries."""
         return self.city.maps["visits"].smooth(self._allowed)
 
     @cached_property
@@ -50,7 +50,7 @@ class Ground:
         """For each cell, the weight of the entry that covers it in a map of corrections, or 1."""
         if (pooled := self.city.maps.get(name)) is None:
             return np.ones(self.grid.side**2)
-        return np.r_[pooled.weights, 1][pooled.labels()]
+        return np.append(pooled.weights, 1)[pooled.labels()]
 
     @cached_property
     def sites(self) -> Sites:

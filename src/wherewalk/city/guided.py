@@ -17,7 +17,7 @@ class Guided(NamedTuple):
     starts: Ints
 
     @classmethod
-    def of(cls, weights: Floats) -> Self:  # type: ignore[misc]
+    def of(cls, weights: Floats) -> Self:
         """Lay out histograms that lie along the last axis. An empty one gives its last bin."""
         sums = weights.reshape(-1, weights.shape[-1]).cumsum(axis=1, dtype=np.float64)
         shares = np.divide(sums, sums[:, -1:], out=np.zeros_like(sums), where=sums[:, -1:] > 0)

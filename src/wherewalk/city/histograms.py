@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.city.tally import Tally, blurred, by_person, undominated
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 
 _TAIL_DECAY = 0.6
 
@@ -22,7 +22,12 @@ class Shape:
 
 
 def count_histogram(
-    tally: Tally, shape: Shape, person: Ints, group: Ints | int, bins: Ints, weights: Ints | None = None
+    tally: Tally,
+    shape: Shape,
+    person: Ints,
+    group: Ints | Bools | int,
+    bins: Ints,
+    weights: Ints | None = None,
 ) -> None:
     """Add the observations of whole people to a tally.
 

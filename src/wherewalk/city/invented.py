@@ -66,22 +66,22 @@ def _land() -> tuple[Points, Floats]:
 
 def _draw(rng: Generator, use: int, shape: tuple[int, ...]) -> Points:
     spots, sums = _land()
-    return spots[np.searchsorted(sums[use], rng.random(shape) * sums[use, -1])]
+    return np.asarray(spots[np.searchsorted(sums[use], rng.random(shape) * sums[use, -1])])
 
 
 def _choose(rng: Generator, use: int, near: Points, patience_km: Floats) -> Points:
     """The best of a few offers, where distance counts against each."""
     offers = _draw(rng, use, (6, *near.shape))
     best = np.argmax(rng.gumbel(size=offers.shape) - np.abs(offers - near) / patience_km, axis=0)
-    return np.take_along_axis(offers, best[None], axis=0)[0]
+    return np.take_along_axis(offers, best[None], axis=0).squeeze(0)
 
 
-def invented_records(people: int, days: int, seed: int) -> Iterator[pa.Table]:
-    """The "observed" records, a few thousand people at a time."""
+def invented_records(people: int, days: int, seed: int, busier: float = 1) -> Iterator[pa.Table]:
+    """The "observed" records, some people at a time: about 5.7 a person-day, times ``busier``."""
     for first in range(0, people, _CHUNK):
         rng = np.random.default_rng([seed, first])
         stops, leaves_h = _diaries(rng, min(_CHUNK, people - first), days)
-        person, day, hour = _calls(rng, *stops.shape[:2])
+        person, day, hour = _calls(rng, len(stops), days, busier)
         # The trip under way, or last made, at each call. Long trips are faster.
         trip = (leaves_h[person, day] <= hour[:, None]).sum(axis=1)
         source, goal = stops[person, day, (trip - 1).clip(0)], stops[person, day, trip]
@@ -110,7 +110,7 @@ def _diaries(rng: Generator, people: int, days: int) -> tuple[Points, Floats]:
         return np.where(rng.random(daily) < share, there, here)
 
     def round_the_corner(places: Points) -> Points:
-        return places + rng.lognormal(-0.4, 0.7, daily) * np.exp(2j * np.pi * rng.random(daily))
+        return np.asarray(places + rng.lognormal(-0.4, 0.7, daily) * np.exp(2j * np.pi * rng.random(daily)))
 
     outing = _choose(rng, _DAYS_OUT, homes, patience_km * (1 + weekend))
     main = np.where(working, office, sometimes(outgoing * (1 + 0.7 * weekend), outing, homes))
@@ -128,9 +128,9 @@ def _diaries(rng: Generator, people: int, days: int) -> tuple[Points, Floats]:
     return stops, (start_h[..., None] + np.pad(later_h, ((0, 0), (0, 0), (1, 0)))).clip(max=23.3)
 
 
-def _calls(rng: Generator, people: int, days: int) -> tuple[Ints, Ints, Floats]:
+def _calls(rng: Generator, people: int, days: int, busier: float) -> tuple[Ints, Ints, Floats]:
     """Person, day and hour of every call, in order. Some people call far more, and calls come in runs."""
-    rates = rng.lognormal(1.0, 0.9, (people, 1)) * rng.gamma(3, 1 / 3, (people, days))
+    rates = busier * rng.lognormal(1.0, 0.9, (people, 1)) * rng.gamma(3, 1 / 3, (people, days))
     person, day = np.divmod(np.repeat(np.arange(people * days), rng.poisson(rates).ravel()), days)
     hour = rng.choice(24, len(day), p=_CALLS_BY_HOUR / _CALLS_BY_HOUR.sum()) + rng.random(len(day))
     run = np.repeat(np.arange(len(day)), rng.geometric(0.72, len(day)))

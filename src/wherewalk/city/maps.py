@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.city.tally import UNIT, Tally, blurred, by_person, undominated
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 from wherewalk.core.grid import Grid
 
 WHOLE = 0b1111
@@ -36,7 +36,7 @@ def count_map(
     grid: Grid,
     person: Ints,
     cells: Ints,
-    group: Ints | int = 0,
+    group: Ints | Bools | int = 0,
     weights: Ints | None = None,
     every_level: bool = True,
 ) -> None:
@@ -128,7 +128,7 @@ class PooledMap:
         )
 
     def dense(self, group: int = 0, prior: Floats | None = None) -> NDArray[np.float64]:
-        """A weight for each cell. An entry is spread evenly, or in proportion to a ``prior`` for each cell."""
+        """A weight for each cell. An entry is spread evenly, or in proportion to a ``prior`` by cell."""
         labels = self.labels(group) + 1
         total = np.bincount(labels, prior, len(self.keys) + 1)
         scale = np.divide(np.r_[0, self.weights], total, out=np.zeros(len(total)), where=total > 0)

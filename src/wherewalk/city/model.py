@@ -25,6 +25,8 @@ from wherewalk.people.habits import SLOTS, Habits
 REACH, ZEST, DUTY, STRIDE, DRIVE = range(5)
 """The traits of a person or a day: how far from home they roam, how readily they move, how surely they go to
 work, how long their moves are, and how much they keep going one way."""
+_HEAVIEST = 1e15
+"""No sum of weights below this overflows."""
 TRAITS, LEVELS, COMMUTERS, KEEN, BUSY = 5, 7, 4, 4, 7
 
 
@@ -141,7 +143,8 @@ class City:
 
         def array(key: str, kind: type[np.generic]) -> Any:
             values = np.array(arrays[key], order="C").astype(kind, casting="same_kind")
-            _need(bool(np.isfinite(values).all() and (key[:6] == "towers" or (values >= 0).all())), key)
+            least, most = (-MAX_REACH_M, MAX_REACH_M) if key.startswith("towers") else (0, _HEAVIEST)
+            _need(bool(((values >= least) & ((values <= most) | (values.dtype.kind == "i"))).all()), key)
             return values
 
         with undamaged(name):
@@ -167,14 +170,14 @@ class City:
                 ids = pa.array(header["towers"], pa.string())
                 towers = Towers(ids, array("towers/x_m", np.float64), array("towers/y_m", np.float64))
                 _need(len(ids) > 0 and towers.x_m.shape == towers.y_m.shape == (len(ids),), "towers")
-            habits = {
-                key: tuple(v) if isinstance(v, list) else float(v) for key, v in header["habits"].items()
+            days = {
+                key: tuple(map(int, header["habits"][key])) for key in ("home_hours", "work_hours", "weekend")
             }
             city = cls(
                 area=Area.from_dict(header["area"]),
                 grid=grid,
-                zone=header["zone"] and checked_zone(header["zone"]),
-                habits=Habits(**habits),  # type: ignore[arg-type]
+                zone=None if header["zone"] is None else checked_zone(header["zone"]),
+                habits=Habits(**days, place_radius_m=float(header["habits"]["place_radius_m"])),  # type: ignore[arg-type]
                 privacy=Privacy(**header["privacy"]),
                 first_day=int(header["first_day"]),
                 maps=maps,
@@ -190,9 +193,21 @@ class City:
     def _check(self) -> None:
         _need(-7 <= self.first_day <= LAST_DAY and self.area.reach_m <= MAX_REACH_M, "area and date")
         _need(len(self.scenario) <= MAX_CHANGES, "scenario")
+        origin, epsilon = self.area.projection, self.privacy.epsilon
+        _need(
+            abs(origin.east) + abs(origin.north) < _HEAVIEST and (origin.planar or abs(origin.north) <= 90),
+            "origin",
+        )
+        _need(0 < self.habits.place_radius_m <= MAX_REACH_M and (epsilon is None or epsilon > 0), "options")
+        _need({"commute_by_home", "roles"} <= self.tables.keys(), "list of tables")
+        _need(
+            "jobs" in self.maps and ("wards" not in self.maps or "hourly_by_home" in self.maps),
+            "list of maps",
+        )
         for name in ("homes", "visits"):
             _need(self.maps[name].weights.sum() > 0, name)
         for name, pooled in self.maps.items():
+            _need(bool(pooled.weights.any()) or not pooled.weights.size, name)
             level, _, quadrants = unpacked(pooled.keys)
             _need(pooled.keys.ndim == 1 and pooled.keys.shape == pooled.weights.shape, name)
             _need(

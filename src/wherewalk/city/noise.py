@@ -32,7 +32,7 @@ LEAST_PEOPLE_TIMES_EPSILON = 5000
 _SIZES = np.unique(np.ceil(2 ** (np.arange(49) / 2)).astype(np.int64))
 """The caps to choose from."""
 _OVER_CAP = 1500
-"""About this many people, over epsilon, are weighed down: any fewer and the added noise outweighs the bias."""
+"""About this many people, over epsilon, are weighed down: with fewer, the noise outweighs the bias."""
 _REGION_PEOPLE = 10_000
 _ZONE_PEOPLE = 6000
 _WIDTHS = {"minutes": 15, "moves": 3, "novelty": 4, "further": 2, "spread": 2, "rate": 2}
@@ -92,7 +92,7 @@ def noised(
             name, np.add.reduceat(exact, np.arange(0, shape.bins, width), axis=1), caps.of(name)
         )
         tables[name] = _signal(noisy, shape, width)
-    needed = [
+    needed: list[PooledMap | Histogram] = [
         maps["homes"],
         *(tables[name] for name in ("minutes", "rate", "spread", "commute", "day_records")),
     ]
@@ -104,9 +104,9 @@ def noised(
 
 def _too_few(budget: Budget) -> InputError:
     return InputError(
-        f"by a noisy count there are too few people for --epsilon {budget.epsilon:g}: the model would be mostly "
-        f"noise. It needs about {LEAST_PEOPLE_TIMES_EPSILON / budget.epsilon:,.0f} or more within --bounds and "
-        "the dates. Give more people or a larger --epsilon, or leave it out to pool instead"
+        f"by a noisy count there are too few people for --epsilon {budget.epsilon:g}: the model would be "
+        f"mostly noise. It needs about {LEAST_PEOPLE_TIMES_EPSILON / budget.epsilon:,.0f} or more within "
+        "--bounds and the dates. Give more people or a larger --epsilon, or leave it out to pool instead"
     )
 
 
@@ -235,4 +235,4 @@ def _estimates(noisy: Noisy, prior: Floats, least: float) -> tuple[Floats, Bools
     trust = expected**2 / (expected**2 + 2 * noisy.sd**2)
     guess = (expected + trust * (noisy.counts - expected)).clip(0)
     guess *= rest / guess.sum(axis=1, keepdims=True).clip(1e-9)
-    return np.where(clear, noisy.counts, guess), clear.any(axis=1)
+    return np.where(clear, noisy.counts, guess), clear.sum(axis=1) > 0

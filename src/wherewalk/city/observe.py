@@ -23,7 +23,7 @@ from wherewalk.city.scales import (
     TO_HOME,
     length_bin,
 )
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 from wherewalk.core.grid import Grid
 from wherewalk.core.records import Part
 from wherewalk.core.units import DAY_S
@@ -35,7 +35,7 @@ class Seen(NamedTuple):
     """Observations for one table: whose each is, its group, and its bin or cell."""
 
     person: Ints
-    group: Ints | int
+    group: Ints | Bools | int
     at: Ints
 
 
@@ -57,15 +57,15 @@ def observe(
 ) -> Behaviour:
     """Observe people whose homes and workplaces are ``anchors[person, place]``: x and y, or NaN."""
     person = np.repeat(np.arange(len(part.keys), dtype=np.int32), np.diff(part.starts))
-    cells, scale = grid.cells(part.x_m, part.y_m), scales.length_scale(grid.cell_m)
+    cells, scale = grid.cells(part.x_m, part.y_m), float(scales.length_scale(grid.cell_m))
     role, move, pause, length, known, turn = _steps(
         *(part.starts, part.utc_s, part.local_s, part.x_m, part.y_m, cells),
-        *(anchors, scale, habits.place_radius_m**2 * float(scale), grid.side**2),
+        *(anchors, scale, habits.place_radius_m**2 * scale, grid.side**2),
     )
     works = ~np.isnan(anchors[:, 1, 0])
-    later = np.ones(len(person), np.bool_)
-    later[part.starts[:-1]] = False
-    later, same_day, roams = (np.flatnonzero(rows) for rows in (later, pause < OVERNIGHT, move >= AGAIN))
+    follows = np.ones(len(person), np.bool_)
+    follows[part.starts[:-1]] = False
+    later, same_day, roams = (np.flatnonzero(rows) for rows in (follows, pause < OVERNIGHT, move >= AGAIN))
     turning, days = np.flatnonzero(turn), motion.person_days(part)
     day_off = slots[days.starts[:-1]] >= 24
     weeks, whole = motion.person_weeks(part, live_days)
@@ -102,7 +102,7 @@ _GAP_BINS = np.repeat(
 
 @kernel
 def role_of(from_home: float, from_work: float, radius: float) -> int:
-    """The role of a position, from scaled squared distances. ``from_work`` is NaN if there is no workplace."""
+    """The role of a position, from scaled squared distances. With no workplace, ``from_work`` is NaN."""
     if from_home < 0.5:
         return AT_HOME
     if from_work < 0.5:
@@ -141,7 +141,7 @@ def _steps(
     radius: float,
     cell_count: int,
 ) -> NDArray[np.uint8]:
-    """For each record: role, move, pause, length bin, cells known before, and one more than its turn, or 0."""
+    """For each record: role, move, pause, length bin, cells known before, and its turn plus one, or 0."""
     steps = np.zeros((6, len(cells)), np.uint8)
     last_row = np.zeros(cell_count, np.int32)  # plus one, so that 0 is never
     for p in range(len(starts) - 1):

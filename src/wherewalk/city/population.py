@@ -60,7 +60,8 @@ def draws_of(ground: Ground, jobs: Floats, places: int) -> Draws:
     tables, regions = ground.city.tables, ground.city.maps["regions"]
     overall = tables["commute"].dense()
     commutes = with_fallback(np.vstack([tables["commute_by_home"].dense(overall), overall]), overall)
-    further, visits = np.zeros((0, 64, 64)), np.zeros((0, 0))
+    further: Floats = np.zeros((0, 64, 64))
+    visits: Floats = np.zeros((0, 0))
     if places > 2:
         layout = (scales.FURTHER_PLACES, 1 + scales.RING_CLASSES, 64)
         general = with_fallback(tables["further"].dense().reshape(layout)[:, :1], np.eye(64)[0])

@@ -87,7 +87,7 @@ def pooled(records: Records, coverage: Coverage, habits: Habits, min_people: int
 
 
 def _sample(parts: Parts, share: float, coverage: Coverage, habits: Habits, work: Work) -> Floats:
-    """A column for each person whose lot is under ``share``: lot, home, first and last day, records, profile."""
+    """A column for each person with a lot under ``share``: lot, home, first and last day, records, hours."""
     found = []
     for columns, complete in work.map(partial(_describe, share, coverage, habits), parts, "Sampling"):
         found.append(columns)

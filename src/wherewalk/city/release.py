@@ -6,9 +6,7 @@ from wherewalk.city.budget import SHARES, noise_sd
 from wherewalk.city.model import City
 from wherewalk.core.sections import Section
 
-_WHAT = (
-    "This model file, and any number of synthetic records made from it. Generating costs no further privacy."
-)
+_WHAT = "This model file, and any number of synthetic records made from it, which cost no further privacy."
 
 
 def budget(city: City) -> list[Section]:
@@ -20,7 +18,7 @@ def budget(city: City) -> list[Section]:
         for one in ledger
     ]
     rows.append(("In all", f"{sum(one['epsilon'] for one in ledger):.3g}", "", ""))
-    note = "Sensitivity is the most that one person adds to a table. Noise is the standard deviation in each count."
+    note = "Sensitivity is the most that one person adds. Noise is the standard deviation in each count."
     return [Section("Privacy budget", rows, ("Table", "Epsilon", "Sensitivity", "Noise"), note)]
 
 
@@ -45,19 +43,21 @@ def _differential(city: City) -> list[tuple[str, str]]:
         ("Who is protected", "Each person, meaning all the records under one id."),
         (
             "The guarantee",
-            f"Differential privacy with epsilon {epsilon:g} and delta 0. Adding or removing one person changes the "
-            f"probability of any release by a factor of at most e to the power {epsilon:g}, whatever else is known.",
+            f"Differential privacy with epsilon {epsilon:g} and delta 0. Adding or removing one person "
+            f"changes the probability of any release by a factor of at most e to the power {epsilon:g}, "
+            "whatever else is known.",
         ),
         (
             "How",
-            "Each person's weight in each table is capped, and OpenDP adds discrete Laplace noise. The noise has "
-            "no stored seed. Everything else is computed from the noisy tables.",
+            "Each person's weight in each table is capped, and OpenDP adds discrete Laplace noise. The "
+            "noise has no stored seed. Everything else is computed from the noisy tables.",
         ),
         (
             "Not covered",
-            "Another fit on the same people spends its own budget, and budgets add up. A person with several ids "
-            "is protected for each one apart. The figures that fit prints, and reports of compare, come from the "
-            "real records without noise. Facts about the population as a whole are meant to show.",
+            "Another fit on the same people spends its own budget, and budgets add up. A person with "
+            "several ids is protected for each one apart. The figures that fit prints, and reports of "
+            "compare, come from the real records without noise. Facts about the population as a whole are "
+            "meant to show.",
         ),
     ]
     if bounds and "since" in city.notes:
@@ -66,8 +66,9 @@ def _differential(city: City) -> list[tuple[str, str]]:
         rows.append(
             (
                 "Taken as public",
-                f"The bounds ({box}), the dates ({dates}), the time zone ({city.zone}) and the other options. "
-                "The approver should check that they were not chosen by looking at single people's records.",
+                f"The bounds ({box}), the dates ({dates}), the time zone ({city.zone}) and the other "
+                "options. The approver should check that they were not chosen by looking at single "
+                "people's records.",
             )
         )
     return rows
@@ -77,13 +78,13 @@ def _pooled(city: City) -> list[tuple[str, str]]:
     return [
         (
             "The protection",
-            f"Every stored entry rests on at least {city.privacy.min_people} different ids, none of which gives "
-            "over half of its weight. No id, record or exact position is stored.",
+            f"Every stored entry rests on at least {city.privacy.min_people} different ids, none of which "
+            "gives over half of its weight. No id, record or exact position is stored.",
         ),
         (
             "Not covered",
-            "This is a rule of thumb from official statistics, not a mathematical guarantee. Someone who knows "
-            "nearly all the people in an entry, or compares models fitted to nearly the same people, can learn "
-            "about the rest. For a guarantee, fit with --epsilon.",
+            "This is a rule of thumb from official statistics, not a mathematical guarantee. Someone who "
+            "knows nearly all the people in an entry, or compares models fitted to nearly the same "
+            "people, can learn about the rest. For a guarantee, fit with --epsilon.",
         ),
     ]

@@ -43,6 +43,7 @@ _MOVES = Purpose.MOVES.value
 _MEMORY = 40
 """Places remembered, home and work first. A new one then takes the room of the least visited."""
 _ABOUT = 1.35
+_NEAR = 0.8
 _HEADINGS = 12
 _TURN = complex(math.cos(2 * math.pi / _HEADINGS), math.sin(2 * math.pi / _HEADINGS))
 
@@ -53,10 +54,7 @@ _PLACE = np.dtype(
 )
 # One person at one moment. ``on_x`` and ``on_y`` are the direction of the day's last move.
 _STATE = np.dtype(
-    [
-        (name, "f4")
-        for name in ("per_reach", "zest", "duty", "drive", "on_x", "on_y", "visits", "step_m", "elsewhere")
-    ]
+    [(name, "f4") for name in ("per_reach", "zest", "duty", "drive", "on_x", "on_y", "visits", "step_m")]
     + [
         (name, "u4")
         for name in ("works", "here", "known", "found", "slot", "pause", "stride", "seen", "length")
@@ -65,7 +63,7 @@ _STATE = np.dtype(
 
 
 class Town(NamedTuple):
-    """What a person needs of the map. ``appeal`` holds the cells, then each coarser level from ``offsets``."""
+    """What a person needs of the map. ``appeal`` holds the cells, then coarser levels from ``offsets``."""
 
     appeal: Floats
     offsets: Ints
@@ -74,8 +72,8 @@ class Town(NamedTuple):
     strides: Floats
     elsewhere: Floats
     lengths: Guided
-    scale: np.float32
-    radius: np.float32
+    scale: Any
+    radius: Any
 
 
 class Roaming:
@@ -112,34 +110,19 @@ class Roaming:
         self, people: Population, schedule: Schedule, calendar: Calendar, seed: int
     ) -> tuple[Visits, Ints]:
         """Also return the levels drawn: ``[person, day, trait]``, with the person's own as a last day."""
-        room = len(schedule.utc_s) + 2 * len(people.numbers)
-        at, points_m, (roles, towers) = (
-            np.empty(len(schedule.utc_s), np.int64),
-            np.empty((room, 2)),
-            np.empty((2, room), np.int64),
-        )
+        records, room = len(schedule.utc_s), len(schedule.utc_s) + 2 * len(people.numbers)
+        at, points_m = np.empty(records, np.int64), np.empty((room, 2))
+        roles, towers = np.empty((2, room), np.int64)
         levels = np.zeros((len(people.numbers), len(calendar.off) + 1, TRAITS), np.uint8)
-        count = _live(
-            *(
-                people.numbers,
-                people.points_m,
-                people.towers,
-                people.later_s,
-                commuter_class(people),
-                schedule.keen,
-                seed,
-            ),
-            *(schedule.counts, busy_class(schedule.counts), schedule.utc_s, schedule.local_s, calendar.off),
-            *(self._odds, self._town, self._sites, at, points_m, roles, towers, levels),
-            *(
-                np.zeros(1, _STATE),
-                np.zeros(_MEMORY, _PLACE),
-                np.zeros(_MEMORY, np.int64),
-                np.zeros(_MEMORY + 2),
-                np.zeros(_HEADINGS),
-                np.zeros(1, np.uint64),
-            ),
+        scratch = (np.zeros(1, _STATE), np.zeros(_MEMORY, _PLACE), np.zeros(_MEMORY, np.int64))
+        arguments: tuple[Any, ...] = (
+            *(people.numbers, people.points_m, people.towers, people.later_s, commuter_class(people)),
+            *(schedule.keen, seed, schedule.counts, busy_class(schedule.counts), schedule.utc_s),
+            *(schedule.local_s, calendar.off, self._odds, self._town, self._sites),
+            *(at, points_m, roles, towers, levels),
+            *(*scratch, np.zeros(_MEMORY + 2), np.zeros(_HEADINGS), np.zeros(1, np.uint64)),
         )
+        count = _live(*arguments)
         return Visits(at, points_m[:count], roles[:count], towers[:count]), levels
 
 
@@ -151,7 +134,7 @@ def commuter_class(people: Population) -> Ints:
 
 def busy_class(counts: Ints) -> Ints:
     """The class of a day by its records: 1, 2, up to 4, up to 8, and so on."""
-    return np.frexp((counts - 1).clip(0))[1].clip(max=BUSY - 1)
+    return np.searchsorted(2 ** np.arange(BUSY - 1), counts)
 
 
 @lean_kernel
@@ -214,11 +197,13 @@ def _live(
                 from_x, from_y = places[me.here].x, places[me.here].y
                 chosen = _choose(stream, me, places, today, odds, town, sums)
                 if chosen < 0:
-                    chosen = _recall(stream, me, places, odds, town, sums)
-                if chosen < 0:
                     cell, x_m, y_m = _explore(stream, me, places, odds, town, sites, headings)
-                    chosen = np.int64(me.here)
-                    if cell >= 0:
+                    chosen = (
+                        int(np.int64(me.here))
+                        if cell < 0
+                        else _recall(stream, me, places, odds, x_m, y_m, sums)
+                    )
+                    if chosen < 0:
                         x_m, y_m, towers[count] = settle(stream, sites, cell, x_m, y_m)
                         chosen = _remember(me, places, town, x_m, y_m, cell, count)
                         points_m[count, 0], points_m[count, 1] = x_m, y_m
@@ -243,7 +228,7 @@ def _pull(me: Any, apart: float, role: int) -> float:
 
 
 @lean_kernel
-def _turning(me: Any, odds: Floats, ahead: float, squared: float) -> float:
+def _turning(me: Any, odds: Floats, ahead: Any, squared: Any) -> float:
     """What the turn of a move makes of it."""
     turn = turn_of(ahead, squared)
     return odds[me.pause, np.uint32(turn)] * (me.drive if turn == 2 else np.float32(1))  # type: ignore[no-any-return]
@@ -294,38 +279,32 @@ def _choose(
     )
     near = here.role != AWAY and me.step_m**2 * town.scale < town.radius
     role = NEAR_HOME + here.role % 2 if near else AWAY
-    me.elsewhere = odds.role[me.works, me.slot, role] * _pull(me, here.apart + me.step_m**2, role)
-    sums[1 + seen] = total + town.elsewhere[me.pause, me.stride] * me.elsewhere
+    usual = odds.role[me.works, me.slot, role] * _pull(me, here.apart + me.step_m**2, role)
+    sums[1 + seen] = total + town.elsewhere[me.pause, me.stride] * usual
     chosen = pick(stream, sums[: 2 + seen]) if sums[1 + seen] > 0 else 0
-    return np.int64(me.here) if chosen == 0 else today[chosen - 1] if chosen <= seen else -1  # type: ignore[no-any-return]
+    return int(np.int64(me.here) if chosen == 0 else today[chosen - 1] if chosen <= seen else -1)
 
 
 @lean_kernel
-def _recall(stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sums: Floats) -> int:
-    """A place of an earlier day about ``me.step_m`` away, or -1 for a new one."""
+def _recall(stream: Stream, me: Any, places: Any, odds: Routine, x_m: float, y_m: float, sums: Floats) -> int:
+    """A place of an earlier day that will do in place of a new one at ``x_m, y_m``; or -1."""
     here, known = places[me.here], np.int64(me.known)
-    least, most = (me.step_m / _ABOUT) ** 2, (me.step_m * _ABOUT) ** 2
-    total = sums[0] = odds.novelty[min(me.found, 255)] * me.elsewhere * max(me.visits, 1)
+    least, most, near = (me.step_m / _ABOUT) ** 2, (me.step_m * _ABOUT) ** 2, (me.step_m * _NEAR) ** 2
+    total = sums[0] = odds.novelty[min(me.found, 255)] * max(me.visits, 1) + 1e-30
     for k in range(1, known):
-        east, north = places[k].x - here.x, places[k].y - here.y
-        squared = east * east + north * north
-        if least < squared < most and places[k].move == BACK:
-            turn = _turning(me, odds.turn, east * me.on_x + north * me.on_y, squared)
-            total += (
-                odds.move[me.pause, BACK, me.length]
-                * places[k].visits
-                * turn
-                * _being_at(me, odds, places[k])
-            )
+        place = places[k]
+        will_do = (least < (place.x - here.x) ** 2 + (place.y - here.y) ** 2 < most) & (place.move == BACK)
+        will_do &= (place.x - x_m) ** 2 + (place.y - y_m) ** 2 < near
+        total += will_do * odds.move[me.pause, BACK, me.length] * place.visits
         sums[k] = total
-    return (pick(stream, sums[:known]) if total > 0 else 0) or -1
+    return pick(stream, sums[:known]) or -1
 
 
 @lean_kernel
 def _explore(
     stream: Stream, me: Any, places: Any, odds: Routine, town: Town, sites: Sites, headings: Floats
 ) -> tuple[int, float, float]:
-    """A new place about ``me.step_m`` away, or cell -1 if nothing is there. Its cost does not grow with the map.
+    """A new place about ``me.step_m`` away, or cell -1 if nothing is there, at a cost that no map raises.
 
     Look in twelve directions, at blocks about as wide as the gaps between them. Choose a block by its
     appeal, then go down the quadtree to a cell.
@@ -369,7 +348,7 @@ def _explore(
 @lean_kernel
 def _remember(me: Any, places: Any, town: Town, x_m: float, y_m: float, cell: int, number: int) -> int:
     """Keep a new place, and return where. With no room, forget the oldest of the least visited."""
-    at = np.int64(me.known)
+    at: Any = np.int64(me.known)
     if at == _MEMORY:
         least = math.inf
         for k in range(1 + me.works, _MEMORY):

@@ -100,7 +100,7 @@ class Plan:
         slots, cells = self.habits.slots(part.local_s), self.coverage.cells(part)
         sizes, lots = np.diff(part.starts), sample_lots(part.keys)
         person, sampled = np.repeat(np.arange(len(sizes)), sizes), lots < self.behaviour_share
-        rows = important_places(part, self.habits, 2 + scales.FURTHER_PLACES * sampled.any(), slots).row
+        rows = important_places(part, self.habits, 2 + scales.FURTHER_PLACES * bool(sampled.any()), slots).row
         # A place counts in the cell of its most used position: the cluster's centre may be an empty cell.
         places = np.where(rows < 0, -1, cells[rows])
         yield from _home_and_work(places)
@@ -163,7 +163,7 @@ def _every_day(part: Part, seen: Behaviour, live_days: Ints) -> tuple[Ints, Ints
 
 
 def _points(cells: Ints) -> tuple[NDArray[np.complex128], Ints]:
-    """Places as points on the grid, and each person's commute bin. ``cells[person, place]`` is -1 for none."""
+    """Places as points on the grid, and commute bins. ``cells[person, place]`` is -1 where there is none."""
     column, row = columns_and_rows(cells)
     points = np.where(cells < 0, np.nan, column + 1j * row)
     return points, scales.ring_bins(np.abs(points[:, WORK] - points[:, HOME]))

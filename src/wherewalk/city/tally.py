@@ -71,7 +71,7 @@ class Tally:
 def _insert(
     table: Ints, used: int, first: int, keys: Ints, people: Ints, weight: Ints, most: Ints
 ) -> tuple[int, int]:
-    """Add entries to a hash table until it is two thirds full. Returns where it stopped, and the slots used."""
+    """Add entries to a hash table until it is two thirds full. Returns how far it got, and slots used."""
     last, homes = len(table) - 1, np.empty(_BATCH + 1, np.int64)
     for start in range(first, len(keys), _BATCH):
         batch = range(start, min(start + _BATCH, len(keys)))
@@ -100,8 +100,8 @@ def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, In
     bits = int(codes.max(initial=0)).bit_length()
     if bits + int(person.max(initial=0)).bit_length() > 63:
         names, numbers = np.unique(codes, return_inverse=True)
-        person, numbers, sums = by_person(person, numbers, weights)
-        return person, names[numbers], sums
+        person, distinct, sums = by_person(person, numbers, weights)
+        return person, names[distinct], sums
     packed = np.sort(person.astype(np.int64) << bits | codes)
     firsts = np.flatnonzero(np.r_[True, packed[1:] != packed[:-1]][: len(packed)])
     person, counts = packed[firsts] >> bits, np.diff(firsts, append=len(packed))

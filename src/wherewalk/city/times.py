@@ -70,7 +70,7 @@ class Timing:
             minutes = minutes * routine.rhythm.reshape(2, 24).repeat(60, axis=1)
             self._burst = Guided.of(np.r_[1, routine.burst])
             self._tick_s, self._shape = int(routine.clockwork[0]), tuple(map(float, routine.clockwork[1:4]))
-            self._workless = NormalDist().inv_cdf(np.clip(workless, 0.01, 0.99))
+            self._workless = NormalDist().inv_cdf(np.clip(np.nan_to_num(workless), 0.01, 0.99))
             by_day = tables["day_records"].dense()
             self._shares = with_fallback(by_day, by_day.sum(axis=0))
             self._shares /= self._shares.sum(axis=1, keepdims=True)

@@ -39,7 +39,8 @@ class Targets:
             ("roles", "stays", "turns", "novelty"), (city.privacy.min_people or 0) / 2
         )
         self._unseen |= {spent["table"]: noise_sd(spent) for spent in city.notes.get("budget", [])}
-        real = self.real = {name: city.tables[name].dense() for name in scales.SHAPES if name in city.tables}
+        real: Logs = {name: city.tables[name].dense() for name in scales.SHAPES}
+        self.real = real
         # Wide entries of moves take the shape of the jumps, which are finer. Staying has no length.
         lengths = (real["jumps"][0] + 0.01 * real["moves"].sum(axis=0)) * (np.arange(scales.LENGTHS) > 0)
         stays = (np.arange(PAUSES * MOVES) % MOVES == STAY)[:, None]
@@ -49,7 +50,7 @@ class Targets:
         real["hours"] = real["minutes"].reshape(-1, 2, 24, 60).sum(axis=(0, 3))
         hourly = (city.maps["hourly"].dense(slot, ground.prior) for slot in range(SLOTS))
         real["zones"] = np.array([np.bincount(zone_of, by_cell, zones) for by_cell in hourly])
-        real["appeal"] = np.bincount(zone_of, ground.visits, zones)
+        real["appeal"] = np.bincount(zone_of, ground.visits, zones).astype(np.float64)
         lengths_m, counts = scales.middles(scales.length_edges_m(city.grid.cell_m)), scales.COUNT_EDGES
         self._values = dict.fromkeys(("range", "jumps", "gyration"), lengths_m)
         self._values |= {"places": scales.middles(counts), "gaps": scales.middles(scales.GAP_EDGES_S)}
@@ -92,7 +93,7 @@ class Targets:
         if not (real.any() and made.any()):
             return np.zeros(len(values) - 1)
         behind = (made / made.sum() - real / real.sum()).cumsum()[:-1]
-        return behind * np.diff(values) / float(np.average(values, weights=real))
+        return np.asarray(behind * np.diff(values) / np.average(values, weights=real))
 
     def _timing(self, made: Logs) -> Logs:
         real, gaps = self.real["gaps"][0], made["gaps"][0]

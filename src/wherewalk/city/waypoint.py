@@ -43,7 +43,7 @@ class Waypoint:
 
 def _middle(weights: Floats) -> Floats:
     share = weights.cumsum() / weights.sum()
-    return ((share > _LEFT_OUTSIDE) & (np.r_[0, share[:-1]] < 1 - _LEFT_OUTSIDE)).astype(np.float64)
+    return np.where((share > _LEFT_OUTSIDE) & (np.r_[0, share[:-1]] < 1 - _LEFT_OUTSIDE), 1.0, 0.0)
 
 
 @kernel

@@ -19,6 +19,7 @@ _COMPARE: Options = {
     "cell": option(str, "LENGTH", "The side of a map's cell, and of a place. Default: 500m."),
     "min_people": option(int, "N", "Show, and fit, no place with fewer real people. Default: 10."),
     "seed": option(int, "S", "Picks the halves of the real people. Default: 0."),
+    "messages": option(bool, None, "Also flood messages through each set, and compare.", "--messages"),
     "holdout": option(bool, None, "Fit on half of the people and score against the rest.", "--holdout"),
     "method": option(list[str], "NAMES", "With --holdout: such as routine,where2. Default: routine."),
     "people": option(int, "N", "With --holdout: people to generate. Default: as fitted, or more."),

@@ -46,7 +46,7 @@ def person_weeks(part: Part, live_days: Ints) -> tuple[Runs, Ints]:
 def live_day_numbers(part: Part, live_days: Ints) -> Ints:
     """For each record, how many live days come before its own."""
     before = np.searchsorted(live_days, np.arange(live_days[0], live_days[-1] + 2))
-    return before.take(part.local_s // DAY_S - live_days[0], mode="clip")
+    return np.asarray(before.take(part.local_s // DAY_S - live_days[0], mode="clip"))
 
 
 def _runs(part: Part, labels: Ints) -> Runs:

@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wherewalk.city import describe, scales
+from wherewalk.city import describe, release, scales
 from wherewalk.city.generate import head_count
 from wherewalk.city.ground import Ground
 from wherewalk.city.model import City
@@ -82,6 +82,7 @@ def write_report(path: PathLike, city: City) -> None:
     """Write a page that shows what the model holds, and nothing else."""
     blocks: list[Block] = [
         Notice(f"This model is {city.privacy}.", warning=city.privacy.level == "personal"),
+        *release.statement(city),
         Chart(
             overview(city),
             "The maps are on a logarithmic scale, and leave out the farthest few percent. Commutes are "

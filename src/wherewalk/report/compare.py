@@ -62,6 +62,8 @@ def write_report(
             "the more faithful the set.",
         ),
     ]
+    if found.messages:
+        blocks += [Heading("How messages spread"), found.messages.section()]
     if found.holdout:
         blocks += [Heading("Privacy: learned or memorised?"), tables.matches(), tables.fitted_errors()]
     blocks += [

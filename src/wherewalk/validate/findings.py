@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Reading
@@ -11,6 +11,9 @@ from wherewalk.validate.matches import KINDS, Match
 from wherewalk.validate.measures import GYRATION, MEASURES, Measure
 from wherewalk.validate.paired import Effect
 from wherewalk.validate.scores import Distributions, Errors
+
+if TYPE_CHECKING:
+    from wherewalk.validate.messages import MessageComparison
 
 PERCENTS = (2, 25, 50, 75, 98)
 """The five numbers of the WHERE paper's box plots (section 7.1)."""
@@ -84,6 +87,7 @@ class Findings:
     means: dict[str, float | None]
     """The real mean of each measure. For the hourly map, the records' mean distance from their centre."""
     holdout: Holdout | None
+    messages: "MessageComparison | None" = None
     cell_m: float
     emd_cell_m: float
     min_people: int

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Ints
+from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.records import Part, Records
 from wherewalk.core.streams import Purpose, lots
@@ -33,24 +33,25 @@ def groups_of(keys: NDArray[np.int64], seed: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class _FittedPart:
+class _HalfPart:
     whole: Callable[[], Part]
+    groups: Bools
     seed: int
 
     def __call__(self) -> Part:
         part = self.whole()
-        return part.people(FITTED[groups_of(part.keys, self.seed)])
+        return part.people(self.groups[groups_of(part.keys, self.seed)])
 
 
-def fitted_half(real: Records, seed: int, work: Work) -> Records:
-    """The people in the `FITTED` groups, as a set of their own."""
-    parts = [_FittedPart(whole, seed) for whole in real.parts]
+def half(real: Records, groups: Bools, seed: int, work: Work) -> Records:
+    """The people in some groups, as a set of their own."""
+    parts = [_HalfPart(whole, groups, seed) for whole in real.parts]
     people, records, days = zip(*work.map(_contents, parts), strict=True)
     if not 0 < sum(people) < real.reading.people:
         raise InputError(f"{real.reading.name} has too few people for --holdout: one half is empty")
     reading = replace(
         real.reading,
-        name=f"the fitted half of {real.reading.name}",
+        name=f"the {'fitted' if groups is FITTED else 'unseen'} half of {real.reading.name}",
         people=sum(people),
         records=sum(records),
         days=np.unique(np.concatenate(days)),
@@ -58,6 +59,6 @@ def fitted_half(real: Records, seed: int, work: Work) -> Records:
     return replace(real, parts=[part for part, n in zip(parts, people, strict=True) if n], reading=reading)
 
 
-def _contents(load: _FittedPart) -> tuple[int, int, Ints]:
+def _contents(load: _HalfPart) -> tuple[int, int, Ints]:
     part = load()
     return len(part.keys), len(part.utc_s), np.unique(part.local_s // DAY_S)

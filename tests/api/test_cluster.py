@@ -1,0 +1,115 @@
+"""The same work on a real Dask cluster, and runs into a folder that are interrupted."""
+
+import os
+from contextlib import contextmanager
+
+import psutil
+import pyarrow as pa
+import pytest
+from distributed import Client, LocalCluster
+
+import wherewalk
+from wherewalk import InputError
+from wherewalk.city import calibrate, invented
+from wherewalk.city.generate import Generator
+from wherewalk.core.progress import BAR
+from wherewalk.formats import shelves
+
+SIZE = {"people": 8000, "days": 3}
+
+
+@pytest.fixture(scope="module")
+def records():
+    return pa.concat_tables(invented.invented_records(600, 7, seed=2))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_calibration():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(calibrate, "ROUNDS", 2)
+        yield
+
+
+@pytest.fixture(scope="module")
+def model(records):
+    return wherewalk.fit(records)
+
+
+@contextmanager
+def midway(stage, act):
+    """Do something once the first step of a stage is done. Yields a list that says whether it was."""
+    done = []
+
+    @contextmanager
+    def bar(label, total):
+        def advance(amount):
+            if label == stage and not done:
+                done.append(True)
+                act()
+
+        yield advance
+
+    token = BAR.set(bar)
+    try:
+        yield done
+    finally:
+        BAR.reset(token)
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(shelves, "_SHELF_ROWS", 2000)
+    monkeypatch.setattr(shelves, "_PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
+
+        def kill_one():
+            psutil.Process(min(client.run(os.getpid).values())).kill()
+
+        with midway("Counting", kill_one) as first:
+            wherewalk.fit(records, tmp_path / "cluster.ww", scheduler=cluster.scheduler_address)
+        client.wait_for_workers(2)
+        with midway("Generating", kill_one) as second:
+            remote = wherewalk.generate(model, f"{tmp_path}/parts/", seed=5, scheduler=client, **SIZE)
+    assert first == second == [True]
+    model.save(tmp_path / "local.ww")
+    assert (tmp_path / "cluster.ww").read_bytes() == (tmp_path / "local.ww").read_bytes()
+    assert remote.table.to_pandas().equals(wherewalk.generate(model, seed=5, **SIZE).table.to_pandas())
+
+
+@pytest.mark.parametrize("seed", [None, 0, 7])
+def test_an_interrupted_folder_is_finished_by_the_same_call(model, tmp_path, monkeypatch, seed):
+    folder = f"{tmp_path}/parts/"
+    with midway("Generating", interrupt), pytest.raises(KeyboardInterrupt):
+        wherewalk.generate(model, folder, seed=seed, threads=1, **SIZE)
+    (hidden,) = tmp_path.iterdir()
+    kept = len(list(hidden.glob("*.parquet")))
+    for path in (folder, hidden):
+        with pytest.raises(InputError, match=r"no such file|did not finish"):
+            wherewalk.measure(path)
+
+    made, plain = [], Generator.records
+    monkeypatch.setattr(Generator, "records", lambda self, some: made.append(some) or plain(self, some))
+    finished = wherewalk.generate(model, folder, seed=seed, **SIZE)
+    assert 0 < kept == finished.counted["resumed"] == 8 - len(made)
+    assert [path.name for path in tmp_path.iterdir()] == ["parts"]
+    whole = wherewalk.generate(model, seed=finished.seed, **SIZE)
+    assert finished.records == whole.records
+    assert finished.table.to_pandas().equals(whole.table.to_pandas())
+
+
+def test_another_run_takes_nothing_from_an_interrupted_one(model, tmp_path):
+    folder = f"{tmp_path}/parts/"
+    with midway("Generating", interrupt), pytest.raises(KeyboardInterrupt):
+        wherewalk.generate(model, folder, seed=1, threads=1, **SIZE)
+    other = wherewalk.generate(model, folder, seed=2, **SIZE)
+    assert "resumed" not in other.counted
+    assert other.table.to_pandas().equals(wherewalk.generate(model, seed=2, **SIZE).table.to_pandas())
+    assert [path.name for path in tmp_path.iterdir()] == ["parts"]
