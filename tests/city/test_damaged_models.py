@@ -106,7 +106,6 @@ HEADER_CASES = [
 ]
 
 
-@pytest.mark.xfail(run=False, reason="loading lets through weights so large that generating hangs")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_damaged_arrays_are_refused_or_work(sound, tmp_path):
     for name, how in ARRAY_CASES + some([(name, how) for name in sound.arrays for how in DAMAGE]):
@@ -114,7 +113,6 @@ def test_damaged_arrays_are_refused_or_work(sound, tmp_path):
         assert failure(sound.header, arrays, tmp_path / "city.ww") is None, (name, how)
 
 
-@pytest.mark.xfail(strict=True, reason="loading does not check every value of the header")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_damaged_header_is_refused_or_works(sound, tmp_path):
     unlisted = [((kind, i), GONE) for kind in ("maps", "tables") for i in range(len(sound.header[kind]))]
