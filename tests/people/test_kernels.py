@@ -64,9 +64,7 @@ def test_ranges_places_and_jumps_of_each_day(people):
 def test_gyration_of_each_week(people):
     part = part_of(people)
     weeks, _ = motion.person_weeks(part, np.arange(20_000))
-    plain = [
-        np.sqrt(week.var(axis=0).sum()) for week in runs_of(people, lambda day, first: day // 7)
-    ]
+    plain = [np.sqrt(week.var(axis=0).sum()) for week in runs_of(people, lambda day, first: day // 7)]
     assert motion.gyration_m(weeks.starts, part.x_m, part.y_m) == pytest.approx(plain, abs=1e-3)
 
 

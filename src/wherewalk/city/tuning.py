@@ -38,7 +38,8 @@ class Targets:
         self._unseen = dict.fromkeys(
             ("roles", "stays", "turns", "novelty"), (city.privacy.min_people or 0) / 2
         )
-        self._unseen |= {spent["table"]: noise_sd(spent) for spent in city.notes.get("budget", [])}
+        ledger = {spent["table"]: noise_sd(spent) for spent in city.notes.get("budget", [])}
+        self._unseen |= {table: sd / 4 for table, sd in ledger.items()}
         real: Logs = {name: city.tables[name].dense() for name in scales.SHAPES}
         self.real = real
         # Wide entries of moves take the shape of the jumps, which are finer. Staying has no length.
@@ -58,7 +59,8 @@ class Targets:
         # With few people to a zone its shares are mostly chance, so its factors are pulled back towards 1.
         self._doubt = 0.01 + 0.2 * min(10 * zones / city.maps["homes"].weights.sum(), 1)
         # So are those of a zone and hour whose count is mostly the noise of a private fit.
-        self._noise = (4 * self._unseen.get("hourly", 0) ** 2 / real["zones"].clip(1e-9) ** 2).clip(max=0.7)
+        usual = np.outer(real["zones"].sum(axis=1), real["appeal"]) / real["appeal"].sum()
+        self._noise = 4 * ledger.get("hourly", 0) ** 2 / usual.clip(1e-9) ** 2
 
     def improved(self, logs: Logs, first: Logs, trial: Trial, pace: float) -> Logs:
         """The odds after one step, ``pace`` times as long as usual. They began at ``first``."""
@@ -71,7 +73,7 @@ class Targets:
         new = {}
         for name, value in logs.items():
             moved = value - first[name]
-            moved = moved + pace * (steps.get(name, 0) - pulls.get(name, 0) * moved)
+            moved = (moved + pace * steps.get(name, 0)) / (1 + pace * pulls.get(name, 0))
             if name in (*_TRAITS, "role"):  # only differences matter
                 moved -= moved.max(axis=-1, keepdims=True)
             new[name] = first[name] + moved.clip(*_FENCES.get(name, (-12, 12)))
