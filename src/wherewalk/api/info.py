@@ -21,7 +21,7 @@ class WalkInfo(Result):
     model: Any
 
     def to_dict(self) -> dict[str, Any]:
-        return {"kind": "walk", **self.model.to_dict()}
+        return {"kind": "walk", "privacy": self.model.privacy.to_dict(), "model": self.model.to_dict()}
 
     def sections(self) -> list[Section]:
         return list(self.model.sections())

@@ -7,7 +7,7 @@ from typer import Argument
 
 import wherewalk
 from wherewalk.cli.city import ModelOutput, ModelPath
-from wherewalk.cli.command import HABITS, READING, THREADS, Options, command, option
+from wherewalk.cli.command import HABITS, READING, THREADS, Command, Options, command, option
 
 if TYPE_CHECKING:
     from wherewalk.api.result import Result
@@ -59,7 +59,7 @@ _CENSUS: Options = {
 }
 
 
-class _ManyZones(typer.core.TyperCommand):
+class _ManyZones(Command):
     """Lets ``--zones`` take every file up to the next option, as a shell's pattern gives them."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
