@@ -16,7 +16,7 @@ from wherewalk.core.records import Records
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
 from wherewalk.core.work import Work
-from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.output import PathLike, check_not_table, check_outputs
 from wherewalk.formats.records import ROLES, ReadOptions, read_records
 from wherewalk.formats.sheets import Source, files_and_frames, name_of, open_sheets
 from wherewalk.report.compare_tables import UNITS
@@ -79,6 +79,7 @@ def compare(
     elif (method, people, days) != (None, None, None):
         raise InputError("--method, --people and --days say what --holdout generates; leave them out")
     check_outputs([report], [real, reading.get("towers"), *(source for _, source in given)])
+    check_not_table(report, "a report", "report.html")
     for _, source in given:
         files_and_frames(source)  # a mistyped name is refused before the real set is read
 

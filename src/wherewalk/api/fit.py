@@ -10,7 +10,7 @@ from wherewalk.city.fit import FitSettings, fit_city
 from wherewalk.core.clock import day_number
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity, metres
-from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.output import PathLike, check_not_table, check_outputs
 from wherewalk.formats.records import ReadOptions, read_records
 from wherewalk.formats.sheets import Source
 
@@ -43,6 +43,7 @@ def fit(
         days=None if epsilon is None else _public_days(reading),
     )
     check_outputs([output], [records, reading.get("towers")])
+    check_not_table(output, "a model", "city.ww")
     with work:
         real = read_records(records, reading, work)
         city = fit_city(real, settings, work)

@@ -31,9 +31,9 @@ MAX_DAYS = 3660
 MAX_RECORDS_IN_MEMORY = 500_000_000
 
 _COUNTED = {
-    "resumed": "parts were taken over from a run that was interrupted",
-    "rings_widened": "places were drawn from a wider ring, as theirs was empty",
-    "city_shares": "records used the city's shares, as none of the person's places has weight at that hour",
+    "resumed": "parts taken over from a run that was interrupted",
+    "rings_widened": "places drawn from a wider ring, as theirs was empty",
+    "city_shares": "records placed by the city's shares, as none of their places has weight at that hour",
 }
 
 
@@ -89,7 +89,7 @@ class Synthetic(TableResult):
             ("Privacy", str(self.generator.city.privacy)),
         ]
         rows += [("Scenario", str(change)) for change in self.generator.city.scenario]
-        rows += [("Note", f"{count:,} {_COUNTED[name]}") for name, count in self.counted.items()]
+        rows += [("Note", f"{_COUNTED[name]}: {count:,}") for name, count in self.counted.items()]
         rows += [("Wrote", path) for path in (self.output, self.population_output) if path]
         return [Section("Synthetic records", rows)]
 

@@ -37,6 +37,7 @@ _REGION_PEOPLE = 10_000
 _ZONE_PEOPLE = 6000
 _WIDTHS = {"minutes": 15, "moves": 3, "novelty": 4, "further": 2, "spread": 2, "rate": 2}
 """Bins that are joined before the noise, which is the same for a wide bin as for a narrow one."""
+_NEEDED = ("minutes", "rate", "spread", "commute", "day_records")
 _SURE = 5.5
 """Standard deviations beyond which a count is not noise, even among hundreds of empty bins."""
 
@@ -91,10 +92,10 @@ def noised(
         noisy = budget.look(
             name, np.add.reduceat(exact, np.arange(0, shape.bins, width), axis=1), caps.of(name)
         )
-        tables[name] = _signal(noisy, shape, width)
+        tables[name] = (_best_signal if name in _NEEDED else _signal)(noisy, shape, width)
     needed: list[PooledMap | Histogram] = [
         maps["homes"],
-        *(tables[name] for name in ("minutes", "rate", "spread", "commute", "day_records")),
+        *(tables[name] for name in _NEEDED),
     ]
     if not all(table.weights.any() for table in needed):
         raise _too_few(budget)
@@ -129,11 +130,17 @@ def count_sizes(days: tuple[int, int], parts: Parts) -> Counts:
 
 def _cap(sizes: Noisy, over: float) -> int:
     """The least size that no more than about ``over`` people exceed."""
-    people = _signal(Noisy(sizes.counts[None], sizes.sd), Shape(1, len(_SIZES)), 1).dense()[0]
+    people = _best_signal(Noisy(sizes.counts[None], sizes.sd), Shape(1, len(_SIZES)), 1).dense()[0]
     return int(_SIZES[np.argmax(people.sum() - people.cumsum() <= over)])
 
 
-def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
+def _best_signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
+    """`_signal` for a table that is known to hold people: if nothing is sure, take what is likeliest."""
+    tries = (_signal(noisy, shape, width, sure) for sure in (_SURE, 4, 3, 2, 1))
+    return next((table for table in tries if table.weights.any()), _signal(noisy, shape, width, 0))
+
+
+def _signal(noisy: Noisy, shape: Shape, width: int, sure: float = _SURE) -> Histogram:
     """What stands out from the noise. Merely clipping negative counts would put people in every empty bin."""
     spans, weights = [], []
 
@@ -143,7 +150,7 @@ def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
             weights.append(weight)
 
     for group, counts in enumerate(noisy.counts):
-        if not (found := _extent(counts, noisy.sd)):
+        if not (found := _extent(counts, noisy.sd, sure)):
             continue
         first, stop = found
         beyond = counts[stop:].sum()
@@ -159,11 +166,11 @@ def _signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
     return Histogram(shape, np.array(spans, np.int32).reshape(-1, 3), np.array(weights, np.float32))
 
 
-def _extent(counts: Floats, sd: float) -> tuple[int, int] | None:
+def _extent(counts: Floats, sd: float, least: float) -> tuple[int, int] | None:
     """The bins from the first to the last that surely hold people, alone or with a few neighbours."""
     for width in (1, 3, 9, 27):
         sums = np.convolve(counts, np.ones(width))[width // 2 :][: len(counts)]
-        if len(sure := np.flatnonzero(sums > _SURE * sd * np.sqrt(width))):
+        if len(sure := np.flatnonzero(sums > least * sd * np.sqrt(width))):
             first, stop = sure[0], sure[-1] + 1
             # Next to bins that are sure, a much weaker sign is enough.
             while first > 0 and counts[max(first - 2, 0) : first].mean() > sd:

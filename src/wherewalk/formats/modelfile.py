@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
-from wherewalk.formats.output import PathLike, whole_file
+from wherewalk.formats.output import PathLike, check_not_table, whole_file
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 4_000_000_000
@@ -36,6 +36,7 @@ class ModelFile:
 
     def save(self, path: PathLike) -> None:
         """Write the file. Equal models give equal bytes."""
+        check_not_table(path, "a model", "city.ww")
         about = {"format": "wherewalk", "format_version": FORMAT_VERSION, "written_by": VERSION}
         contents = {"kind": self.kind, "arrays": sorted(self.arrays), "model": self.header}
         header = json.dumps(about | contents, indent=1, allow_nan=False)

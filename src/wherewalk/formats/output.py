@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wherewalk.core.errors import InputError
@@ -29,10 +29,17 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object] =
     for output in outputs:
         if output is None:
             continue
+        if not isinstance(output, str | os.PathLike):
+            raise InputError(f"got a {type(output).__name__} for an output; give a path")
         path = Path(output).resolve()
         for source in read:
             if path.exists() and (path.samefile(source) or path in source.resolve().parents):
                 raise InputError(f"writing {output} would replace the input {source}; choose another name")
+            if (columns := _columns_in(path)) and columns == _columns_in(source):
+                raise InputError(
+                    f"{output} has the columns of the input {source}, and would be lost; is the output's "
+                    "name missing? Choose another name, or delete that file"
+                )
             if source.is_dir() and source.resolve() in path.parents and is_table_path(output):
                 raise InputError(
                     f"{output} would become part of the input folder {source}; write it elsewhere"
@@ -42,6 +49,29 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object] =
         if blocker := next((parent for parent in path.parents if parent.is_file()), None):
             raise InputError(f"cannot write {output}: {blocker.name} is a file, not a folder")
         written.append(path)
+
+
+def _columns_in(path: Path) -> object:
+    """What tells a table's columns, so that `-o data/*.csv` does not cost the first of the files."""
+    if not (path.is_file() and is_table_path(path)):
+        return None
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with suppress(OSError, pa.ArrowException):
+        if path.suffix.lower() == ".parquet":
+            return pq.read_schema(path).names
+        with pa.input_stream(path) as stream:
+            return stream.read(1 << 12).splitlines()[:1]
+    return None
+
+
+def check_not_table(path: PathLike | None, what: str, example: str) -> None:
+    """Refuse a table's name for a model or a report: it is a slip, and may be about to cost a data file."""
+    if path is not None and (
+        is_table_path(path) or os.fspath(path).lower().endswith((".xlsx", ".tsv", ".gz"))
+    ):
+        raise InputError(f"{path} is not a name for {what}; call it something like {example}")
 
 
 def check_finished(path: Path) -> None:

@@ -14,7 +14,7 @@ from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Area, Bounds, Projection
 from wherewalk.core.records import Reading, Records, Towers
-from wherewalk.core.units import DAY_S
+from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.core.work import Work
 from wherewalk.formats.columns import DATE, POSITION, TIME, TOWER, USER, Chosen, plain
 from wherewalk.formats.scan import Findings, scan
@@ -88,6 +88,11 @@ def read_records(source: Source, options: ReadOptions, work: Work, like: Records
             f"{name} has times in UTC or with an offset, but its positions do not say where it is; give --tz"
         )
     clock = Clock.of(zone, found.first_s // DAY_S, found.last_s // DAY_S)
+    off_sun_h = (clock.offsets_s[0] / HOUR_S - area.projection.east / 15 + 12) % 24 - 12
+    if zone_source == "given" and not layout.planar and abs(off_sun_h) > 4:  # no country's clocks are
+        zone_source = (
+            f"given, but CHECK IT: {abs(off_sun_h):.0f} hours from the sun's time at these coordinates"
+        )
 
     tidy = Tidy(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
     tidied, filtered = [], LeftOut()

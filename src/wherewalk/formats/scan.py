@@ -193,6 +193,11 @@ def _tower_rows(block: Block, towers: TowerTable, keep: Bools, left_out: LeftOut
     if UNKNOWN_TOWER in left_out.examples:
         known = ", ".join(map(repr, towers.ids[:3].to_pylist()))
         left_out.examples[UNKNOWN_TOWER] += f"; {towers.name} has ids like {known}"
+        lost = named.filter(is_null(rows) & ~is_null(named))[:1].cast(pa.string())
+        if pc.is_in(pc.utf8_ltrim(lost, "0"), pc.utf8_ltrim(towers.ids, "0")).true_count:
+            left_out.examples[UNKNOWN_TOWER] += (
+                "; one side has lost its leading zeros, so save its ids as text"
+            )
     return np.asarray(rows.fill_null(0), np.int64)
 
 

@@ -35,19 +35,21 @@ def write_report(
     if found.min_people == 1:
         warnings.insert(0, "Not for sharing: with --min-people 1 the maps can show where single people go.")
     verdict: list[Block] = [Notice(tables.verdict()), _verdict_table(tables)]
-    blocks: list[Block] = [
-        *([] if found.only_scenarios else verdict),
-        *(Notice(text, warning=True) for text in warnings),
-        *_scenarios(found, units),
+    no_maps = f"There are no maps: no area has {found.min_people} or more real people."
+    maps: list[Block] = [
         Heading("Where people are"),
-        _slider(heat, tables)
-        if heat
-        else f"There are no maps: no area has {found.min_people} or more real people.",
+        _slider(heat, tables) if heat else no_maps,
         Chart(
             emd_chart(found, units),
             "The earth mover's distance (EMD) is how far a set's records would have to move, on average, to "
             "make the real map of that hour. An hour without records has none.",
         ),
+    ]
+    blocks: list[Block] = [
+        *([] if found.only_scenarios else verdict),
+        *(Notice(text, warning=True) for text in warnings),
+        *_scenarios(found, units),
+        *([] if found.only_scenarios else maps),
         Heading("How far people go"),
         Chart(
             range_chart(found, units),

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from wherewalk.core.sections import Section
 from wherewalk.core.version import VERSION
-from wherewalk.formats.output import PathLike, whole_file
+from wherewalk.formats.output import PathLike, check_not_table, whole_file
 from wherewalk.report.style import svg
 
 
@@ -74,6 +74,7 @@ def render_page(title: str, blocks: Iterable[Block], subtitle: str = "") -> str:
 
 def write_page(path: PathLike, title: str, blocks: Iterable[Block], subtitle: str = "") -> None:
     """Write the page, whole or not at all."""
+    check_not_table(path, "a report", "report.html")
     page = render_page(title, blocks, subtitle)
     with whole_file(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")

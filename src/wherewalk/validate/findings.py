@@ -136,6 +136,8 @@ class Findings:
             yield f"The maps use so many cells that their EMD was taken on cells of {self.emd_cell_m:g} m."
 
     def _about(self, one: Scored) -> Iterator[str]:
+        if one.reading.records == self.real.reading.records and not any(one.errors[m.key] for m in MEASURES):
+            yield "has no error at all, so it is a copy of the real records. Do not hand it out."
         lost = sum(one.reading.left_out.values())
         if lost > 0.01 * (lost + one.reading.records):
             reason = max(one.reading.left_out, key=one.reading.left_out.__getitem__)
