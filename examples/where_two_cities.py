@@ -25,7 +25,12 @@ def draw(axes, found):
         )
         lines = {f"{part}props": {"color": ink, "lw": 1.6} for part in ("box", "median", "whisker", "cap")}
         axes.bxp(
-            [marks | {"label": name}], [-number], widths=0.55, showfliers=False, orientation="horizontal", **lines
+            [marks | {"label": name}],
+            [-number],
+            widths=0.55,
+            showfliers=False,
+            orientation="horizontal",
+            **lines,
         )
     axes.set(xscale="log", xlabel="Daily range, miles (0 is drawn at 0.1)")
 

@@ -75,21 +75,37 @@ def test_counts_add_up_over_any_split_of_the_people(tally_of, rows, part):
     assert total.entries().tolist() == tally_of(rows).entries().tolist()
 
 
+def given_to(rows, codes):
+    """What each person gives to some codes, most first."""
+    return sorted(Counter(rows[np.isin(rows[:, 1] * 64 + rows[:, 2], codes), 0]).values(), reverse=True) or [
+        0
+    ]
+
+
 def plain_peel(rows, level, node, least):
     """The sets of codes that the entries under a node cover."""
 
-    def people(codes):
-        return len(set(rows[np.isin(rows[:, 1] * 64 + rows[:, 2], codes), 0]))
+    def codes(nodes, level):
+        return [code for one in nodes for code in range(one * 4**level, (one + 1) * 4**level)]
 
-    if people(range(node * 4**level, (node + 1) * 4**level)) < least:
+    def enough(given):
+        return given[0] and len(given) >= least
+
+    if not enough(whole := given_to(rows, codes([node], level))):
         return []
     if level == 0:
         return [[node]]
-    found, rest = [], []
-    for child in range(4 * node, 4 * node + 4):
-        found += (under := plain_peel(rows, level - 1, child, least))
-        rest += [] if under else range(child * 4 ** (level - 1), (child + 1) * 4 ** (level - 1))
-    return found + [rest] * (people(rest) >= least)
+    given = {child: given_to(rows, codes([child], level - 1)) for child in range(4 * node, 4 * node + 4)}
+    split = [child for child, own in given.items() if enough(own) and 2 * own[0] <= sum(own)]
+    if split and (rest := sorted(given.keys() - split)):
+        together, tops = given_to(rows, codes(rest, level - 1)), [given[child][0] for child in rest]
+        sound = enough(together) and 2 * min(sum(tops), whole[0]) <= sum(together)
+        lightest = min(split, key=lambda child: sum(given[child]))
+        if not sound and sum(together) - max(tops) > 0.15 * sum(given[lightest]):
+            split.remove(lightest)
+    rest = codes(sorted(given.keys() - split), level - 1)
+    found = [entry for child in split for entry in plain_peel(rows, level - 1, child, least)]
+    return found + [rest] * bool(enough(given_to(rows, rest)))
 
 
 @given(observations(), LEAST)
@@ -106,26 +122,27 @@ def test_peeling_keeps_just_the_areas_with_enough_people(rows, least):
 
 
 @given(observations(), LEAST)
-def test_a_map_of_one_record_each_keeps_its_whole_weight(rows, least):
+def test_a_map_of_one_record_each_keeps_its_weight_as_far_as_its_entries_can_hold_it(rows, least):
     rows = np.c_[np.arange(len(rows)), rows[:, 1:]]
     sizes = np.bincount(rows[:, 1], minlength=2)
     pooled = peel(map_tally(rows), GRID, least)
     totals = [pooled.dense(group).sum() for group in (0, 1)]
-    assert totals == pytest.approx(sizes * (sizes >= least), rel=ROUNDING)
+    for group, (total, size) in enumerate(zip(totals, sizes * (sizes >= least), strict=True)):
+        room = max(2 * (least - 1), 1) * np.count_nonzero(pooled.groups == group)
+        assert min(size, room) * (1 - ROUNDING) <= total <= size * (1 + ROUNDING)
 
 
-@given(st.integers(0, 10**6), LEAST)
-def test_nobody_gives_over_half_of_a_cell(seed, least):
-    """Every cell has enough people, so no weight is handed over from a sparse one."""
-    rng = np.random.default_rng(seed)
-    records = rng.integers(1, 4, (least, 64))
-    records[rng.integers(least), rng.integers(64)] = 10_000
-    person, at = np.nonzero(records)
-    rows = np.c_[person, 0 * at, at].repeat(records.ravel(), axis=0)
-    others = records.sum(axis=0) - records.max(axis=0)
-    assert (peel(map_tally(rows), GRID, least).dense() <= 2 * others * (1 + ROUNDING))[
-        records.max(axis=0) > 3
-    ].all()
+@given(observations(), LEAST)
+def test_nobody_gives_over_half_of_an_entry(rows, least):
+    pooled = peel(map_tally(rows), GRID, least)
+    for key, weight in zip(pooled.keys, pooled.weights, strict=True):
+        assert weight <= 2 * sum(given_to(rows, codes_of(key))[1:]) * (1 + ROUNDING)
+
+
+def test_a_very_busy_person_leaves_no_peak():
+    rows = np.array([(person, 0, cell) for person in range(10) for cell in range(64)] + [(10, 0, 0)] * 10_000)
+    by_cell = peel(map_tally(rows), GRID, 10).dense()
+    assert by_cell.max() <= 2 * by_cell.min()
 
 
 @settings(max_examples=150)

@@ -19,12 +19,13 @@ _ENOUGH_RECORDS = 300_000
 """Far fewer synthetic records would add noise of their own to the hourly maps."""
 _ENOUGH_PEOPLE = 50_000
 _PILOT_PEOPLE = 100
-_USUAL_DAYS = 28
+_MOST_RECORDS = 3_000_000
+_USUAL_DAYS = 14
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What to generate. By default, at least as many people as were fitted, for up to four weeks."""
+    """What to generate. By default, ten times the people that were fitted, for up to two weeks."""
 
     methods: tuple[str, ...]
     people: int | None
@@ -57,6 +58,8 @@ class Trial:
             if (people := self.people) is None:
                 each = make(people=_PILOT_PEOPLE).records / _PILOT_PEOPLE
                 enough = _ENOUGH_RECORDS / max(each, _ENOUGH_RECORDS / _ENOUGH_PEOPLE)
-                people = max(fitted.reading.people, int(enough))
+                # Few people add noise too, however many records each has.
+                tenfold = min(10 * fitted.reading.people, _MOST_RECORDS / max(each, 1))
+                people = max(fitted.reading.people, int(enough), int(tenfold))
             make(path := folder / f"{method}.parquet", people=people, scheduler=work.scheduler)
             yield method, path

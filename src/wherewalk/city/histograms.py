@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.tally import Tally, blurred, by_person, undominated
+from wherewalk.city.tally import UNIT, Tally, blurred, by_person, ceiling
 from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 
 _TAIL_DECAY = 0.6
@@ -104,7 +104,9 @@ def pool(tally: Tally, shape: Shape, min_people: int) -> Histogram:
     """
     found = _pools(tally.entries(), shape.bins, min_people)
     people, weight, most = found[:, 3:].T
-    weights = blurred(undominated(people, weight, most, min_people), min_people)
+    weights = blurred(
+        np.minimum(weight / UNIT, ceiling(people, weight, most) if min_people > 1 else np.inf), min_people
+    )
     return Histogram(shape, found[:, :3].astype(np.int32), weights)
 
 

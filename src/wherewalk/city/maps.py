@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.tally import UNIT, Tally, blurred, by_person, undominated
+from wherewalk.city.tally import UNIT, Tally, blurred, by_person, ceiling
 from wherewalk.core.arrays import Bools, Floats, Ints, kernel
 from wherewalk.core.grid import Grid
 
@@ -19,6 +19,8 @@ WHOLE = 0b1111
 _LEVEL_SHIFT = 56
 _QUADRANTS = np.arange(4)
 _SMOOTHING_SIDE = 256
+_WORTH_JOINING = 0.15
+"""Siblings that cannot stand alone take in the lightest one that can, if they weigh this share of it."""
 
 
 def key_of(level: Ints | int, node: Ints, quadrants: Ints | int) -> Ints:
@@ -159,9 +161,10 @@ class PooledMap:
 def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
     """Pool a tally from the root down.
 
-    Each quadrant that has enough people is split off. Its remaining siblings, empty ones too, become one
-    entry if together they have enough; otherwise their weight goes to what was split off. A group with too
-    few people in all is left out.
+    Each quadrant that has enough people, and none with over half of its weight, is split off. Its remaining
+    siblings, empty ones too, become one entry if together they have enough. If they have not, the lightest
+    quadrant joins them; or, if they weigh little beside it, their weight goes to what was split off. A group
+    with too few people in all is left out.
     """
     keys, people, weight, most = tally.entries()
     levels, nodes, visited = unpacked(keys)
@@ -175,34 +178,68 @@ def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
         sums = (np.add.reduceat(people[own], firsts), np.add.reduceat(weight[own], firsts))
         return names, *(np.r_[column, 0] for column in (*sums, np.maximum.reduceat(most[own], firsts)))
 
-    roots, root_people, *_ = totals(grid.depth)
-    open_nodes = roots[root_people[:-1] >= min_people]
-    boost = np.ones(len(open_nodes))  # for what was left out near each node
-    found_keys, found_weights = [], []
+    sums = [totals(level) for level in range(grid.depth + 1)]
+    open_nodes = sums[-1][0][sums[-1][1][:-1] >= min_people]
+    found_keys, found_sums = [], []
     for level in range(grid.depth, 0, -1):
-        names, *columns = totals(level - 1)
+        names, *columns = sums[level - 1]
         children = open_nodes[:, None] << 2 | _QUADRANTS
-        child_people, child_weight, child_most = (column[_index_in(names, children)] for column in columns)
-        split = child_people >= min_people
-        rest = ~split @ (1 << _QUADRANTS)
+        child = np.array([column[_index_in(names, children)] for column in columns])
         own = slice(*np.searchsorted(levels, [level, level + 1]))
-        parent = _index_in(open_nodes, nodes[own])
-        touching = people[own] * (visited[own] & np.r_[rest, 0][parent] > 0)
-        rest_people = np.bincount(parent, touching, len(rest) + 1)[:-1].astype(np.int64)
-        pooled = rest_people >= min_people
-        rest_sums = ((child_weight * ~split).sum(axis=1), (child_most * ~split).sum(axis=1))
-        rest_mass = undominated(rest_people, *rest_sums, min_people) * pooled
-        child_mass = undominated(child_people, child_weight, child_most, min_people) * split
-        kept = child_mass.sum(axis=1) + rest_mass
-        # Someone who is left out hands over no more than two of their average neighbours weigh.
-        usual = kept / (child_people * split).sum(axis=1).clip(1)
-        handed = np.minimum(rest_sums[0] / UNIT, np.minimum(2 * rest_people * usual, kept)) * ~pooled
-        boost = boost * (1 + handed / kept.clip(1e-300))
+        by_set = np.zeros((len(open_nodes) + 1, WHOLE + 1), np.int64)
+        by_set[_index_in(open_nodes, nodes[own]), visited[own]] = people[own]
+        parent_most = sums[level][3][_index_in(sums[level][0], open_nodes)]
+        split, rest, rest_sums = _peel_level(child, by_set[:-1], parent_most, min_people)
+        pooled = rest_sums[0] >= min_people
         found_keys.append(key_of(level, open_nodes[pooled], rest[pooled]))
-        found_weights.append((rest_mass * boost)[pooled])
-        open_nodes, mass, boost = children[split], child_mass[split], boost.repeat(split.sum(axis=1))
-    all_keys = np.concatenate([*found_keys, key_of(0, open_nodes, WHOLE)])
-    return PooledMap(grid, all_keys, blurred(np.concatenate([*found_weights, mass * boost]), min_people))
+        found_sums.append(rest_sums[:, pooled])
+        open_nodes, open_sums = children[split], child[:, split]
+    keys = np.concatenate([*found_keys, key_of(0, open_nodes, WHOLE)])
+    return PooledMap(
+        grid, keys, blurred(_topped_up(keys, np.hstack([*found_sums, open_sums]), sums), min_people)
+    )
+
+
+def _peel_level(child: Ints, by_set: Ints, parent_most: Ints, min_people: int) -> tuple[Bools, Ints, Ints]:
+    """Which quadrants of some nodes to split off; the remaining ones, as bits; and the totals of those.
+
+    ``child`` is people, weight and most as ``[node, quadrant]``, and ``by_set`` counts people by the set of
+    quadrants that they visit.
+    """
+
+    def sound(sums: Ints) -> Bools:
+        return np.asarray((sums[0] >= min_people) & (2 * sums[2] <= sums[1]))
+
+    def remainder(split: Bools) -> tuple[Ints, Ints]:
+        rest, (weight, most) = ~split @ (1 << _QUADRANTS), (child[1:] * ~split).sum(axis=2)
+        people = (by_set * (np.arange(WHOLE + 1) & rest[:, None] > 0)).sum(axis=1)
+        return rest, np.array([people, weight, np.minimum(most, parent_most)])
+
+    split = sound(child)
+    rest_sums, weights = remainder(split)[1], np.where(split, child[1], np.iinfo(np.int64).max)
+    # What one person weighs has no say in this, or a remote one would show in the shape of the entries.
+    others = rest_sums[1] - (child[2] * ~split).max(axis=1)
+    joins = ~sound(rest_sums) & (others > _WORTH_JOINING * weights.min(axis=1))
+    split[joins, weights[joins].argmin(axis=1)] = False
+    return split, *remainder(split)
+
+
+def _topped_up(keys: Ints, own: Ints, sums: list[tuple[Ints, ...]]) -> Floats:
+    """Cut each entry to its ceiling, and give what was cut or left out to those around it.
+
+    From the cells up, a node's entries grow until they weigh what the node would if its heaviest person were
+    like the others, so that person's weight does not show. Quiet districts thus keep their share.
+    """
+    levels, nodes, _ = unpacked(keys)
+    ceilings = ceiling(own[0], own[1], own[2])
+    topped = np.minimum(own[1] / UNIT, ceilings)
+    for level, (names, people, weight, most) in enumerate(sums[1:], 1):
+        under = np.flatnonzero(levels <= level)
+        node = _index_in(names, nodes[under] >> 2 * (level - levels[under]))
+        total = (weight - most) / UNIT * people / (people - 1).clip(1)
+        factor = total / np.bincount(node, topped[under], len(weight)).clip(1e-300)
+        topped[under] = np.minimum(topped[under] * factor[node].clip(1), ceilings[under])
+    return topped
 
 
 def divide(grid: Grid, by_cell: Floats, most: float) -> PooledMap:

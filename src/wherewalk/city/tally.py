@@ -108,14 +108,13 @@ def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, In
     return person, packed[firsts] & (1 << bits) - 1, counts * (UNIT if weights is None else weights[person])
 
 
-def undominated(people: Ints, weight: Ints, most: Ints, min_people: int) -> Floats:
-    """Weights in records, cut so that nobody gives over half of one. ``most`` may be an upper bound.
+def ceiling(people: Ints, weight: Ints, most: Ints) -> Floats:
+    """The most records that an entry may weigh: twice what all but its heaviest person give.
 
-    A weight is never cut below two records for each of the other people, which says only how many they are.
+    ``most`` may be an upper bound. Each of the others counts for a record at least, which says only how many
+    they are.
     """
-    if min_people > 1:
-        weight = np.minimum(weight, 2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT))
-    return weight / UNIT
+    return 2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT) / UNIT
 
 
 def blurred(weights: Floats, min_people: int) -> NDArray[np.float32]:

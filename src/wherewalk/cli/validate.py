@@ -23,7 +23,7 @@ _COMPARE: Options = {
     "holdout": option(bool, None, "Fit on half of the people and score against the rest.", "--holdout"),
     "method": option(list[str], "NAMES", "With --holdout: such as routine,where2. Default: routine."),
     "people": option(int, "N", "With --holdout: people to generate. Default: as fitted, or more."),
-    "days": option(int, "D", "With --holdout: days to generate. Default: as fitted, at most 28."),
+    "days": option(int, "D", "With --holdout: days to generate. Default: as fitted, at most 14."),
 }
 
 
