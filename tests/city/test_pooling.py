@@ -96,7 +96,11 @@ def plain_peel(rows, level, node, least):
     if level == 0:
         return [[node]]
     given = {child: given_to(rows, codes([child], level - 1)) for child in range(4 * node, 4 * node + 4)}
-    split = [child for child, own in given.items() if enough(own) and 2 * own[0] <= sum(own)]
+    split = [
+        child
+        for child, own in given.items()
+        if enough(own) and (2 * own[0] <= sum(own) or len(own) >= 2 * least)
+    ]
     if split and (rest := sorted(given.keys() - split)):
         together, tops = given_to(rows, codes(rest, level - 1)), [given[child][0] for child in rest]
         sound = enough(together) and 2 * min(sum(tops), whole[0]) <= sum(together)

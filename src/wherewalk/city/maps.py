@@ -161,10 +161,10 @@ class PooledMap:
 def peel(tally: Tally, grid: Grid, min_people: int) -> PooledMap:
     """Pool a tally from the root down.
 
-    Each quadrant that has enough people, and none with over half of its weight, is split off. Its remaining
-    siblings, empty ones too, become one entry if together they have enough. If they have not, the lightest
-    quadrant joins them; or, if they weigh little beside it, their weight goes to what was split off. A group
-    with too few people in all is left out.
+    A quadrant is split off if it has enough people and none gives over half of its weight, or if it has twice
+    enough. Its remaining siblings, empty ones too, become one entry if together they have enough. If not, the
+    lightest quadrant joins them; or, if they weigh little beside it, their weight goes to what was split off.
+    A group with too few people in all is left out.
     """
     keys, people, weight, most = tally.entries()
     levels, nodes, visited = unpacked(keys)
@@ -215,7 +215,7 @@ def _peel_level(child: Ints, by_set: Ints, parent_most: Ints, min_people: int) -
         people = (by_set * (np.arange(WHOLE + 1) & rest[:, None] > 0)).sum(axis=1)
         return rest, np.array([people, weight, np.minimum(most, parent_most)])
 
-    split = sound(child)
+    split = sound(child) | (child[0] >= 2 * min_people)  # one busy person must not blur a crowd
     rest_sums, weights = remainder(split)[1], np.where(split, child[1], np.iinfo(np.int64).max)
     # What one person weighs has no say in this, or a remote one would show in the shape of the entries.
     others = rest_sums[1] - (child[2] * ~split).max(axis=1)
@@ -239,7 +239,7 @@ def _topped_up(keys: Ints, own: Ints, sums: list[tuple[Ints, ...]]) -> Floats:
         total = (weight - most) / UNIT * people / (people - 1).clip(1)
         factor = total / np.bincount(node, topped[under], len(weight)).clip(1e-300)
         topped[under] = np.minimum(topped[under] * factor[node].clip(1), ceilings[under])
-    return topped
+    return np.asarray(topped)
 
 
 def divide(grid: Grid, by_cell: Floats, most: float) -> PooledMap:

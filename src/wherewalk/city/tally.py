@@ -114,7 +114,7 @@ def ceiling(people: Ints, weight: Ints, most: Ints) -> Floats:
     ``most`` may be an upper bound. Each of the others counts for a record at least, which says only how many
     they are.
     """
-    return 2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT) / UNIT
+    return np.asarray(2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT) / UNIT)
 
 
 def blurred(weights: Floats, min_people: int) -> NDArray[np.float32]:
