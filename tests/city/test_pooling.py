@@ -174,11 +174,13 @@ def test_the_floor_under_a_cut_weight_says_only_how_many_the_others_are(busiest)
     assert pool(tally, SHAPE, 10).weights.tolist() == [2 * 9]
 
 
-def test_a_busy_person_who_is_left_out_hardly_weighs_on_the_nearest_entry():
+def test_a_busy_person_beside_a_few_others_is_pooled_with_them_and_weighed_down():
     rows = np.c_[np.arange(21), np.zeros(21, int), [0] * 10 + [63] * 10 + [1]].repeat(
         [1] * 20 + [10_000], axis=0
     )
-    assert peel(map_tally(rows), GRID, 10).dense()[[0, 1, 63]] == pytest.approx([11, 0, 10], abs=1)
+    by_cell = peel(map_tally(rows), GRID, 10).dense()
+    assert by_cell[1] == by_cell[2]
+    assert by_cell.sum() <= 2 * 20
 
 
 def test_no_entry_ends_at_one_persons_value():

@@ -1,5 +1,6 @@
 """The command line: parse, make one call into the API, print. Nothing heavy is imported until then."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -52,4 +53,9 @@ def main() -> None:
     # Dask compares the packages of a client with those of its workers, and warns of a difference.
     if not any(word.startswith("--scheduler") for word in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
-    app(prog_name="wherewalk")
+    # Importing makes a great many objects that live to the end; searching them for garbage slows a short run.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="wherewalk")
+    finally:
+        gc.freeze()
