@@ -1,6 +1,6 @@
 """Large inputs: `fit` beside DuckDB's sort, and growth with size. With `paper`, the WHERE paper's New York.
 
-python benchmarks/scale.py          # about 5 minutes
+python benchmarks/scale.py          # about 3 minutes
 python benchmarks/scale.py paper    # 1.1 billion records; needs 70 GB free in the temporary folder
 """
 

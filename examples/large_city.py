@@ -2,7 +2,7 @@
 
     python examples/large_city.py -o epsilon.png
 
-It takes about ten minutes. The noise of a private fit has no seed, so those figures differ between runs.
+It takes about five minutes. The noise of a private fit has no seed, so those figures differ between runs.
 """
 
 import argparse

@@ -46,7 +46,7 @@ class Routine(NamedTuple):
     stay: Floats
     """``[role, pause]``"""
     move: Floats
-    """``[pause, move, length bin]``"""
+    """``[pause, move, length bin]``. `NEW` is going elsewhere; `BACK` is a known place standing in."""
     turn: Floats
     """``[pause, turn]``"""
     novelty: Floats

@@ -9,9 +9,9 @@ Staying multiplies that by ``stay``, over the day's zest. Moving multiplies it b
 length of the move after such a pause, tilted by the day's stride; and by ``turn``, tilted by the day's drive.
 A day's traits are the person's, times a draw of the day's own.
 
-"Elsewhere" is first only a distance. It then becomes a known place about that far away, by past visits, or a
-new one, by ``novelty``. Since knowing more places does not change the distances, a long run moves like a
-short one.
+"Elsewhere" is first only a distance, and then a new point about that far away. A known place near that point
+may stand in for it, by its past visits against ``novelty``. Since knowing more places changes neither
+distance nor direction, a long run moves like a short one.
 """
 
 import math
@@ -42,8 +42,8 @@ COMMUTE_EDGES_M = np.array([0.0, 4000, 12_000])
 _MOVES = Purpose.MOVES.value
 _MEMORY = 40
 """Places remembered, home and work first. A new one then takes the room of the least visited."""
-_ABOUT = 1.35
-_NEAR = 0.8
+_ABOUT, _NEAR = 1.35, 0.8
+"""A known place will do if the step to it is within this factor, and it is this many steps off at most."""
 _HEADINGS = 12
 _TURN = complex(math.cos(2 * math.pi / _HEADINGS), math.sin(2 * math.pi / _HEADINGS))
 

@@ -29,8 +29,9 @@ _BY_RECORD = ("gaps", "jumps", "roles", "stays", "moves", "turns", "novelty", "h
 class Trial:
     """What simulated people did: ``counts`` by table, and ``days``, which has a row for each active day.
 
-    A day has its classes (``commuter``, ``off``, ``busy``), the levels of its person (``own``) and of itself
-    (``today``), and the bins of its ``range``, its ``places`` and its week's ``gyration``, or -1.
+    A day has its classes (``commuter``, ``keen``, ``off``, ``busy``), the levels of its person (``own``) and
+    of itself (``today``), its ``records``, whether it ``opens_week``, and the bins of its ``range``, its
+    ``places`` and its week's ``gyration``, or -1.
     """
 
     counts: dict[str, Floats]

@@ -16,7 +16,8 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.people.habits import SLOTS
 
 Logs = dict[str, Floats]
-"""The logarithms of the arrays of a `Routine` and of ``appeal`` by zone; and ``carry`` and ``fatigue``."""
+"""The logarithms of the arrays of a `Routine` and of ``appeal`` by zone; and, as they are, the numbers
+``carry``, ``between``, ``link`` and ``fatigue``."""
 
 _FENCES = dict.fromkeys(("carry", "between", "link"), (0.0, 0.95)) | dict.fromkeys(
     ("appeal", "zone", "turn"), (-3, 3)
