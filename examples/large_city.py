@@ -52,7 +52,7 @@ def draw(found, path):
             EPSILONS, [found[f"epsilon {e:g}"].errors[key] / unit for e in EPSILONS], "o-", label="private"
         )
         axes.axhline(found["routine"].errors[key] / unit, color=MUTED, ls="--", label="pooled only")
-        axes.set(xscale="log", title=title + ", km" * (unit == 1000), ylim=(0, None))
+        axes.set(xscale="log", title=title + ", km" * (unit == 1000), ylim=(0, 1.1 * axes.get_ylim()[1]))
         axes.set_xticks(EPSILONS, [f"{epsilon:g}" for epsilon in EPSILONS])
     boxes[0].legend()
     figure.supxlabel("Epsilon", fontsize=10)

@@ -49,7 +49,11 @@ def calibrated(city: City, work: Work) -> City:
 
     routine, appeal = _routine(logs, *fixed), np.exp(logs["appeal"])
     misses = targets.misses(simulate(routine, appeal, ROUNDS, 2))
-    outcome = {"rounds": ROUNDS, "converged": max(misses.values()) <= CLOSE_ENOUGH, "misses": misses}
+    outcome = {
+        "rounds": ROUNDS,
+        "converged": max(misses.values(), default=0) <= CLOSE_ENOUGH,
+        "misses": misses,
+    }
     maps = city.maps | {"zones": replace(zones, weights=appeal[:-1].astype(np.float32))}
     return replace(city, routine=routine, maps=maps, notes=city.notes | {"calibration": outcome})
 

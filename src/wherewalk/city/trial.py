@@ -17,7 +17,7 @@ from wherewalk.city.times import Calendar, Timing
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.records import Part
 from wherewalk.core.work import Work
-from wherewalk.people.habits import SLOTS
+from wherewalk.people.habits import SLOTS, Habits
 
 _CHUNKS = 4
 """Fixed, not the number of threads, so that a model does not depend on that."""
@@ -51,20 +51,15 @@ class Simulator:
         self.zones = len(city.maps["zones"].keys) + 1
         self.zone_of = city.maps["zones"].labels() % self.zones
 
-        # Simulate for about as long as a real person was seen: how many places people know depends on it.
-        people, days = (
-            float(city.tables["rate"].weights.sum()),
-            city.tables["day_records"].dense().sum(axis=0),
-        )
-        a_week = max(7 * np.average(scales.middles(scales.COUNT_EDGES), weights=days), 0.1)
-        records = np.clip(20 * people, 300_000, 600_000)
-        weeks = max(min(round(days.sum() / people / 7), int(records / 1000 / a_week), 26), 1)
-        self._calendar = Calendar.of(None, city.habits, _MONDAY, 7 * weeks)
-        longer, ledger = 7 * weeks * people / days.sum(), city.notes.get("budget", [])
+        people, days = float(city.tables["rate"].weights.sum()), city.tables["day_records"].dense()
+        a_day = max(np.average(scales.middles(scales.COUNT_EDGES), weights=days.sum(axis=0)), 0.015)
+        records, seen_days = np.clip(20 * people, 300_000, 600_000), days.sum() / people
+        self._calendar = _calendar(city.habits, seen_days, days[1].sum() / days.sum(), records / 1000 / a_day)
+        longer, ledger = len(self._calendar.days) / seen_days, city.notes.get("budget", [])
         self._caps = {
             one["table"]: one["sensitivity"] * longer for one in ledger if one["table"] in _BY_RECORD
         }
-        self._people = np.clip(records / a_week / weeks, 200, 100_000)
+        self._people = np.clip(records / a_day / len(self._calendar.days), 200, 100_000)
 
     def __call__(self, routine: Routine, appeal: Floats, seed: int, size: float) -> Trial:
         """One trial, ``size`` times as large as usual. ``appeal`` is a factor for each zone."""
@@ -119,3 +114,13 @@ class Simulator:
         return (
             np.bincount(codes, weights, shape.groups * shape.bins).reshape(-1, shape.bins).astype(np.float64)
         )
+
+
+def _calendar(habits: Habits, seen_days: float, off_share: float, affordable_days: float) -> Calendar:
+    """About as many days as a real person was seen for: gaps, gyration and known places depend on that."""
+    if seen_days < 5.5:  # and about as many days off among them
+        choices = (Calendar.of(None, habits, _MONDAY + day, max(round(seen_days), 1)) for day in range(7))
+        return min(choices, key=lambda calendar: abs(calendar.off.mean() - off_share))
+    # A first week starts at home with no place known and is not typical, so there are two at least.
+    weeks = max(min(round(seen_days / 7), int(affordable_days / 7), 26), 2)
+    return Calendar.of(None, habits, _MONDAY, 7 * weeks)

@@ -84,7 +84,8 @@ class Targets:
 
     def misses(self, trial: Trial) -> dict[str, float]:
         """For each measure, the Wasserstein distance between table and trial, over the table's mean."""
-        return {name: round(float(np.abs(self._shortfall(name, trial)).sum()), 4) for name in self._values}
+        known = [name for name in self._values if self.real[name].any()]
+        return {name: round(float(np.abs(self._shortfall(name, trial)).sum()), 4) for name in known}
 
     def _shortfall(self, table: str, trial: Trial) -> Floats:
         """The share of the real mean that the trial lacks between each bin and the next."""
