@@ -1,8 +1,6 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
+import where_messages
 from network_twins import records_table
 
 from wherewalk import InputError
@@ -69,9 +67,8 @@ def test_too_few_people_are_refused():
         compared(roamers(), roamers(people=1))
 
 
-@pytest.mark.parametrize("name", ["foursquare_nyc", "yjmob"])
+@pytest.mark.parametrize("name", ["Foursquare NYC", "YJMob", "Hangzhou"])
 def test_routine_floods_more_like_real_people_than_where_does(name, real_data):
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/where_messages.py"))
-    (result,) = example["comparisons"](real_data / "records", name, [0])
+    (result,) = where_messages.comparisons(real_data, name, [0])
     routine, *baselines = result.synthetic
     assert routine.gap < min(one.gap for one in baselines)
