@@ -9,7 +9,7 @@ from wherewalk.city.ground import Ground
 from wherewalk.city.jobs import job_factors
 from wherewalk.city.maps import divide
 from wherewalk.city.model import LEVELS, City, Routine
-from wherewalk.city.scales import BACK, MOVES, NEW, PAUSES
+from wherewalk.city.scales import BACK, MOVES, NEW, PAUSES, STAY
 from wherewalk.city.times import spreads_by_rate
 from wherewalk.city.trial import Simulator
 from wherewalk.city.tuning import Logs, Targets
@@ -38,7 +38,7 @@ def calibrated(city: City, work: Work) -> City:
     targets = Targets(ground, simulate.zone_of, simulate.zones)
     fixed = _tick_s(city), _between(city)
 
-    logs = first = _first_guess(targets.real, len(zones.keys))
+    logs = first = _first_guess(targets.real, len(zones.keys), noisy="budget" in city.notes)
     late: list[Logs] = []
     for number in track(range(ROUNDS), "Calibrating", ROUNDS):
         settling = number >= ROUNDS - _AVERAGED
@@ -58,9 +58,11 @@ def calibrated(city: City, work: Work) -> City:
     return replace(city, routine=routine, maps=maps, notes=city.notes | {"calibration": outcome})
 
 
-def _first_guess(real: Logs, zones: int) -> Logs:
+def _first_guess(real: Logs, zones: int, noisy: bool) -> Logs:
     """Even odds, except that what the tables never show never happens."""
     moves = real["moves"].reshape(PAUSES, MOVES, -1).sum(axis=0)
+    if noisy:  # whole kinds of move can drown in noise while the jumps still show them
+        moves[STAY + 1 :, 1:] += real["jumps"][0, 1:] / MOVES
     move = np.ones_like(moves) * moves.any(axis=1, keepdims=True)
     move[NEW] = (moves[NEW] + moves[BACK]) / max(moves[BACK:].sum(), _NEVER)
     burst = (

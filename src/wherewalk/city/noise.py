@@ -27,7 +27,7 @@ from wherewalk.people.coverage import Coverage
 from wherewalk.people.habits import SLOTS, Habits
 from wherewalk.people.motion import person_days
 
-LEAST_PEOPLE_TIMES_EPSILON = 5000
+LEAST_PEOPLE_TIMES_EPSILON = 10_000
 
 _SIZES = np.unique(np.ceil(2 ** (np.arange(49) / 2)).astype(np.int64))
 """The caps to choose from."""
@@ -37,6 +37,9 @@ _REGION_PEOPLE = 10_000
 _ZONE_PEOPLE = 6000
 _WIDTHS = {"minutes": 15, "moves": 3, "novelty": 4, "further": 2, "spread": 2, "rate": 2}
 """Bins that are joined before the noise, which is the same for a wide bin as for a narrow one."""
+_AMPLE = 20_000
+_WIDER = {"minutes": 180, "moves": 12, "roles": 4, "gaps": 4, "spread": 4, "rate": 4}
+"""The same where people times epsilon is not ample."""
 _NEEDED = ("minutes", "rate", "spread", "commute", "day_records")
 _SURE = 5.5
 """Standard deviations beyond which a count is not noise, even among hundreds of empty bins."""
@@ -86,8 +89,9 @@ def noised(
         counts["commute_by_home"], SHAPES["commute"], maps["regions"].labels()
     )
     tables = {"classes": Histogram.of_bins(shapes.pop("classes"), np.array([[people]]))}
+    widths = _WIDTHS | (_WIDER if people * budget.epsilon < _AMPLE else {})
     for name, shape in shapes.items():
-        exact, width = exact_counts(counts[name], shape), _WIDTHS.get(name, 1)
+        exact, width = exact_counts(counts[name], shape), widths.get(name, 1)
         exact = exact[: 2 if name == "minutes" else None]  # there is one class of callers
         noisy = budget.look(
             name, np.add.reduceat(exact, np.arange(0, shape.bins, width), axis=1), caps.of(name)
@@ -97,7 +101,10 @@ def noised(
         maps["homes"],
         *(tables[name] for name in _NEEDED),
     ]
-    if not all(table.weights.any() for table in needed):
+    # Days that have a range, but no jump that stands out: such a model's people would never move.
+    ranges, jumps = (tables[name].dense().sum(axis=0) for name in ("range", "jumps"))
+    still = ranges[1:].sum() > 0.2 * ranges.sum() and not jumps[1:].any()
+    if still or not all(table.weights.any() for table in needed):
         raise _too_few(budget)
     notes = {"budget": budget.ledger(), "since": day_text(days[0]), "until": day_text(days[1])}
     return Protected(maps, tables, days[0], Privacy("differential", epsilon=budget.epsilon), notes)
