@@ -175,17 +175,20 @@ def _signal(noisy: Noisy, shape: Shape, width: int, sure: float = _SURE) -> Hist
 
 def _extent(counts: Floats, sd: float, least: float) -> tuple[int, int] | None:
     """The bins from the first to the last that surely hold people, alone or with a few neighbours."""
-    for width in (1, 3, 9, 27):
-        sums = np.convolve(counts, np.ones(width))[width // 2 :][: len(counts)]
-        if len(sure := np.flatnonzero(sums > least * sd * np.sqrt(width))):
-            first, stop = sure[0], sure[-1] + 1
+    first, stop = len(counts), 0
+    for width in (1, 3, 3, 9, 9, 27):
+        # Only what lies outside the bins found so far counts, or a peak would vouch for its empty neighbours.
+        outside = counts * ((np.arange(len(counts)) < first) | (np.arange(len(counts)) >= stop))
+        sums = np.convolve(outside, np.ones(width))[width // 2 :][: len(counts)]
+        sure = np.flatnonzero((sums > least * sd * np.sqrt(width)) & ((width == 1) | (sums == sums.max())))
+        if len(sure):
+            first, stop = min(first, int(sure[0])), max(stop, int(sure[-1]) + 1)
             # Next to bins that are sure, a much weaker sign is enough.
             while first > 0 and counts[max(first - 2, 0) : first].mean() > sd:
                 first -= 1
             while stop < len(counts) and counts[stop : stop + 2].mean() > 1.5 * sd:
                 stop += 1
-            return int(first), int(stop)
-    return None
+    return (first, stop) if stop else None
 
 
 def _sums(cells: Tally, level: Ints | int, nodes: Ints) -> Ints:
