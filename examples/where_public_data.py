@@ -7,10 +7,8 @@ ny_tracts.csv (US Census Bureau, LEHD, as cut by Liu et al. 2020). As in the pap
 against the records that were fitted. The flows cover the five boroughs, so the records are cut to their box.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
+import real_sets
 
 import wherewalk
 from wherewalk.core.units import MILE_M
@@ -52,8 +50,7 @@ def figure(found):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser = real_sets.parser(__doc__)
     parser.add_argument("-o", "--output", default="figure10.png")
     parser.add_argument("--people", type=int, default=10_000)
     given = parser.parse_args()

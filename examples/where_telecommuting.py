@@ -6,8 +6,7 @@ DATA holds census/nyc_tract_od_2015.csv.gz and ny_tracts.csv (US Census Bureau, 
 2020) and census/manhattan.geojson (NYC Department of City Planning). The paper uses where2; we add routine.
 """
 
-import argparse
-from pathlib import Path
+import real_sets
 
 import wherewalk
 from wherewalk.core.units import MILE_M
@@ -45,10 +44,7 @@ def figure(found):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser = real_sets.parser(__doc__)
     parser.add_argument("-o", "--output", default="figure13.png")
     parser.add_argument("--people", type=int, default=10_000)
     given = parser.parse_args()

@@ -143,8 +143,10 @@ def _cap(sizes: Noisy, over: float) -> int:
 
 def _best_signal(noisy: Noisy, shape: Shape, width: int) -> Histogram:
     """`_signal` for a table that is known to hold people: if nothing is sure, take what is likeliest."""
-    tries = (_signal(noisy, shape, width, sure) for sure in (_SURE, 4, 3, 2, 1))
-    return next((table for table in tries if table.weights.any()), _signal(noisy, shape, width, 0))
+    for sure in (_SURE, 4, 3, 2, 1, 0):
+        if (table := _signal(noisy, shape, width, sure)).weights.any():
+            break
+    return table
 
 
 def _signal(noisy: Noisy, shape: Shape, width: int, sure: float = _SURE) -> Histogram:
