@@ -1,0 +1,77 @@
+"""What a seed means. A digest that changes needs an "Output changes" entry in the changelog."""
+
+import hashlib
+from pathlib import Path
+
+import census_town
+import numpy as np
+import pyarrow as pa
+import pytest
+from city_samples import METHODS
+
+import wherewalk
+
+MODELS = Path(__file__).parent / "models"
+PINNED = {
+    "routine": "82dc16e0a760",
+    "where2": "e9fa67469ce7",
+    "where3": "09b5fb8279e4",
+    "where5": "2be3c83de057",
+    "rwp": "8f9a9a48695d",
+    "wrwp": "ddfe80a5c238",
+    "census routine": "90fbde5b0da9",
+    "census where2": "bbdeab8b3b76",
+    "levy": "e38abdcc416a",
+    "brownian": "28cc9c69c0c4",
+    "waypoint": "7ff754f1df12",
+    "fitted walk": "a4cb30c83edf",
+    "epidemic": "06180ebbf111",
+    "direct": "baf32dfd8876",
+    "two-hop": "86bad37b28e1",
+    "spray": "dc918ff61683",
+    "prophet": "c7f6dcdbec2f",
+}
+
+
+def digest(table):
+    """Floats are rounded, since their last bits differ between machines' maths libraries."""
+    hashed = hashlib.sha256()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_floating(column.type):
+            values = (np.round(column.to_numpy(), 4 if name in ("lat", "lon") else 0) + 0.0).tolist()
+        else:
+            values = column.cast(
+                pa.int64() if pa.types.is_timestamp(column.type) else pa.string()
+            ).to_pylist()
+        hashed.update(repr((name, values)).encode())
+    return hashed.hexdigest()[:12]
+
+
+def check(name, table):
+    assert digest(table) == PINNED[name]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_city_method(method):
+    check(method, wherewalk.generate(MODELS / "city-1.ww", people=40, days=7, seed=1, method=method).table)
+
+
+@pytest.mark.parametrize("method", ["routine", "where2"])
+def test_a_census_city(method):
+    made = wherewalk.generate(census_town.town(), people=20, days=7, seed=1, method=method)
+    check(f"census {method}", made.table)
+
+
+@pytest.mark.parametrize("kind", ["levy", "brownian", "waypoint"])
+def test_a_kind_of_walk(kind):
+    check(kind, wherewalk.walk(kind=kind, nodes=5, duration="3h", seed=1).table)
+
+
+def test_a_fitted_walk():
+    check("fitted walk", wherewalk.walk(MODELS / "walk-1.ww", nodes=5, duration="3h", seed=1).table)
+
+
+@pytest.mark.parametrize("protocol", ["epidemic", "direct", "two-hop", "spray", "prophet"])
+def test_a_protocol(protocol):
+    tracks = wherewalk.walk(kind="waypoint", nodes=20, duration="3h", seed=1)
+    check(protocol, wherewalk.route(tracks, protocol=protocol, range="100m", messages=200, seed=1).table)
