@@ -10,9 +10,9 @@ from pathlib import Path
 import duckdb
 from harness import command, process, side_by_side, verdict
 
-from wherewalk.core.work import Work
-from wherewalk.formats.flows import read_flows
-from wherewalk.formats.zones import read_zones
+from wherewalk.core.executor import Executor
+from wherewalk.formats.census.flows import read_flows
+from wherewalk.formats.census.zones import read_zones
 
 BLOCKS = 250_000
 SEGMENTS = [f"{group}0{number}" for group in ("SA", "SE", "SI") for number in (1, 2, 3)]
@@ -37,8 +37,8 @@ def write_state(folder, rows, ending):
 
 def measure(flows, zones):
     def ours():
-        with Work() as work:
-            read_flows(flows, places, {}, work)
+        with Executor() as executor:
+            read_flows(flows, places, {}, executor)
 
     def theirs():
         duckdb.sql(f"select max(w_geocode), max(h_geocode), sum(S000) from read_csv('{flows}')").fetchall()

@@ -12,8 +12,8 @@ from fastmob.models import Ditras, MarkovDiaryGenerator
 from harness import command, side_by_side, verdict
 
 import wherewalk
-from wherewalk.city import invented
-from wherewalk.formats.write import write_parquet
+from wherewalk.city import demo as invented
+from wherewalk.formats.write.tables import write_parquet
 
 PEOPLE, DAYS = 100_000, 14
 CITY_M = 72_000

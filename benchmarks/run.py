@@ -17,8 +17,8 @@ from census import write_state
 from harness import command, side_by_side, verdict
 
 import wherewalk
-from wherewalk.city import invented
-from wherewalk.formats.write import write_table
+from wherewalk.city import demo as invented
+from wherewalk.formats.write.tables import write_table
 
 PEERS = ("generate", "emd", "measure", "census", "walks", "network", "scale")
 SCENARIO = '[[change]]\nkind = "telecommute"\nshare = 0.1\n'

@@ -13,7 +13,7 @@ import pyarrow as pa
 from harness import command, process, verdict
 
 import wherewalk
-from wherewalk.city import invented
+from wherewalk.city import demo as invented
 
 SORT = """
 import duckdb, sys

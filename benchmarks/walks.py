@@ -19,7 +19,7 @@ from harness import command, side_by_side, verdict
 
 import wherewalk
 from wherewalk.core.projection import Projection
-from wherewalk.walks.tails import fit_tail
+from wherewalk.stats.tails import fit_tail
 
 SCALE = 10 if "--small" in sys.argv else 1
 

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from fidelity import COLUMNS, row
 
 import wherewalk
-from wherewalk.city import invented
-from wherewalk.formats.write import write_table
-from wherewalk.report.style import MUTED, panels, styled
+from wherewalk.city import demo as invented
+from wherewalk.formats.write.tables import write_table
+from wherewalk.report.figures.style import MUTED, panels, styled
 
 PEOPLE, DAYS = 250_000, 14
 EPSILONS = (0.1, 0.3, 1, 3, 10)

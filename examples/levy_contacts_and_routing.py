@@ -18,8 +18,8 @@ import numpy as np
 import wherewalk
 from wherewalk.core.units import HOUR_S
 from wherewalk.network.statistics import SLOPE_RANGE_S, share_above
-from wherewalk.report.network import draw_ccdf, time_axis
-from wherewalk.report.style import INK, MUTED, panels, styled
+from wherewalk.report.figures.network import draw_ccdf, time_axis
+from wherewalk.report.figures.style import INK, MUTED, panels, styled
 
 PAPERS_SLOPE = 0.3
 MODELS = {

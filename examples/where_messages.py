@@ -11,9 +11,9 @@ import real_sets
 
 import wherewalk
 from wherewalk.core.clock import day_text
+from wherewalk.core.executor import Executor
 from wherewalk.core.units import HOUR_S
-from wherewalk.core.work import Work
-from wherewalk.formats.records import read_records
+from wherewalk.formats.records.read import read_records
 from wherewalk.validate.messages import compare_messages
 
 METHODS = ("routine", "where3", "where2")
@@ -23,14 +23,14 @@ def comparisons(folder, name, seeds):
     """One comparison of the three methods with a real set for each seed."""
     path, options = real_sets.source(folder, name)
     city = wherewalk.fit(path, **options)
-    with Work() as work:
-        real = read_records(path, options, work)
+    with Executor() as executor:
+        real = read_records(path, options, executor)
         first, last = real.reading.days[[0, -1]]
         size = {"people": real.reading.people, "start": day_text(first), "days": int(last - first + 1)}
         for seed in seeds:
             made = [wherewalk.generate(city, method=method, seed=seed, **size).table for method in METHODS]
-            synthetic = [read_records(table, {}, work, like=real) for table in made]
-            yield compare_messages(real, synthetic, work, seed=seed)
+            synthetic = [read_records(table, {}, executor, like=real) for table in made]
+            yield compare_messages(real, synthetic, executor, seed=seed)
 
 
 def main():

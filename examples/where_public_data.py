@@ -12,7 +12,7 @@ import real_sets
 
 import wherewalk
 from wherewalk.core.units import MILE_M
-from wherewalk.report.style import MUTED, panels, styled
+from wherewalk.report.figures.style import MUTED, panels, styled
 
 BOROUGHS = "-74.26,40.49,-73.69,40.92"
 

@@ -10,7 +10,7 @@ import real_sets
 
 import wherewalk
 from wherewalk.core.units import MILE_M
-from wherewalk.report.style import colour, panels, styled
+from wherewalk.report.figures.style import colour, panels, styled
 
 METHODS = ("where2", "routine")
 

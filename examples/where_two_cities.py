@@ -7,7 +7,7 @@ import real_sets
 
 import wherewalk
 from wherewalk.core.units import MILE_M
-from wherewalk.report.style import INK, colour, panels, styled
+from wherewalk.report.figures.style import INK, colour, panels, styled
 
 CITIES = ("YJMob", "Hangzhou")
 METHODS = ("where2", "routine")

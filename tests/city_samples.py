@@ -11,8 +11,9 @@ import pytest
 from scipy.stats import chisquare
 
 import wherewalk
-from wherewalk.city import calibrate, invented
-from wherewalk.core.records import Part
+from wherewalk.city import demo as invented
+from wherewalk.city.fit import calibrate
+from wherewalk.core.records import Partition
 
 METHODS = ("routine", "where2", "where3", "where5", "rwp", "wrwp")
 MONDAY = np.datetime64("2024-03-04T00:00:00")
@@ -72,7 +73,7 @@ def part_of(people, keys=None):
     rows = np.concatenate(people)
     seconds, starts = rows[:, 0].astype(np.int64), np.cumsum([0, *map(len, people)])
     keys = np.arange(len(people)) if keys is None else np.array(keys)
-    return Part(keys, starts, seconds, seconds.copy(), *rows[:, 1:].T.astype(np.float32, order="C"))
+    return Partition(keys, starts, seconds, seconds.copy(), *rows[:, 1:].T.astype(np.float32, order="C"))
 
 
 def with_towers(frame, step=0.01):

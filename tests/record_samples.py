@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 
-from wherewalk.core.work import Work
-from wherewalk.formats.records import read_records
+from wherewalk.core.executor import Executor
+from wherewalk.formats.records.read import read_records
 
 HEADER = ("user", "time", "lat", "lon")
 TOWERS = {"011": (48.8566, 2.3522), "012": (48.8738, 2.2951), "11": (48.8301, 2.3561)}
@@ -40,8 +40,8 @@ def save(folder, content, name="calls.csv"):
 
 
 def read(source, **options):
-    with Work(threads=1) as work:
-        return read_records(source, options, work)
+    with Executor(threads=1) as executor:
+        return read_records(source, options, executor)
 
 
 def rows_of(records):

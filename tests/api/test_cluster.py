@@ -10,10 +10,11 @@ from distributed import Client, LocalCluster
 
 import wherewalk
 from wherewalk import InputError
-from wherewalk.city import calibrate, invented
-from wherewalk.city.generate import Generator
+from wherewalk.city import demo as invented
+from wherewalk.city.fit import calibrate
+from wherewalk.city.generate.generator import Generator
 from wherewalk.core.progress import BAR
-from wherewalk.formats import shelves
+from wherewalk.formats.records import buckets as shelves
 
 SIZE = {"people": 8000, "days": 3}
 

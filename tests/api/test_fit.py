@@ -19,8 +19,8 @@ from pyproj import Geod
 
 import wherewalk
 from wherewalk import InputError
-from wherewalk.city import invented
-from wherewalk.formats import shelves
+from wherewalk.city import demo as invented
+from wherewalk.formats.records import buckets as shelves
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-6000, 6000, (2, 60, 2)).round()
 TOWN = shuttling(HOMES, WORKS)

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import wherewalk
-from wherewalk.walks.model import load
+from wherewalk.walks.model.walk import load
 
 # The paper's Table II: the angle and the pause-based model.
 PAPER = {

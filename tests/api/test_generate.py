@@ -6,7 +6,7 @@ import pytest
 from city_samples import METHODS, generated, invented_model
 
 import wherewalk
-from wherewalk.city import generate
+from wherewalk.city.generate import generator as generate
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -81,11 +81,11 @@ def test_a_long_run_of_routine_moves_like_a_short_one():
     same_day = (np.diff(day) == 0) & (np.diff(records.user) == 0)
     jumps_m, away = np.hypot(np.diff(x_m), np.diff(y_m)), (records.place == "other").to_numpy()
 
-    def habits(days):
+    def customs(days):
         jumps = jumps_m[same_day & days[1:]]
         return [days.sum(), away[days].mean(), (jumps > 0).mean(), jumps.mean(), np.quantile(jumps, 0.9)]
 
-    assert habits(day >= 350) == pytest.approx(habits(day < 14), rel=0.1)
+    assert customs(day >= 350) == pytest.approx(customs(day < 14), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from city_samples import REAL_SETS, generated, invented_frame, quick_fit, real_set, with_towers
 from scipy.spatial import KDTree
 
-from wherewalk.city.ground import Ground
+from wherewalk.city.generate.surfaces import Surfaces
 
 NEAR_M = 3000
 
@@ -31,7 +31,7 @@ def with_hermit(model, records, towers, places_m, count):
     """The records and towers with one more person, who is at the second place from 9:00 to 17:00."""
     places = pd.DataFrame(model.city.area.projection.columns(*places_m.T))
     time = pd.Series(pd.date_range(records.time.min(), records.time.max(), count)).dt.floor("s")
-    hour = (time.dt.tz_convert(model.city.zone) if time.dt.tz else time).dt.hour
+    hour = (time.dt.tz_convert(model.city.tz) if time.dt.tz else time).dt.hour
     if towers is not None:
         names = {"tower": ["remote home", "remote work"]}
         towers, places = pd.concat([towers, places.assign(**names)]), pd.DataFrame(names)
@@ -44,7 +44,7 @@ def traces(model, places_m):
     city = model.city
     centres_m = np.column_stack(city.grid.centres(np.arange(city.grid.side**2)))
     near = np.linalg.norm(centres_m - places_m[:, None], axis=-1) < NEAR_M
-    maps, shares = {"smoothed": Ground(city).visits}, {}
+    maps, shares = {"smoothed": Surfaces(city).visits}, {}
     for name in ("homes", "jobs", "visits", "finds", "hourly", "hourly_by_home"):
         pooled = city.maps[name]
         start, stop, entry = pooled.runs

@@ -6,7 +6,7 @@ from pyarrow import csv
 
 import wherewalk
 from wherewalk import InputError
-from wherewalk.city import invented
+from wherewalk.city import demo as invented
 
 RECORDS = pa.concat_tables(invented.invented_records(40, 3, seed=4))
 

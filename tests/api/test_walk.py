@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 import wherewalk
 from wherewalk import InputError
 from wherewalk.formats.modelfile import ModelFile
-from wherewalk.formats.tracks import read_tracks
-from wherewalk.walks.choices import chosen_walk
-from wherewalk.walks.laws import SpeedRange, Stable, Uniform
-from wherewalk.walks.model import Walk, load
-from wherewalk.walks.presets import PRESETS
+from wherewalk.formats.traces.tracks import read_tracks
+from wherewalk.walks.model.choices import chosen_walk
+from wherewalk.walks.model.laws import SpeedRange, Stable, Uniform
+from wherewalk.walks.model.presets import PRESETS
+from wherewalk.walks.model.walk import Walk, load
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv.gz", "t/"])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, kstest
 
 from wherewalk.core.errors import InputError
-from wherewalk.core.streams import lots, mix, normal, pick, restart, seed_or_new, uniform
+from wherewalk.core.streams import mix, normal, pick, restart, seed_or_new, uniform, uniforms
 
 STEP = 0x9E3779B97F4A7C15
 N = 20_000
@@ -38,13 +38,13 @@ def test_mix_gives_the_first_number_of_splitmix64():
 def test_streams_match_their_plain_twin(seed, purpose, person):
     expected = plain_draws(seed, purpose, person, 5)
     assert draws(uniform, 5, seed, purpose, person).tolist() == expected
-    assert lots(np.array([3, person]), seed, purpose)[1] == expected[0]
+    assert uniforms(np.array([3, person]), seed, purpose)[1] == expected[0]
 
 
 def test_draws_follow_their_law_and_not_a_nearby_one():
     for values, law in [
         (draws(uniform, N), "uniform"),
-        (lots(np.arange(N), 1, 1), "uniform"),
+        (uniforms(np.arange(N), 1, 1), "uniform"),
         (draws(normal, N), "norm"),
     ]:
         assert kstest(values, law).pvalue > 1e-3
@@ -56,9 +56,9 @@ def test_neighbouring_draws_people_seeds_and_purposes_are_independent():
         return chisquare(np.histogram2d(a, b, 10, [[0, 1], [0, 1]])[0].ravel()).pvalue
 
     own, people = draws(uniform, N), np.arange(N)
-    first = lots(people, 1, 1)
+    first = uniforms(people, 1, 1)
     pairs = [(own[::2], own[1::2]), (first[::2], first[1::2]), (own, draws(uniform, N, person=1))]
-    pairs += [(first, lots(people, 2, 1)), (first, lots(people, 1, 2))]
+    pairs += [(first, uniforms(people, 2, 1)), (first, uniforms(people, 1, 2))]
     assert min(pvalue(a, b) for a, b in pairs) > 1e-3
     assert pvalue(first, (first + own / 1.2) % 1) < 1e-6
 

@@ -13,10 +13,10 @@ from scipy.spatial.distance import pdist
 from wherewalk import InputError
 from wherewalk.core.arrays import starts_of
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Part, Towers
+from wherewalk.core.records import Partition, Towers
 from wherewalk.people import motion
 from wherewalk.people.coverage import Coverage
-from wherewalk.people.habits import Habits
+from wherewalk.people.customs import Customs
 from wherewalk.people.places import important_places
 
 DAY = 86_400
@@ -26,7 +26,7 @@ def part_of(people, tower=None):
     """From a list of (time, x, y) for each person."""
     times, x_m, y_m = np.concatenate(people).T
     starts, times = starts_of([len(person) for person in people]), times.astype(np.int64)
-    return Part(np.arange(len(people)), starts, times, times, np.float32(x_m), np.float32(y_m), tower)
+    return Partition(np.arange(len(people)), starts, times, times, np.float32(x_m), np.float32(y_m), tower)
 
 
 @st.composite
@@ -158,7 +158,7 @@ def plain_places(person, radius_m, keep):
 @given(populations(), st.sampled_from([300.5, 1609.344]))
 def test_important_places(people, radius_m):
     part = part_of(people)
-    found = important_places(part, Habits(place_radius_m=radius_m), keep=4)
+    found = important_places(part, Customs(place_radius_m=radius_m), keep=4)
     for i, person in enumerate(people):
         centres, leaders, roles = plain_places(person, radius_m, 4)
         np.testing.assert_allclose(np.c_[found.x_m[i], found.y_m[i]], centres, atol=1e-6)
@@ -179,13 +179,13 @@ def test_a_towers_people_are_spread_evenly_over_the_cells_that_it_serves():
 
 
 def test_habits_follow_the_options():
-    habits = Habits.parse(home_hours="22-6", weekend="fri")
-    thursday_23, friday_12, saturday_12 = slots = habits.slots(np.array([23, 36, 60]) * 3600)
+    customs = Customs.parse(home_hours="22-6", weekend="fri")
+    thursday_23, friday_12, saturday_12 = slots = customs.slots(np.array([23, 36, 60]) * 3600)
     assert (thursday_23, friday_12, saturday_12) == (23, 24 + 12, 12)
-    assert habits.home_slots()[slots].tolist() == [True, True, False]
+    assert customs.home_slots()[slots].tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize("option", [{"home_hours": "7-7"}, {"work_hours": "9"}, {"weekend": "someday"}])
 def test_bad_habits_name_their_option(option):
     with pytest.raises(InputError, match=f"--{next(iter(option)).replace('_', '-')}"):
-        Habits.parse(**option)
+        Customs.parse(**option)

@@ -11,7 +11,7 @@ from matplotlib.image import imread
 from townsfolk import commuters
 
 from wherewalk import compare
-from wherewalk.formats.write import with_metadata
+from wherewalk.formats.write.tables import with_metadata
 
 REAL, OTHER = commuters(300, spread_m=1500), commuters(300, seed=1, spread_m=1500)
 NASTY = "</script><b>$x^$'\""

@@ -7,8 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from wherewalk.core.sections import Section
-from wherewalk.report.page import Chart, Heading, Notice, render_page, write_page
-from wherewalk.report.style import literal, panels, styled
+from wherewalk.report.figures.style import literal, panels, styled
+from wherewalk.report.html.page import Chart, Heading, Notice, render_page, write_page
 
 NASTY = "_<b>a'b\"c</b> $x^$ {{ 7 * 7 }} 東京"
 

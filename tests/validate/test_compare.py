@@ -13,10 +13,10 @@ from townsfolk import commuters
 
 from wherewalk import InputError, compare, emd, measure
 from wherewalk.core.units import MILE_M
-from wherewalk.formats import shelves
-from wherewalk.formats.write import with_metadata
+from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.write.tables import with_metadata
+from wherewalk.stats.distribution import Distribution, histograms
 from wherewalk.validate import scores
-from wherewalk.validate.distribution import Distribution, histograms
 from wherewalk.validate.findings import PERCENTS
 from wherewalk.validate.halves import SPLITS, groups_of
 from wherewalk.validate.measures import DAILY_RANGE, HOURLY_EMD, MEASURES

@@ -18,7 +18,7 @@ REAL = commuters(300, each=60, spread_m=8000)
 @pytest.fixture(autouse=True)
 def uncalibrated(monkeypatch):
     """Calibration is most of a fit's time, and where2 uses none of it."""
-    monkeypatch.setattr("wherewalk.city.fit.calibrated", lambda city, *rest: city)
+    monkeypatch.setattr("wherewalk.city.fit.pipeline.calibrated", lambda city, *rest: city)
 
 
 def trial(real=REAL, **options):

@@ -4,9 +4,9 @@ import where_messages
 from network_twins import records_table
 
 from wherewalk import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.units import DAY_S
-from wherewalk.core.work import Work
-from wherewalk.formats.records import read_records
+from wherewalk.formats.records.read import read_records
 from wherewalk.validate.messages import compare_messages
 
 
@@ -19,10 +19,10 @@ def roamers(people=40, days=6, cells=60, seed=0):
 
 
 def compared(real, *synthetic, **options):
-    with Work(1) as work:
-        truth = read_records(records_table(real.tolist()), {}, work)
-        others = [read_records(records_table(rows.tolist()), {}, work, like=truth) for rows in synthetic]
-        return compare_messages(truth, others, work, **options)
+    with Executor(1) as executor:
+        truth = read_records(records_table(real.tolist()), {}, executor)
+        others = [read_records(records_table(rows.tolist()), {}, executor, like=truth) for rows in synthetic]
+        return compare_messages(truth, others, executor, **options)
 
 
 def test_a_set_matches_itself_and_is_nearer_to_its_like_than_to_a_stiller_one():

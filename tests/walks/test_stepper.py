@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import wherewalk
-from wherewalk.walks.laws import FlightTime, SpeedRange, Stable, Uniform
-from wherewalk.walks.model import Walk
-from wherewalk.walks.stepper import gait_of, pieces, share_inside
-from wherewalk.walks.steps import exact_steps
+from wherewalk.walks.measure.steps import exact_steps
+from wherewalk.walks.model.laws import FlightTime, SpeedRange, Stable, Uniform
+from wherewalk.walks.model.walk import Walk
+from wherewalk.walks.stepper import pieces, share_inside, walk_tables
 
 OPEN = {"area": "1e6km", "max_flight": "1e4km", "max_pause": "1000s", "seed": 7}
 
@@ -142,7 +142,7 @@ walks = st.builds(
 
 @given(walks, st.floats(0.5, 5000), st.floats(5, 500), st.integers(0, 2**63 - 1))
 def test_any_walk_covers_the_run_stays_inside_and_ignores_how_it_is_cut_up(walk, duration_s, every_s, seed):
-    gait = gait_of(walk)
+    gait = walk_tables(walk)
     node, t_s, x_m, y_m = whole = rows(gait, range(4), duration_s, seed, rows=20_000)
     assert (rows(gait, range(2, 4), duration_s, seed, rows=37) == whole[:, node >= 2]).all()
     assert ((x_m >= 0) & (x_m <= walk.width_m) & (y_m >= 0) & (y_m <= walk.height_m)).all()

@@ -6,23 +6,23 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict, Unpack
 
 from wherewalk.api.model import CityModel, Model, city_of
-from wherewalk.city import borrow
-from wherewalk.city.census import CensusSettings, Kept, census_city
-from wherewalk.city.generic import Generic
-from wherewalk.city.model import City
-from wherewalk.city.zoning import Cut
+from wherewalk.city.census import borrow
+from wherewalk.city.census.build import CensusSettings, Kept, census_city
+from wherewalk.city.census.generic import Generic
+from wherewalk.city.census.zoning import Cut
+from wherewalk.city.model.city import City
 from wherewalk.core.clock import checked_zone
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.records import left_out_rows
 from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, metres, seconds
-from wherewalk.core.work import Work
-from wherewalk.formats import lodes
-from wherewalk.formats.flows import OTHER_STATE, Losses, read_flows
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.sheets import Source, name_of
-from wherewalk.formats.zones import Zones, read_zones
-from wherewalk.people.habits import Habits
+from wherewalk.formats.census import lodes
+from wherewalk.formats.census.flows import OTHER_STATE, Losses, read_flows
+from wherewalk.formats.census.zones import Zones, read_zones
+from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.people.customs import Customs
 
 OUTSIDE = "with a home or workplace outside the area"
 
@@ -132,7 +132,7 @@ def census(
         cell_m=metres(cell, "--cell"),
         zone_radius_m=metres(zone_radius, "--zone-radius", zero=True),
         tz=checked_zone(tz) if tz else None,
-        habits=Habits.parse(weekend=weekend),
+        customs=Customs.parse(weekend=weekend),
         generic=_generic({name: given[name] for name in _GENERIC if name in given}),
     )
     check_outputs([output], [flows, zones, region, hourly_from, behaviour_from])
@@ -142,10 +142,10 @@ def census(
         files = lodes.download(state, *map(given.get, _DOWNLOADING))
         flows, zones, name = files.flows, files.zones, files.title
     chosen = {key.removesuffix("_column"): value for key, value in given.items() if key.endswith("_column")}
-    with Work(threads) as work:
+    with Executor(threads) as executor:
         places = read_zones(zones, chosen)
-        table, losses = read_flows(flows, places, chosen, work)
-        city, kept = census_city(table, places, settings, work)
+        table, losses = read_flows(flows, places, chosen, executor)
+        city, kept = census_city(table, places, settings, executor)
     city = _finished(city, name, settings.generic, hourly, behaviour)
     if output is not None:
         city.save(output)
@@ -164,7 +164,7 @@ def _generic(given: dict[str, Any]) -> Generic:
         given["hours_spread_s"] = seconds(given.pop("hours_spread"), "--hours-spread", zero=True)
     if "working_day" in given:
         try:
-            given["working_day"] = Habits.parse(work_hours=given["working_day"]).work_hours
+            given["working_day"] = Customs.parse(work_hours=given["working_day"]).work_hours
         except InputError:
             raise InputError(
                 f"--working-day is {given['working_day']!r}; give whole hours, such as 8-17"

@@ -12,21 +12,21 @@ from wherewalk.api.comparison import Comparison
 from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
 from wherewalk.core.errors import InputError, one_of, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.records import Records
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
-from wherewalk.core.work import Work
-from wherewalk.formats.output import PathLike, check_not_table, check_outputs
-from wherewalk.formats.records import ROLES, ReadOptions, read_records
-from wherewalk.formats.sheets import Source, files_and_frames, name_of, open_sheets
-from wherewalk.report.compare_tables import UNITS
+from wherewalk.formats.records.read import ROLES, ReadOptions, read_records
+from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
+from wherewalk.formats.write.output import PathLike, check_not_table, check_outputs
+from wherewalk.report.text.compare import UNITS
 from wherewalk.validate.findings import Described, Holdout, Scored
 from wherewalk.validate.halves import EVERYONE, FITTED, SPLITS, half
 from wherewalk.validate.heat import heat_maps
 from wherewalk.validate.matches import matches
-from wherewalk.validate.paired import Panel, is_scenario_of, mismatches
+from wherewalk.validate.paired import PairedSample, is_scenario_of, mismatches
 from wherewalk.validate.profile import Profile, Survey
-from wherewalk.validate.scores import Judge
+from wherewalk.validate.scores import Scorer
 
 if TYPE_CHECKING:
     from wherewalk.validate.messages import MessageComparison
@@ -63,7 +63,7 @@ def compare(
     If ``real`` is a baseline's records and a set comes from `whatif` on that model with the same seed, the
     result's ``scenarios`` has their paired differences, and the report has a difference map.
     """
-    reading, habits, work = split(options)
+    reading, customs, executor = split(options)
     cell_m, seed, units = metres(cell, "--cell"), seed_or_new(seed), one_of(units, "--units", UNITS)
     min_people = whole_number(min_people, "--min-people", 1, 1_000_000)
     given = _listed(synthetic)
@@ -83,25 +83,27 @@ def compare(
     for _, source in given:
         files_and_frames(source)  # a mistyped name is refused before the real set is read
 
-    with work:
-        truth = read_records(real, reading, work)
+    with executor:
+        truth = read_records(real, reading, executor)
         if truth.reading.people < 2:
             raise InputError(f"{truth.reading.name} has one person; a comparison needs a population")
-        survey = Survey.of(truth, cell_m, habits, seed, fingerprinted=holdout)
+        survey = Survey.of(truth, cell_m, customs, seed, fingerprinted=holdout)
         halves = None
         if trial:
-            fitted = half(truth, FITTED, seed, work)
+            fitted = half(truth, FITTED, seed, executor)
             halves = Holdout(fitted.reading.people, truth.reading.people - fitted.reading.people)
-            given = list(trial.run(fitted, survey, min_people, work))
-        profile = survey.profile(truth, work, split=True, visitors=report is not None)
-        baseline = Panel.of(truth, survey.grid, habits, work) if _has_scenario(truth, given) else None
+            given = list(trial.run(fitted, survey, min_people, executor))
+        profile = survey.profile(truth, executor, split=True, visitors=report is not None)
+        baseline = (
+            PairedSample.of(truth, survey.grid, customs, executor) if _has_scenario(truth, given) else None
+        )
         effects, unpaired = [], {}
-        to_flood = [half(truth, ~FITTED, seed, work) if holdout else truth] if messages else []
+        to_flood = [half(truth, ~FITTED, seed, executor) if holdout else truth] if messages else []
         truth = replace(truth, parts=[])  # their memory goes to the next set
         described, profiles = [], []
-        for name, records in _read(given, reading, truth, work):
+        for name, records in _read(given, reading, truth, executor):
             personal = records.privacy.level == "personal"
-            profiles.append(survey.profile(records, work, visitors=personal and report is not None))
+            profiles.append(survey.profile(records, executor, visitors=personal and report is not None))
             described.append(_described(name, records, profiles[-1]))
             if baseline and is_scenario_of(truth.metadata, records.metadata):
                 if differing := mismatches(truth.metadata, records.metadata):
@@ -109,12 +111,14 @@ def compare(
                 else:
                     changes = list(map(str, records.metadata.get("scenario", ())))
                     effects.append(
-                        baseline.effect_of(Panel.of(records, survey.grid, habits, work), name, changes)
+                        baseline.effect_of(
+                            PairedSample.of(records, survey.grid, customs, executor), name, changes
+                        )
                     )
             if messages:
                 to_flood.append(replace(records, reading=replace(records.reading, name=name)))
             del records
-        judge, against = Judge.of(profile, profiles, survey.grid, work), ~FITTED if holdout else EVERYONE
+        judge, against = Scorer.of(profile, profiles, survey.grid, executor), ~FITTED if holdout else EVERYONE
         comparison = Comparison(
             real=replace(
                 _described(truth.reading.name, truth, profile), distributions=judge.distributions(against)
@@ -129,21 +133,21 @@ def compare(
             seed=seed,
             scenarios=effects,
             unpaired=unpaired,
-            messages=_flooded(to_flood, seed, work) if messages else None,
+            messages=_flooded(to_flood, seed, executor) if messages else None,
             units=units,
             report=None if report is None else os.fspath(report),
         )
     if report is not None:
-        from wherewalk.report.compare import write_report
+        from wherewalk.report.html.compare import write_report
 
         write_report(report, comparison, heat_maps([profile, *profiles], survey, min_people), units, title)
     return comparison
 
 
-def _flooded(sets: list[Records], seed: int, work: Work) -> "MessageComparison":
+def _flooded(sets: list[Records], seed: int, executor: Executor) -> "MessageComparison":
     from wherewalk.validate.messages import compare_messages
 
-    return compare_messages(sets[0], sets[1:], work, seed=seed)
+    return compare_messages(sets[0], sets[1:], executor, seed=seed)
 
 
 def _listed(synthetic: Sequence[Source]) -> list[tuple[str | None, Source]]:
@@ -162,18 +166,18 @@ def _listed(synthetic: Sequence[Source]) -> list[tuple[str | None, Source]]:
 
 def _has_scenario(real: Records, given: Sequence[tuple[str | None, Source]]) -> bool:
     return "baseline" in real.metadata and any(
-        is_scenario_of(real.metadata, open_sheets(source, ROLES)[0].metadata) for _, source in given
+        is_scenario_of(real.metadata, open_tables(source, ROLES)[0].metadata) for _, source in given
     )
 
 
 def _read(
-    given: Sequence[tuple[str | None, Source]], options: ReadOptions, real: Records, work: Work
+    given: Sequence[tuple[str | None, Source]], options: ReadOptions, real: Records, executor: Executor
 ) -> Iterator[tuple[str, Records]]:
     """Read the sets one at a time, and give each a name of its own."""
     layout = {key: value for key, value in options.items() if key not in _CHOOSE_REAL_RECORDS}
     names: set[str] = set()
     for name, source in given:
-        records = _read_like(real, source, cast(ReadOptions, layout), work)
+        records = _read_like(real, source, cast(ReadOptions, layout), executor)
         if name is None:
             on_disk = isinstance(source, str | os.PathLike | list | tuple)
             name = name_of(source) if on_disk else str(records.metadata.get("method", "synthetic"))
@@ -183,16 +187,16 @@ def _read(
         del records
 
 
-def _read_like(real: Records, source: Source, layout: ReadOptions, work: Work) -> Records:
+def _read_like(real: Records, source: Source, layout: ReadOptions, executor: Executor) -> Records:
     """A table that we wrote needs no options. Another may be laid out like the real one, or like ours."""
-    if layout and not open_sheets(source, ROLES)[0].metadata:
+    if layout and not open_tables(source, ROLES)[0].metadata:
         try:
-            return read_records(source, layout, work, like=real)
+            return read_records(source, layout, executor, like=real)
         except InputError:
             with suppress(InputError):
-                return read_records(source, {}, work, like=real)
+                return read_records(source, {}, executor, like=real)
             raise
-    return read_records(source, {}, work, like=real)
+    return read_records(source, {}, executor, like=real)
 
 
 def _described(name: str, records: Records, profile: Profile) -> Described:
@@ -201,7 +205,7 @@ def _described(name: str, records: Records, profile: Profile) -> Described:
     )
 
 
-def _scored(one: Described, profile: Profile, judge: Judge, holdout: bool) -> Scored:
+def _scored(one: Described, profile: Profile, judge: Scorer, holdout: bool) -> Scored:
     fields: dict[str, Any] = vars(one)
     if not holdout:
         return Scored(**fields, errors=judge.errors(profile, one.name))

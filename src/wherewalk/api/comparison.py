@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from wherewalk.api.result import Result
 from wherewalk.core.sections import Section
-from wherewalk.report import compare_tables
-from wherewalk.report.effect_tables import effect_sections
+from wherewalk.report.text import compare as compare_tables
+from wherewalk.report.text.effect import effect_sections
 from wherewalk.validate.findings import Findings, Scored
 from wherewalk.validate.measures import MEASURES
 
@@ -30,10 +30,10 @@ class Comparison(Findings, Result):
     def plot(self) -> "Figure":
         """The EMD over the day, and every distribution; or, for scenarios, the difference maps."""
         if self.only_scenarios:
-            from wherewalk.report.effect import difference_maps
+            from wherewalk.report.figures.effect import difference_maps
 
             return difference_maps(self.scenarios)
-        from wherewalk.report.compare_charts import overview
+        from wherewalk.report.figures.compare import overview
 
         return overview(self, self.units)
 

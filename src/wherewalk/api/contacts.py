@@ -9,9 +9,9 @@ from wherewalk.api.result import TableResult
 from wherewalk.core.contacts import Contacts
 from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, seconds, show_duration
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.sheets import Source
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, Spread, ccdf_slope, quantile
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class ContactsResult(TableResult):
 
     def plot(self) -> "Figure":
         """The two distributions, with the fitted laws."""
-        from wherewalk.report.network import contacts_figure
+        from wherewalk.report.figures.network import contacts_figure
 
         return contacts_figure(self.inter_contact, self.durations)
 
@@ -129,7 +129,7 @@ def contacts(
     if output is not None:
         write_table(output, [result.table], metadata)
     if report is not None:
-        from wherewalk.report.network import CONTACTS_CAPTION, write_report
+        from wherewalk.report.figures.network import CONTACTS_CAPTION, write_report
 
         title = f"Contacts in {opened.name}"
         write_report(report, title, result.plot(), CONTACTS_CAPTION, result.sections(), found.scene.privacy)

@@ -10,11 +10,11 @@ from wherewalk.api.fit import fit
 from wherewalk.api.generate import Synthetic, generate
 from wherewalk.api.model import CityModel
 from wherewalk.api.result import Result
-from wherewalk.city import invented
+from wherewalk.city import demo as invented
 from wherewalk.core.privacy import PUBLIC
 from wherewalk.core.sections import Section
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.write import write_table
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity, metres
-from wherewalk.validate.transport import transport
+from wherewalk.stats.emd.transport import transport
 
 
 def emd(a: ArrayLike, b: ArrayLike, cell_m: Quantity) -> float:

@@ -15,13 +15,13 @@ from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.projection import Projection
 from wherewalk.core.sections import Section
-from wherewalk.core.tracks import Scene, Tracks
+from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.core.units import DAY_S, Quantity, seconds, show_duration, show_length
 from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one
 from wherewalk.formats.exports.text import described, export_folder, write_numbering
-from wherewalk.formats.output import PathLike, check_outputs, is_folder_path, whole_file
-from wherewalk.formats.sheets import Source
-from wherewalk.formats.write import SIDECAR
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_outputs, is_folder_path, whole_file
+from wherewalk.formats.write.tables import SIDECAR
 
 _TAKES = {
     "ns2": ("tracks", "records"),
@@ -204,7 +204,7 @@ class _Job:
             write(folder, self.source.records, seen.in_own_metres(), projection)
         return ["origin"] * ("origin" in self.source.settings)
 
-    def _describe(self, scene: Scene, nodes: int) -> dict[str, Any]:
+    def _describe(self, scene: ReferenceFrame, nodes: int) -> dict[str, Any]:
         self.about |= {"format": self.to, "nodes": nodes, "shift": self.shift} | scene.to_dict()
         self.about |= self.source.settings | {"privacy_note": str(scene.privacy)}
         return self.about

@@ -5,14 +5,14 @@ from typing import Unpack
 
 from wherewalk.api.model import CityModel
 from wherewalk.api.options import RecordOptions, split
-from wherewalk.city.budget import opendp
-from wherewalk.city.fit import FitSettings, fit_city
+from wherewalk.city.fit.budget import opendp
+from wherewalk.city.fit.pipeline import FitSettings, fit_city
 from wherewalk.core.clock import day_number
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity, metres
-from wherewalk.formats.output import PathLike, check_not_table, check_outputs
-from wherewalk.formats.records import ReadOptions, read_records
-from wherewalk.formats.sheets import Source
+from wherewalk.formats.records.read import ReadOptions, read_records
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_not_table, check_outputs
 
 
 def fit(
@@ -33,20 +33,20 @@ def fit(
     With ``epsilon`` the model is differentially private instead of pooled. It must then be told ``bounds``,
     ``tz``, ``since`` and ``until``, so that it takes none of them from the data.
     """
-    reading, habits, work = split(options)
+    reading, customs, executor = split(options)
     settings = FitSettings(
         cell_m=metres(cell, "--cell"),
         min_people=min_people,
         public_towers=public_towers,
-        habits=habits,
+        customs=customs,
         epsilon=epsilon,
         days=None if epsilon is None else _public_days(reading),
     )
     check_outputs([output], [records, reading.get("towers")])
     check_not_table(output, "a model", "city.ww")
-    with work:
-        real = read_records(records, reading, work)
-        city = fit_city(real, settings, work)
+    with executor:
+        real = read_records(records, reading, executor)
+        city = fit_city(real, settings, executor)
     if output is not None:
         city.save(output)
     return CityModel(city, real.reading, None if output is None else os.fspath(output))

@@ -11,25 +11,25 @@ import pyarrow as pa
 
 from wherewalk.api.result import TableResult
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import left_out_rows
 from wherewalk.core.sections import Section
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, metres, seconds
-from wherewalk.core.work import Work
-from wherewalk.formats.gps import TraceReader
-from wherewalk.formats.gpsfixes import Tally
-from wherewalk.formats.output import PathLike, check_outputs, is_table_path
-from wherewalk.formats.records import ReadOptions
-from wherewalk.formats.sheets import Source, name_of
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
-from wherewalk.walks import statistics
-from wherewalk.walks.fidelity import Fidelity, Observed
-from wherewalk.walks.likelihood import likeliest
-from wherewalk.walks.model import Walk
-from wherewalk.walks.samples import ALONE, INTERVAL_S, Samples, check_size, cleaned, sampled
-from wherewalk.walks.search import frame_of, searched
-from wherewalk.walks.steps import FlightRule, Steps, exact_steps
+from wherewalk.formats.gps.fixes import Tally
+from wherewalk.formats.gps.read import TraceReader
+from wherewalk.formats.records.read import ReadOptions
+from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.write.output import PathLike, check_outputs, is_table_path
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
+from wherewalk.walks.fit.fidelity import Fidelity, Observed
+from wherewalk.walks.fit.likelihood import likeliest
+from wherewalk.walks.fit.search import frame_of, searched
+from wherewalk.walks.measure import statistics
+from wherewalk.walks.measure.samples import ALONE, INTERVAL_S, Samples, check_size, cleaned, sampled
+from wherewalk.walks.measure.steps import FlightRule, Steps, exact_steps
+from wherewalk.walks.model.walk import Walk
 from wherewalk.walks.study import Flights, Pauses, Study, sweep_section
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class FlightsResult(TableResult):
 
     def plot(self) -> "Figure":
         """The tails of flights and pauses and the displacement, beside the fitted walk's if there is one."""
-        from wherewalk.report.flights_figures import summary
+        from wherewalk.report.figures.flights import summary
 
         return summary(self.study, self.fidelity)
 
@@ -173,27 +173,27 @@ def flights(
     written = {what: os.fspath(path) for what, path in outputs.items() if path is not None}
     fit = fit or output is not None
 
-    with Work(threads) as work:
-        reader = TraceReader(traces, reading, work)
+    with Executor(threads) as executor:
+        reader = TraceReader(traces, reading, executor)
         check_outputs(outputs.values(), [traces, reader.files, reading.get("towers")])
         samples, tracks = _samples(reader, interval_s, gap_s, exact)
         observed = Observed(samples, rule, tail_from_m)
         waypoints = exact_steps(tracks, interval_s) if exact or (fit and reader.generated) else None
         study = Study(observed, pause_from_s, waypoints if exact else None)
         _refuse_degrees(study)
-        model, fidelity = _fitted(study, waypoints, tracks, work) if fit else (None, None)
+        model, fidelity = _fitted(study, waypoints, tracks, executor) if fit else (None, None)
         result = FlightsResult(
             name=name_of(traces),
             study=study,
             reading=reader.tally,
             privacy=reader.privacy,
-            sweep=statistics.sweep(samples, work, tail_from_m) if sweep or report is not None else None,
+            sweep=statistics.sweep(samples, executor, tail_from_m) if sweep or report is not None else None,
             model=model and replace(model, privacy=reader.privacy.summarised()),
             fidelity=fidelity,
             written=written,
         )
     if report is not None:
-        from wherewalk.report.flights import write_report
+        from wherewalk.report.html.flights import write_report
 
         write_report(report, study, result._read(), result.privacy, result.sweep, result.model, fidelity)
     if steps is not None:
@@ -239,7 +239,7 @@ def _refuse_degrees(study: Study) -> None:
 
 
 def _fitted(
-    study: Study, waypoints: Steps | None, tracks: Sequence[Tracks], work: Work
+    study: Study, waypoints: Steps | None, tracks: Sequence[Tracks], executor: Executor
 ) -> tuple[Walk, Fidelity]:
     """By likelihood where the legs are known exactly and that gives a faithful walk, and else by search."""
     observed = study.observed
@@ -254,4 +254,4 @@ def _fitted(
         model, fidelity = checked(likeliest(frame, waypoints, observed.samples.durations_s))
         if study.exact or fidelity.miss <= 1:
             return model, fidelity
-    return checked(searched(observed, work))
+    return checked(searched(observed, executor))

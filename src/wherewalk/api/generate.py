@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from wherewalk.api.model import Model, city_of
-from wherewalk.api.options import WorkOptions
+from wherewalk.api.options import ExecutorOptions
 from wherewalk.api.result import TableResult
-from wherewalk.city.generate import Generator, places_in
-from wherewalk.city.times import Calendar
+from wherewalk.city.generate.generator import Generator, places_in
+from wherewalk.city.generate.times import Calendar
 from wherewalk.core.clock import LAST_DAY, day_number, day_text
 from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
-from wherewalk.core.work import Work
-from wherewalk.formats.output import PathLike, check_outputs, is_folder_path
-from wherewalk.formats.resume import Unfinished
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
+from wherewalk.formats.write.output import PathLike, check_outputs, is_folder_path
+from wherewalk.formats.write.resume import Unfinished
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +65,7 @@ class Synthetic(TableResult):
 
     def plot(self) -> "Figure":
         """Where and when the records are."""
-        from wherewalk.report.city import records_figure
+        from wherewalk.report.figures.city import records_figure
 
         return records_figure(self.table, self.generator.city)
 
@@ -104,7 +104,7 @@ def generate(
     seed: int | None = None,
     method: str = "routine",
     population: PathLike | None = None,
-    **options: Unpack[WorkOptions],
+    **options: Unpack[ExecutorOptions],
 ) -> Synthetic:
     """Make records of ``people`` over ``days``. They stream to ``output``, or without one stay in memory.
 
@@ -127,7 +127,7 @@ def generate(
         run = {"people": people, "days": days, "start": first_day, "seed": seed and drawn, "method": method}
         unfinished = Unfinished(output, run | {"model": city.fingerprint, "scenario": changes})
         drawn = unfinished.seed(drawn)
-    generator = Generator(city, method, Calendar.of(city.zone, city.habits, first_day, days), drawn)
+    generator = Generator(city, method, Calendar.of(city.tz, city.customs, first_day, days), drawn)
     everyone = people * (1 + sum(change.share for change in city.scenario if change.adds))
     if output is None and (expected := everyone * days * generator.records_a_day) > MAX_RECORDS_IN_MEMORY:
         raise InputError(
@@ -135,23 +135,23 @@ def generate(
         )
     parts, metadata, counted = generator.parts(people), _metadata(generator, people), Counter[str]()
 
-    with Work(**options) as work:
+    with Executor(**options) as executor:
 
         def pieces() -> Iterator[pa.Table]:
-            for piece, bent in work.map(generator.records, parts, "Generating"):
+            for piece, bent in executor.map(generator.records, parts, "Generating"):
                 counted.update(bent)
                 yield piece
 
         held = None
         if unfinished:
-            counted = unfinished.finish(generator.records, parts, metadata, work)
+            counted = unfinished.finish(generator.records, parts, metadata, executor)
             records = counted.pop("rows", 0)
         elif output is not None:
             records = write_table(output, pieces(), metadata)
         else:
             records = len(held := with_metadata(pa.concat_tables(pieces()), metadata))
         if population is not None:
-            write_table(population, work.map(generator.people, parts, "Writing people"), metadata)
+            write_table(population, executor.map(generator.people, parts, "Writing people"), metadata)
     return Synthetic(
         held=held,
         output=None if output is None else os.fspath(output),

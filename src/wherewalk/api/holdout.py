@@ -8,11 +8,11 @@ from typing import Self
 
 from wherewalk.api.generate import MAX_DAYS, MAX_PEOPLE, generate
 from wherewalk.api.model import CityModel
-from wherewalk.city.fit import FitSettings, fit_city
-from wherewalk.city.generate import places_in
+from wherewalk.city.fit.pipeline import FitSettings, fit_city
+from wherewalk.city.generate.generator import places_in
 from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.records import Records
-from wherewalk.core.work import Work
 from wherewalk.validate.profile import Survey
 
 _ENOUGH_RECORDS = 300_000
@@ -44,22 +44,26 @@ class Trial:
             None if days is None else whole_number(days, "--days", 1, MAX_DAYS),
         )
 
-    def run(self, fitted: Records, survey: Survey, min_people: int, work: Work) -> Iterator[tuple[str, Path]]:
-        """Each method's name, and its records in a file that lasts as long as ``work``."""
-        settings = FitSettings(cell_m=survey.grid.cell_m, min_people=min_people, habits=survey.habits)
+    def run(
+        self, fitted: Records, survey: Survey, min_people: int, executor: Executor
+    ) -> Iterator[tuple[str, Path]]:
+        """Each method's name, and its records in a file that lasts as long as ``executor``."""
+        settings = FitSettings(cell_m=survey.grid.cell_m, min_people=min_people, customs=survey.customs)
         try:
-            model = CityModel(fit_city(fitted, settings, work))
+            model = CityModel(fit_city(fitted, settings, executor))
         except InputError as error:
             raise InputError(f"--holdout: {error}") from error
-        dates, folder = fitted.reading.days, work.scratch()
+        dates, folder = fitted.reading.days, executor.scratch()
         days = self.days or min(int(dates[-1] - dates[0]) + 1, _USUAL_DAYS)
         for method in self.methods:
-            make = partial(generate, model, days=days, seed=survey.seed, method=method, threads=work.threads)
+            make = partial(
+                generate, model, days=days, seed=survey.seed, method=method, threads=executor.threads
+            )
             if (people := self.people) is None:
                 each = make(people=_PILOT_PEOPLE).records / _PILOT_PEOPLE
                 enough = _ENOUGH_RECORDS / max(each, _ENOUGH_RECORDS / _ENOUGH_PEOPLE)
                 # Few people add noise too, however many records each has.
                 tenfold = min(10 * fitted.reading.people, _MOST_RECORDS / max(each, 1))
                 people = max(fitted.reading.people, int(enough), int(tenfold))
-            make(path := folder / f"{method}.parquet", people=people, scheduler=work.scheduler)
+            make(path := folder / f"{method}.parquet", people=people, scheduler=executor.scheduler)
             yield method, path

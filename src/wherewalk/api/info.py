@@ -6,12 +6,12 @@ from typing import Any
 
 from wherewalk.api.model import CityModel, Model
 from wherewalk.api.result import Result
-from wherewalk.city import release
-from wherewalk.city.model import City
+from wherewalk.city.model.city import City
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
 from wherewalk.formats.modelfile import ModelFile, undamaged
-from wherewalk.formats.output import PathLike, check_outputs
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.report.text import release
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,13 +38,13 @@ def info(model: Model, *, report: PathLike | None = None) -> CityModel | WalkInf
             CityModel(city).sections()
             release.statement(city)
     else:
-        from wherewalk.walks.model import load
+        from wherewalk.walks.model.walk import load
 
         if report is not None:
             raise InputError(f"--report shows a city model, and {model} is a walk; see `flights --report`")
         return WalkInfo(load(model))
     if report is not None:
-        from wherewalk.report.city import write_report
+        from wherewalk.report.figures.city import write_report
 
         write_report(report, city)
     return CityModel(city, output=None if report is None else os.fspath(report))

@@ -13,15 +13,15 @@ from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.projection import Projection
-from wherewalk.core.records import Part, Reading
+from wherewalk.core.records import Partition, Reading
 from wherewalk.core.sections import Section
 from wherewalk.core.units import show_length
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.records import read_records
-from wherewalk.formats.sheets import Source
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
-from wherewalk.people.habits import Habits
-from wherewalk.validate.portraits import portraits
+from wherewalk.formats.records.read import read_records
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
+from wherewalk.people.customs import Customs
+from wherewalk.people.metrics import portraits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +49,7 @@ class Measured(TableResult):
 
     def plot(self) -> "Figure":
         """The distributions of those three over people."""
-        from wherewalk.report.compare_charts import people_chart
+        from wherewalk.report.figures.compare import people_chart
 
         return people_chart({title: self._lengths_m(name) for name, title in _SUMMARISED.items()})
 
@@ -85,13 +85,13 @@ def measure(records: Source, output: PathLike | None = None, **options: Unpack[R
     ``daily_range_m`` (the median of the person's days), ``active_days``, ``longest_range_m``, and the
     ``mean_jump_m`` and ``longest_jump_m`` between consecutive records of one day.
     """
-    reading, habits, work = split(options)
+    reading, customs, executor = split(options)
     check_table_path(output)
     check_outputs([output], [records, reading.get("towers")])
-    with work:
-        read = read_records(records, reading, work)
+    with executor:
+        read = read_records(records, reading, executor)
         table = pa.concat_tables(
-            work.map(partial(_portraits, habits, read.area.projection), read.parts, "Measuring")
+            executor.map(partial(_portraits, customs, read.area.projection), read.parts, "Measuring")
         )
     ids = read.ids(table["user"].to_numpy())
     # Short ids first, so that numbers written as text come in their natural order.
@@ -105,5 +105,5 @@ def measure(records: Source, output: PathLike | None = None, **options: Unpack[R
     return Measured(held=table, output=written, reading=read.reading, privacy=read.privacy)
 
 
-def _portraits(habits: Habits, projection: Projection, load: Callable[[], Part]) -> pa.Table:
-    return portraits(load(), habits, projection)
+def _portraits(customs: Customs, projection: Projection, load: Callable[[], Partition]) -> pa.Table:
+    return portraits(load(), customs, projection)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from wherewalk.api.result import Result
-from wherewalk.city import describe
-from wherewalk.city.model import City
+from wherewalk.city.model.city import City
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
-from wherewalk.formats.output import PathLike
+from wherewalk.formats.write.output import PathLike
+from wherewalk.report.text import city as describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ class CityModel(Result):
 
     def plot(self) -> "Figure":
         """Maps of homes and workplaces, commute lengths and the daily rhythm."""
-        from wherewalk.report.city import overview
+        from wherewalk.report.figures.city import overview
 
         return overview(self.city)
 

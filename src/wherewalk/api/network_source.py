@@ -9,20 +9,20 @@ import numpy as np
 
 from wherewalk.core.contacts import Contacts
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.observations import Observations
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Records, left_out_rows
 from wherewalk.core.sections import Section
-from wherewalk.core.sightings import Sightings
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, metres, metres_per_second, seconds, show_duration, show_length
-from wherewalk.core.work import Work
-from wherewalk.formats.contacts import read_contacts
-from wherewalk.formats.records import ReadOptions, read_records
-from wherewalk.formats.sheets import Source, name_of
-from wherewalk.formats.tracks import Kind, kind_of, read_tracks
-from wherewalk.formats.values import LeftOut
-from wherewalk.network.cells import Cell, Visits
-from wherewalk.network.proximity import contacts_within
+from wherewalk.formats.records.read import ReadOptions, read_records
+from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.tables.values import LeftOut
+from wherewalk.formats.traces.contacts import read_contacts
+from wherewalk.formats.traces.tracks import Kind, kind_of, read_tracks
+from wherewalk.network.contacts.cells import Cell, Visits
+from wherewalk.network.contacts.proximity import contacts_within
 
 DEFAULT_RANGE = "250m"
 
@@ -80,7 +80,7 @@ class NetworkSource:
         self._left = {
             k: v for k, v in cast("dict[str, Any]", options).items() if v is not None and v is not False
         }
-        self.work = Work(self._left.pop("threads", None), self._left.pop("memory", None))
+        self.work = Executor(self._left.pop("threads", None), self._left.pop("memory", None))
         named = any(name.endswith("_column") for name in self._left)
         self.kind: Kind = kind or ("contacts" if "columns" in self._left else kind_of(source, named))
         self.name = name_of(source)
@@ -104,15 +104,15 @@ class NetworkSource:
         return records
 
     @cached_property
-    def sightings(self) -> Sightings:
+    def sightings(self) -> Observations:
         """All the records at once."""
-        return Sightings.of(self.records)
+        return Observations.of(self.records)
 
     @cached_property
     def tracks(self) -> Tracks:
         """The tracks; records are made into tracks as `tracks` does by default."""
         if self.kind == "records":
-            from wherewalk.network.journeys import TOWN_SPEED, journeys
+            from wherewalk.trips.journeys import TOWN_SPEED, journeys
 
             speed_m_s = metres_per_second(TOWN_SPEED, "--max-speed")
             tracks, legs = journeys(self.sightings, self.records.clock, speed_m_s)

@@ -2,13 +2,13 @@
 
 from typing import Any, TypedDict, cast
 
+from wherewalk.core.executor import Executor
 from wherewalk.core.units import Quantity
-from wherewalk.core.work import Work
-from wherewalk.formats.records import ReadOptions
-from wherewalk.people.habits import HabitOptions, Habits
+from wherewalk.formats.records.read import ReadOptions
+from wherewalk.people.customs import CustomOptions, Customs
 
 
-class WorkOptions(TypedDict, total=False):
+class ExecutorOptions(TypedDict, total=False):
     """Threads (default: every core), a memory budget, and a Dask client or its scheduler's address."""
 
     threads: int | None
@@ -16,13 +16,13 @@ class WorkOptions(TypedDict, total=False):
     scheduler: Any
 
 
-class RecordOptions(ReadOptions, HabitOptions, WorkOptions, total=False):
+class RecordOptions(ReadOptions, CustomOptions, ExecutorOptions, total=False):
     """What every command takes that reads records and finds homes in them."""
 
 
-def split(options: RecordOptions) -> tuple[ReadOptions, Habits, Work]:
+def split(options: RecordOptions) -> tuple[ReadOptions, Customs, Executor]:
     """Sort keyword options by what they are for."""
     rest: dict[str, Any] = dict(options)
-    habits = Habits.parse(**{name: rest.pop(name, None) for name in HabitOptions.__annotations__})
-    work = Work(**{name: rest.pop(name, None) for name in WorkOptions.__annotations__})
-    return cast(ReadOptions, rest), habits, work
+    customs = Customs.parse(**{name: rest.pop(name, None) for name in CustomOptions.__annotations__})
+    executor = Executor(**{name: rest.pop(name, None) for name in ExecutorOptions.__annotations__})
+    return cast(ReadOptions, rest), customs, executor

@@ -77,7 +77,7 @@ class TableResult(Result):
         """The table, as PyArrow's."""
         if self.held is not None or self.output is None:
             return self.held
-        from wherewalk.formats.write import read_back
+        from wherewalk.formats.write.tables import read_back
 
         return read_back(self.output)
 

@@ -14,12 +14,12 @@ from wherewalk.core.errors import one_of, whole_number
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, seconds, show_duration
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.sheets import Source
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.network.protocols import PROTOCOLS
 from wherewalk.network.protocols.base import Protocol
-from wherewalk.network.routing import carry
+from wherewalk.network.routing.experiment import carry
 from wherewalk.network.statistics import SHARES, Interval, Outcome
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class RouteResult(TableResult):
 
     def plot(self) -> "Figure":
         """The share delivered against time, and the tail of the delays."""
-        from wherewalk.report.network import delays_figure
+        from wherewalk.report.figures.network import delays_figure
 
         return delays_figure(self.outcome, self.runs)
 
@@ -206,7 +206,7 @@ def route(
     if output is not None:
         write_table(output, [table], metadata)
     if report is not None:
-        from wherewalk.report.network import DELAYS_CAPTION, write_report
+        from wherewalk.report.figures.network import DELAYS_CAPTION, write_report
 
         title = f"Routing in {opened.name}: {rule.name}"
         write_report(report, title, result.plot(), DELAYS_CAPTION, result.sections(), result.privacy)

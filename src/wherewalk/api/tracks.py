@@ -12,10 +12,10 @@ from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, metres, metres_per_second, seconds, show_duration, show_length
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.sheets import Source
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
-from wherewalk.network.journeys import TOWN_SPEED, Legs, diary, journeys, wandering
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
+from wherewalk.trips.journeys import TOWN_SPEED, Legs, diary, journeys, wandering
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +39,7 @@ class TracksResult(TableResult):
 
     def plot(self) -> "Figure":
         """A map of some of the tracks, and the share of people who are on the move at each time."""
-        from wherewalk.report.network import tracks_figure
+        from wherewalk.report.figures.network import tracks_figure
 
         return tracks_figure(self.tracks, self.journeys)
 

@@ -10,10 +10,10 @@ from wherewalk.core.contacts import MAX_MESSAGES, Contacts, Messages
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, seconds
-from wherewalk.formats.messages import MessageTable, read_messages
-from wherewalk.formats.sheets import Source, files_and_frames
-from wherewalk.network.cells import Visits
-from wherewalk.network.routing import random_messages
+from wherewalk.formats.tables.sources import Source, files_and_frames
+from wherewalk.formats.traces.messages import MessageTable, read_messages
+from wherewalk.network.contacts.cells import Visits
+from wherewalk.network.routing.experiment import random_messages
 
 MAX_RUNS = 10_000
 

@@ -13,17 +13,17 @@ import pyarrow as pa
 from wherewalk.api.result import TableResult
 from wherewalk.core.arrays import starts_of
 from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
-from wherewalk.core.tracks import MAX_NODES, Scene, Tracks
+from wherewalk.core.tracks import MAX_NODES, ReferenceFrame, Tracks
 from wherewalk.core.units import DAY_S, Quantity, seconds, show_duration
-from wherewalk.core.work import Work
-from wherewalk.formats.output import PathLike, check_outputs
-from wherewalk.formats.write import check_table_path, with_metadata, write_table
-from wherewalk.walks.choices import WalkOptions, chosen_walk
-from wherewalk.walks.model import Walk
-from wherewalk.walks.stepper import Gait, Piece, gait_of, pieces
+from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
+from wherewalk.walks.model.choices import WalkOptions, chosen_walk
+from wherewalk.walks.model.walk import Walk
+from wherewalk.walks.stepper import Piece, WalkTables, pieces, walk_tables
 
 if TYPE_CHECKING:
     pass
@@ -61,7 +61,7 @@ class WalkResult(TableResult):
 
     def plot(self) -> "Figure":
         """The paths of the first few nodes, like Figure 1 of the paper."""
-        from wherewalk.report.flights_figures import paths
+        from wherewalk.report.figures.flights import paths
 
         return paths(self.tracks)
 
@@ -108,24 +108,24 @@ def walk(
     chosen = chosen_walk(model, **options)
     nodes = whole_number(nodes, "--nodes", 1, MAX_NODES)
     every_s = None if every is None else seconds(every, "--every")
-    run = _Run(gait_of(chosen), seconds(duration, "--duration"), every_s or 0.0, seed_or_new(seed))
+    run = _Run(walk_tables(chosen), seconds(duration, "--duration"), every_s or 0.0, seed_or_new(seed))
     run.check(nodes, held=output is None)
     settings = {"nodes": nodes, "duration_s": run.duration_s, "every_s": every_s, "seed": run.seed}
     metadata = _scene(chosen).to_dict() | settings | {"walk": chosen.to_dict()}
     flights, held = 0, None
 
-    def tables(work: Work) -> Iterator[pa.Table]:
+    def tables(executor: Executor) -> Iterator[pa.Table]:
         nonlocal flights
-        for piece in run.all_pieces(nodes, work):
+        for piece in run.all_pieces(nodes, executor):
             flights += piece.flights
             yield pa.table({"node": piece.node, "t_s": piece.t_s, "x_m": piece.x_m, "y_m": piece.y_m})
 
-    with Work(threads, scheduler=scheduler) as work:
+    with Executor(threads, scheduler=scheduler) as executor:
         if output is None:
-            held = with_metadata(pa.concat_tables(tables(work)), metadata)
+            held = with_metadata(pa.concat_tables(tables(executor)), metadata)
             rows = len(held)
         else:
-            rows = write_table(output, tables(work), metadata)
+            rows = write_table(output, tables(executor), metadata)
     return WalkResult(
         held=held,
         output=None if output is None else str(output),
@@ -139,13 +139,15 @@ def walk(
     )
 
 
-def _scene(model: Walk) -> Scene:
-    return Scene(area_m=(0.0, 0.0, float(model.width_m), float(model.height_m)), privacy=model.privacy)
+def _scene(model: Walk) -> ReferenceFrame:
+    return ReferenceFrame(
+        area_m=(0.0, 0.0, float(model.width_m), float(model.height_m)), privacy=model.privacy
+    )
 
 
 @dataclass(frozen=True)
 class _Run:
-    gait: Gait
+    gait: WalkTables
     duration_s: float
     every_s: float
     seed: int
@@ -179,14 +181,16 @@ class _Run:
         rows = min(math.ceil(1.25 * len(nodes) * self.node_rows) + 1000, 2 * _PART_ROWS)
         return pieces(self.gait, nodes, self.duration_s, self.seed, self.every_s, rows)
 
-    def all_pieces(self, nodes: int, work: Work) -> Iterator[Piece]:
+    def all_pieces(self, nodes: int, executor: Executor) -> Iterator[Piece]:
         size = max(int(_PART_ROWS / max(self.node_rows, self.node_steps)), 1)
         parts = (range(first, min(first + size, nodes)) for first in range(0, nodes, size))
         # A part is held whole, so nodes that are each too long for that are walked in turn.
         whole = self.node_rows < 4 * _PART_ROWS
         with BAR.get()("Walking", nodes * self.duration_s) as advance:
             done_s = 0.0
-            for piece in chain.from_iterable(work.map(self, parts) if whole else map(self._pieces, parts)):
+            for piece in chain.from_iterable(
+                executor.map(self, parts) if whole else map(self._pieces, parts)
+            ):
                 yield piece
                 now_s = float(piece.node[-1] * self.duration_s + piece.t_s[-1])
                 advance(now_s - done_s)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from wherewalk.api.model import CityModel, Model, city_of
-from wherewalk.city.generate import TRIAL_PEOPLE, head_count
-from wherewalk.city.ground import Ground
-from wherewalk.city.scenario import settled
+from wherewalk.city.generate.generator import TRIAL_PEOPLE, head_count
+from wherewalk.city.generate.scenario import settled
+from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
-from wherewalk.formats.output import PathLike, check_outputs
 from wherewalk.formats.scenario import MAX_CHANGES, Scenario, read_scenario
+from wherewalk.formats.write.output import PathLike, check_outputs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,7 @@ class ChangedModel(CityModel):
 
     def plot(self) -> "Figure":
         """Where homes and workplaces are gained and lost."""
-        from wherewalk.report.city import scenario_figure
+        from wherewalk.report.figures.city import scenario_figure
 
         return scenario_figure(self.city)
 
@@ -59,8 +59,8 @@ def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> 
         raise InputError(
             f"the model has {len(city.scenario)} changes already; the limit is {MAX_CHANGES} in all"
         )
-    ground = Ground(city)
-    city = replace(city, scenario=city.scenario + tuple(settled(one, ground) for one in written))
+    surfaces = Surfaces(city)
+    city = replace(city, scenario=city.scenario + tuple(settled(one, surfaces) for one in written))
     touched = head_count(city).touched
     if output is not None:
         city.save(output)

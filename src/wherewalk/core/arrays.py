@@ -1,38 +1,15 @@
-"""Names for array types, and the decorator that compiles a kernel."""
+"""Names for array types, and a few operations on runs of rows."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from wherewalk.core.jit import kernel
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function of arrays on first use. It is cached on disk and releases the GIL."""
-    return _compiled(function)
-
-
-def lean_kernel(function: _Function) -> _Function:
-    """A `kernel` that makes no array of its own, and so need not count references to those that it is given.
-
-    Counting is atomic, and dominates a small function that takes many arrays and runs for every record.
-    """
-    return _compiled(function, _nrt=False, forceinline=True)
-
-
-def _compiled(function: _Function, **options: bool) -> _Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError, AttributeError):  # no folder can be written to, or compiling is switched off
-        compiled.enable_caching()
-    return cast(_Function, compiled)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -21,25 +21,25 @@ FIRST_DAY, LAST_DAY = 0, 84_005
 
 @dataclass(frozen=True)
 class Clock:
-    """A time zone's offsets over some days. With no ``zone``, clock time is all that is known."""
+    """A time zone's offsets over some days. With no ``tz``, clock time is all that is known."""
 
-    zone: str | None
+    tz: str | None
     changes_s: Ints
     offsets_s: Ints
 
     @classmethod
-    def of(cls, zone: str | None, first_day: int, last_day: int) -> Self:
+    def of(cls, tz: str | None, first_day: int, last_day: int) -> Self:
         """Look up the offsets for these days, and a few on either side."""
         changes, offsets = [], [0]
-        if zone is not None:
-            offset_at = partial(_offset_s, ZoneInfo(checked_zone(zone)))
+        if tz is not None:
+            offset_at = partial(_offset_s, ZoneInfo(checked_zone(tz)))
             offsets = [offset_at((first_day - 2) * DAY_S)]
             for start in range((first_day - 2) * DAY_S, (last_day + 3) * DAY_S, DAY_S):
                 if (offset := offset_at(start + DAY_S)) != offsets[-1]:
                     day = range(start, start + DAY_S + 1)
                     changes.append(day[bisect_left(day, True, key=lambda t: offset_at(t) != offsets[-1])])
                     offsets.append(offset)
-        return cls(zone, np.array(changes, np.int64), np.array(offsets, np.int64))
+        return cls(tz, np.array(changes, np.int64), np.array(offsets, np.int64))
 
     def local(self, utc_s: Ints) -> Ints:
         """The clock time at each instant."""
@@ -52,7 +52,7 @@ class Clock:
 
     def column(self, utc_s: Ints) -> pa.Array:
         """Instants as an output column that carries the zone."""
-        return pa.array(utc_s * 1000, pa.timestamp("ms", self.zone))
+        return pa.array(utc_s * 1000, pa.timestamp("ms", self.tz))
 
     def _offsets(self, changes: Ints, times: Ints) -> Ints:
         return self.offsets_s[np.searchsorted(changes, times, "right") if len(changes) else 0]

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
-from wherewalk.core.tracks import Scene
+from wherewalk.core.jit import kernel
+from wherewalk.core.tracks import ReferenceFrame
 
 MAX_CONTACTS = 100_000_000
 MAX_MESSAGES = 10_000_000
@@ -27,7 +28,7 @@ class Contacts:
     end_s: NDArray[np.float64]
     span_s: tuple[float, float]
     """When the run began and ended."""
-    scene: Scene
+    scene: ReferenceFrame
     open_end: bool = False
     """True for contacts from records: at ``end_s`` itself, one of the two is already elsewhere."""
 

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, kernel
+from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
+from wherewalk.core.jit import kernel
 from wherewalk.core.units import show_length
 
 MAX_DEPTH = 12

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wherewalk.core.arrays import Floats, kernel, read_only
+from wherewalk.core.arrays import Floats, read_only
 from wherewalk.core.errors import InputError
+from wherewalk.core.jit import kernel
 
 DEFAULT_REACH_M = 100_000.0
 MAX_REACH_M = 600_000.0

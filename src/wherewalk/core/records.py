@@ -18,7 +18,7 @@ from wherewalk.core.units import show_length
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """All the records of some people. Person ``i`` has rows ``starts[i]:starts[i + 1]``, in time order.
 
     A person's key is their id if that is a plain number, and a hash of its text otherwise.
@@ -33,7 +33,7 @@ class Part:
     y_m: NDArray[np.float32]
     tower: NDArray[np.int32] | None = None
 
-    def people(self, chosen: Bools) -> "Part":
+    def people(self, chosen: Bools) -> "Partition":
         """The part that holds only the ``chosen`` people."""
         if chosen.all():
             return self
@@ -41,12 +41,12 @@ class Part:
         rows = np.repeat(chosen, counts)
         columns = (self.utc_s[rows], self.local_s[rows], self.x_m[rows], self.y_m[rows])
         tower = None if self.tower is None else self.tower[rows]
-        return Part(self.keys[chosen], starts_of(counts[chosen]), *columns, tower)
+        return Partition(self.keys[chosen], starts_of(counts[chosen]), *columns, tower)
 
 
 @dataclass(frozen=True)
 class Towers:
-    """A tower table, projected. `Part.tower` counts its rows."""
+    """A tower table, projected. `Partition.tower` counts its rows."""
 
     ids: pa.Array
     x_m: Floats
@@ -112,7 +112,7 @@ def left_out_rows(left_out: dict[str, int], examples: dict[str, str]) -> list[tu
 class Records:
     """A set of records, cleaned and split by person. Calling one of ``parts`` loads it; they all pickle."""
 
-    parts: Sequence[Callable[[], Part]]
+    parts: Sequence[Callable[[], Partition]]
     area: Area
     clock: Clock
     towers: Towers | None

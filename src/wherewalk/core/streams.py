@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, kernel
+from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import whole_number
+from wherewalk.core.jit import kernel
 
 Stream = NDArray[np.uint64]
 """An array of one element: the counter."""
@@ -85,7 +86,7 @@ def pick(stream: Stream, cumulative: Floats) -> int:
 
 
 @kernel
-def lots(keys: NDArray[np.int64], seed: int, purpose: int) -> NDArray[np.float64]:
+def uniforms(keys: NDArray[np.int64], seed: int, purpose: int) -> NDArray[np.float64]:
     """Each key's first draw. People with a lot under ``p`` are a sample that ignores the order of rows."""
     stream = np.empty(1, np.uint64)
     drawn = np.empty(len(keys))

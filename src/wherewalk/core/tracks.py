@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, kernel, starts_of
+from wherewalk.core.arrays import Floats, Ints, starts_of
+from wherewalk.core.jit import kernel
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Projection
 
@@ -18,7 +19,7 @@ MAX_WAYPOINTS = 200_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scene:
+class ReferenceFrame:
     """Where and when tracks take place. It travels with them as metadata."""
 
     area_m: tuple[float, float, float, float] | None = None
@@ -35,7 +36,7 @@ class Scene:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, metadata: dict[str, Any]) -> "Scene":
+    def from_dict(cls, metadata: dict[str, Any]) -> "ReferenceFrame":
         """Read a table's metadata. A table that has none is taken to be personal."""
         area, projection, privacy = map(metadata.get, ("area_m", "projection", "privacy"))
         return cls(
@@ -59,7 +60,7 @@ class Tracks:
     t_s: NDArray[np.float64]
     x_m: NDArray[np.float64]
     y_m: NDArray[np.float64]
-    scene: Scene
+    scene: ReferenceFrame
 
     def to_arrow(self) -> pa.Table:
         """The tracks table: ``node, t_s, x_m, y_m``."""

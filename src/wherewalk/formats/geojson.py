@@ -12,8 +12,8 @@ from shapely.geometry import shape
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.projection import Projection
-from wherewalk.formats.output import PathLike
 from wherewalk.formats.text import read_text
+from wherewalk.formats.write.output import PathLike
 
 ENDINGS = (".geojson", ".json")
 MAX_BYTES = 1_000_000_000

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
-from wherewalk.formats.output import PathLike, check_not_table, whole_file
+from wherewalk.formats.write.output import PathLike, check_not_table, whole_file
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 4_000_000_000

@@ -12,7 +12,7 @@ from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.projection import MAX_REACH_M, Bounds, Projection
 from wherewalk.core.units import show_length
-from wherewalk.formats.output import PathLike
+from wherewalk.formats.write.output import PathLike
 
 MAX_CORNERS = 200_000
 

@@ -12,9 +12,9 @@ from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import HOUR_S, metres, seconds, show_duration
 from wherewalk.formats import regions
-from wherewalk.formats.output import PathLike
 from wherewalk.formats.regions import Region
 from wherewalk.formats.text import read_text
+from wherewalk.formats.write.output import PathLike
 
 MAX_CHANGES = 200
 MAX_GROWTH = 10.0

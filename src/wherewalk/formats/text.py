@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.output import PathLike
+from wherewalk.formats.write.output import PathLike
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:

@@ -11,7 +11,7 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.units import HOUR_S
 
 if TYPE_CHECKING:
-    from wherewalk.walks.tails import Tail
+    from wherewalk.stats.tails import Tail
 
 SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
 """The stretch of inter-contact times over which measured traces follow a power law."""
@@ -61,7 +61,7 @@ class Spread:
     @classmethod
     def of(cls, values_s: Floats, tail_from_s: float | None, step_s: float | None) -> Self:
         """The tail starts at the median of the positive values, unless it is given."""
-        from wherewalk.walks.tails import fit_tail
+        from wherewalk.stats.tails import fit_tail
 
         values_s = np.sort(values_s)
         low = tail_from_s or quantile(values_s[np.searchsorted(values_s, 0, "right") :], 0.5)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Ints, grouped, starts_of
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Part, Towers
-from wherewalk.core.streams import Purpose, lots
+from wherewalk.core.records import Partition, Towers
+from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.core.units import MILE_M
 
 TOWER_REACH_M = MILE_M
@@ -46,7 +46,7 @@ class Coverage:
             grid, by_tower, cells[np.repeat(starts[mast] - by_tower[:-1], counts) + np.arange(by_tower[-1])]
         )
 
-    def cells(self, part: Part) -> NDArray[np.int32]:
+    def cells(self, part: Partition) -> NDArray[np.int32]:
         """The cell of each record. All of one person's records at a tower go to one of its cells, by lot,
         so the tower's counts are spread and yet a person is never counted in more cells than they used."""
         if part.tower is None or self.starts is None or self.served is None:
@@ -54,5 +54,5 @@ class Coverage:
         first, counts = self.starts[part.tower], np.diff(self.starts)[part.tower]
         # The lot is tied to the tower's own cell: its row number would change with the rest of the table.
         pairs = np.repeat(part.keys, np.diff(part.starts)) * 16_777_259 + self.served[first]
-        drawn = lots(pairs, 0, Purpose.TOWER_CELLS.value)
+        drawn = uniforms(pairs, 0, Purpose.TOWER_CELLS.value)
         return self.served[first + (drawn * counts).astype(np.int64)].astype(np.int32)

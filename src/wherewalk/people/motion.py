@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, kernel
-from wherewalk.core.records import Part
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.jit import kernel
+from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S
 
 LONGEST_GAP_S = 7 * DAY_S
@@ -27,12 +28,12 @@ class Runs:
         return np.diff(self.starts)
 
 
-def person_days(part: Part) -> Runs:
+def person_days(part: Partition) -> Runs:
     """The local days on which each person has a record."""
     return _runs(part, part.local_s // DAY_S)
 
 
-def person_weeks(part: Part, live_days: Ints) -> tuple[Runs, Ints]:
+def person_weeks(part: Partition, live_days: Ints) -> tuple[Runs, Ints]:
     """Each person's weeks with a record, and the indices of those that count.
 
     A week is seven of the data set's ``live_days``, so an outage does not shorten it. The last one does not
@@ -43,13 +44,13 @@ def person_weeks(part: Part, live_days: Ints) -> tuple[Runs, Ints]:
     return weeks, np.flatnonzero(week[weeks.starts[:-1]] < max(len(live_days) // 7, 1))
 
 
-def live_day_numbers(part: Part, live_days: Ints) -> Ints:
+def live_day_numbers(part: Partition, live_days: Ints) -> Ints:
     """For each record, how many live days come before its own."""
     before = np.searchsorted(live_days, np.arange(live_days[0], live_days[-1] + 2))
     return np.asarray(before.take(part.local_s // DAY_S - live_days[0], mode="clip"))
 
 
-def _runs(part: Part, labels: Ints) -> Runs:
+def _runs(part: Partition, labels: Ints) -> Runs:
     begins = np.ones(len(labels) + 1, np.bool_)
     begins[1:-1] = labels[1:] != labels[:-1]
     begins[part.starts] = True
@@ -57,19 +58,19 @@ def _runs(part: Part, labels: Ints) -> Runs:
     return Runs(starts, np.repeat(np.arange(len(part.keys)), np.diff(np.searchsorted(starts, part.starts))))
 
 
-def steps_m(part: Part) -> Floats:
+def steps_m(part: Partition) -> Floats:
     """The distance from the record before. It means nothing at a person's first record."""
     east, north = np.diff(part.x_m, prepend=part.x_m[:1]), np.diff(part.y_m, prepend=part.y_m[:1])
     return np.sqrt(east * east + north * north)
 
 
-def jumps_m(part: Part, days: Runs) -> tuple[Floats, Ints]:
+def jumps_m(part: Partition, days: Runs) -> tuple[Floats, Ints]:
     """Distances between consecutive records within a day, stays included, and the row at which each ends."""
     rows = _all_but(len(part.x_m), days.starts[:-1])
     return steps_m(part)[rows], rows
 
 
-def gaps_s(part: Part, live_days: Ints) -> tuple[Ints, Ints]:
+def gaps_s(part: Partition, live_days: Ints) -> tuple[Ints, Ints]:
     """Times between a person's consecutive records, and the row at which each ends.
 
     Days that are not among ``live_days``, when the whole data set is silent, are taken out of a gap. So that

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Bools, Floats, Ints, kernel
-from wherewalk.core.records import Part
+from wherewalk.core.arrays import Bools, Floats, Ints
+from wherewalk.core.jit import kernel
+from wherewalk.core.records import Partition
 from wherewalk.core.streams import mix
 from wherewalk.core.units import DAY_S
-from wherewalk.people.habits import Habits
+from wherewalk.people.customs import Customs
 
 HOME, WORK, OTHER = 0, 1, 2
 """The role of a place."""
@@ -43,18 +44,18 @@ class Places:
         return np.hypot(self.x_m[:, WORK] - self.x_m[:, HOME], self.y_m[:, WORK] - self.y_m[:, HOME])
 
 
-def important_places(part: Part, habits: Habits, keep: int = 2, slots: Ints | None = None) -> Places:
+def important_places(part: Partition, customs: Customs, keep: int = 2, slots: Ints | None = None) -> Places:
     """Find the first ``keep`` places of everyone in a part. Pass the records' ``slots`` if at hand."""
-    slots = habits.slots(part.local_s) if slots is None else slots
+    slots = customs.slots(part.local_s) if slots is None else slots
     site, first_row, site_starts, use = _sites(
-        part.starts, part.x_m, part.y_m, part.local_s, slots, habits.home_slots(), habits.work_slots()
+        part.starts, part.x_m, part.y_m, part.local_s, slots, customs.home_slots(), customs.work_slots()
     )
     x_m, y_m = part.x_m[first_row], part.y_m[first_row]
     person = np.repeat(np.arange(len(part.keys)), np.diff(site_starts))
     # Most days first; among equals the earliest visited, which is how the sites are numbered.
     rank, bits = (person + 1) * use[:, 0].max(initial=0) - use[:, 0], len(person).bit_length()
     order = np.sort(rank << bits | np.arange(len(person))) & (1 << bits) - 1
-    cluster, centres, leader = _clusters(site_starts, order, x_m, y_m, use, habits.place_radius_m)
+    cluster, centres, leader = _clusters(site_starts, order, x_m, y_m, use, customs.place_radius_m)
     chosen, role = _choose(part.starts, part.local_s, site, site_starts, cluster, use, keep)
     missing = chosen < 0
     return Places(

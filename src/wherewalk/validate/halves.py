@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.errors import InputError
-from wherewalk.core.records import Part, Records
-from wherewalk.core.streams import Purpose, lots
+from wherewalk.core.executor import Executor
+from wherewalk.core.records import Partition, Records
+from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.core.units import DAY_S
-from wherewalk.core.work import Work
 
 GROUPS = 8
 EVERYONE = np.ones(GROUPS, np.bool_)
@@ -29,24 +29,24 @@ FITTED = SPLITS[0]
 
 def groups_of(keys: NDArray[np.int64], seed: int) -> Ints:
     """Each person's group."""
-    return (lots(keys, seed, Purpose.HALVES.value) * GROUPS).astype(np.int64)
+    return (uniforms(keys, seed, Purpose.HALVES.value) * GROUPS).astype(np.int64)
 
 
 @dataclass(frozen=True)
 class _HalfPart:
-    whole: Callable[[], Part]
+    whole: Callable[[], Partition]
     groups: Bools
     seed: int
 
-    def __call__(self) -> Part:
+    def __call__(self) -> Partition:
         part = self.whole()
         return part.people(self.groups[groups_of(part.keys, self.seed)])
 
 
-def half(real: Records, groups: Bools, seed: int, work: Work) -> Records:
+def half(real: Records, groups: Bools, seed: int, executor: Executor) -> Records:
     """The people in some groups, as a set of their own."""
     parts = [_HalfPart(whole, groups, seed) for whole in real.parts]
-    people, records, days = zip(*work.map(_contents, parts), strict=True)
+    people, records, days = zip(*executor.map(_contents, parts), strict=True)
     if not 0 < sum(people) < real.reading.people:
         raise InputError(f"{real.reading.name} has too few people for --holdout: one half is empty")
     reading = replace(

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherewalk.city.maps import peel
 from wherewalk.core.arrays import Floats, Ints
+from wherewalk.stats.quadtree import peel
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.profile import WHOLE_DAY, Profile, Survey
 

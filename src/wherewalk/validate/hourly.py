@@ -7,8 +7,8 @@ import numpy as np
 
 from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.grid import MAX_DEPTH, columns_and_rows
+from wherewalk.stats.emd.transport import transport
 from wherewalk.validate.halves import EVERYONE, GROUPS
-from wherewalk.validate.transport import transport
 
 HOURS = range(24)
 _PER_HOUR = GROUPS << 2 * MAX_DEPTH

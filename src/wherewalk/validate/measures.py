@@ -7,7 +7,7 @@ import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Part
+from wherewalk.core.records import Partition
 from wherewalk.people import motion
 from wherewalk.people.places import Places
 
@@ -41,7 +41,7 @@ MEASURES = (HOURLY_EMD, *INDIVIDUAL)
 
 
 def observed(
-    part: Part, places: Places, grid: Grid, live_days: Ints
+    part: Partition, places: Places, grid: Grid, live_days: Ints
 ) -> dict[str, tuple[Floats | Ints, Ints]]:
     """The values of each individual measure, and whose each value is."""
     person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))

@@ -20,15 +20,15 @@ import pyarrow as pa
 from wherewalk.core.arrays import Bools, Ints, starts_of
 from wherewalk.core.contacts import MAX_MESSAGES, Messages
 from wherewalk.core.errors import InputError, whole_number
-from wherewalk.core.records import Part, Records
+from wherewalk.core.executor import Executor
+from wherewalk.core.observations import Observations
+from wherewalk.core.records import Partition, Records
 from wherewalk.core.sections import Section
-from wherewalk.core.sightings import Sightings
-from wherewalk.core.streams import Purpose, lots
+from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.core.units import DAY_S, HOUR_S, show_duration
-from wherewalk.core.work import Work
-from wherewalk.network.cells import Cell, Visits
+from wherewalk.network.contacts.cells import Cell, Visits
 from wherewalk.network.protocols.epidemic import Epidemic
-from wherewalk.network.routing import carry, random_messages
+from wherewalk.network.routing.experiment import carry, random_messages
 from wherewalk.network.statistics import Outcome, share_above
 
 _SILENT_SHARE = 0.1
@@ -91,7 +91,7 @@ class MessageComparison:
 def compare_messages(
     real: Records,
     synthetic: Sequence[Records],
-    work: Work,
+    executor: Executor,
     *,
     seed: int = 0,
     people: int = 5000,
@@ -104,14 +104,14 @@ def compare_messages(
     """
     messages = whole_number(messages, "messages", 1, MAX_MESSAGES)
     sets = [real, *synthetic]
-    calendars = [_Calendar.of(records, work) for records in sets]
+    calendars = [_Calendar.of(records, executor) for records in sets]
     days = min(whole_number(days, "days", 1, 100_000), *(len(one.days) for one in calendars))
     # A model learns the average, so of a longer real set the stretch of most nearly average activity is used.
     activity = np.convolve(calendars[0].people, np.ones(days, np.int64), "valid")
     best = int(np.abs(activity - calendars[0].people.mean() * days).argmin())
     chosen = [_days_like(calendars[0].days[best : best + days], one.days) for one in calendars]
     working = ~calendars[0].outages[best : best + days].ravel()
-    drawn = [_Sample.draw(*one, people, seed, work) for one in zip(sets, chosen, strict=True)]
+    drawn = [_Sample.draw(*one, people, seed, executor) for one in zip(sets, chosen, strict=True)]
     people, smallest = min((len(keys), one.reading.name) for keys, one in zip(drawn, sets, strict=True))
     if people < 2:
         raise InputError(f"{smallest} has fewer than two people, and a message needs two")
@@ -122,7 +122,7 @@ def compare_messages(
     sent, cell = _messages(first, end, messages, seed), Cell.parse(None, real.area.projection.planar)
     outcomes = []
     for sample in samples:
-        found = carry(sample.visits(first, end, working, cell), sent, Epidemic(), work)
+        found = carry(sample.visits(first, end, working, cell), sent, Epidemic(), executor)
         outcomes.append(Outcome.of(sent.created_s, found.delivered_s, found.copies))
     flooded = [
         Flooded(one.reading.name, o, _gap(outcomes[0], o)) for one, o in zip(sets, outcomes, strict=True)
@@ -143,7 +143,7 @@ def _gap(one: Outcome, other: Outcome) -> float:
     return float(np.abs(share_above(one.delays_s, at_s) - share_above(other.delays_s, at_s)).max())
 
 
-def _active_days(part: Part) -> tuple[Ints, Ints]:
+def _active_days(part: Partition) -> tuple[Ints, Ints]:
     """The person and the local day of each day on which a person has a record."""
     day, fresh = part.local_s // DAY_S, np.ones(len(part.local_s), np.bool_)
     fresh[1:] = day[1:] != day[:-1]
@@ -160,16 +160,16 @@ class _Calendar:
     outages: Bools
 
     @classmethod
-    def of(cls, records: Records, work: Work) -> Self:
+    def of(cls, records: Records, executor: Executor) -> Self:
         days = records.reading.days
 
-        def count(part: Part) -> Ints:
+        def count(part: Partition) -> Ints:
             day, second = np.divmod(part.local_s, DAY_S)
             hours = np.bincount(np.searchsorted(days, day) * 24 + second // HOUR_S, minlength=24 * len(days))
             people = np.bincount(np.searchsorted(days, _active_days(part)[1]), minlength=len(days))
             return np.column_stack([people, hours.reshape(-1, 24)])
 
-        counts = np.sum(list(work.map(lambda load: count(load()), records.parts, here=True)), axis=0)
+        counts = np.sum(list(executor.map(lambda load: count(load()), records.parts, here=True)), axis=0)
         live = counts[:, 0] >= _SILENT_SHARE * np.quantile(counts[:, 0], 0.9)
         hours = counts[live, 1:]
         return cls(days[live], counts[live, 0], (hours == 0) & (np.median(hours, axis=0) >= _USUAL_RECORDS))
@@ -187,26 +187,26 @@ def _days_like(wanted: Ints, live: Ints) -> Ints:
 class _Sample:
     """Some people's records on some days, which are laid end to end. People are ranked by their activity."""
 
-    seen: Sightings
+    seen: Observations
     first_day: Ints
     end_day: Ints
     """The first of the chosen days, counted from 0, after a person's last record in the whole set."""
 
     @staticmethod
-    def draw(records: Records, days: Ints, most: int, seed: int, work: Work) -> Ints:
+    def draw(records: Records, days: Ints, most: int, seed: int, executor: Executor) -> Ints:
         """The keys of up to ``most`` people who have a record on these days, in the order of their lots."""
 
-        def present(part: Part) -> Ints:
+        def present(part: Partition) -> Ints:
             person, day = _active_days(part)
             return part.keys[np.unique(person[np.isin(day, days)])]
 
-        keys = np.concatenate(list(work.map(lambda load: present(load()), records.parts, here=True)))
-        return keys[np.argsort(lots(keys, seed, Purpose.MESSAGES.value))[:most]]
+        keys = np.concatenate(list(executor.map(lambda load: present(load()), records.parts, here=True)))
+        return keys[np.argsort(uniforms(keys, seed, Purpose.MESSAGES.value))[:most]]
 
     @classmethod
     def of(cls, records: Records, days: Ints, keys: Ints) -> Self:
         parts = [part.people(np.isin(part.keys, keys)) for part in (load() for load in records.parts)]
-        seen = Sightings.of(records, parts)
+        seen = Observations.of(records, parts)
         day, second = np.divmod(records.clock.local(seen.utc_s()), DAY_S)
         person, rows = seen.node(), np.flatnonzero(np.isin(day, days))
         number = np.searchsorted(days, day)

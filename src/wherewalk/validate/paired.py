@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Part, Records
-from wherewalk.core.work import Work
+from wherewalk.core.records import Partition, Records
 from wherewalk.people import motion
-from wherewalk.people.habits import Habits
+from wherewalk.people.customs import Customs
 from wherewalk.validate.measures import DAILY_RANGE, PLACES, RECORDS, Measure
 
 DISTANCE = Measure("distance_a_day_m", "Distance a day", "length", "the sum of a day's jumps")
@@ -80,7 +80,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Panel:
+class PairedSample:
     """One set, person by person: a checksum of their records, and ``values[measure, person]``."""
 
     keys: Ints
@@ -90,17 +90,17 @@ class Panel:
     maps: Floats
 
     @classmethod
-    def of(cls, records: Records, grid: Grid, habits: Habits, work: Work) -> Self:
+    def of(cls, records: Records, grid: Grid, customs: Customs, executor: Executor) -> Self:
         """Measure everybody. A daily measure is a person's mean over their days with records."""
         pieces, maps = [], np.zeros((2, grid.side**2))
-        for *piece, cells in work.map(partial(_measured, grid, habits), records.parts, "Pairing people"):
+        for *piece, cells in executor.map(partial(_measured, grid, customs), records.parts, "Pairing people"):
             pieces.append(piece)
             for by_cell, (own, counts) in zip(maps, cells, strict=True):
                 by_cell[own] += counts
         keys, checksums, values = (np.concatenate(column, axis=-1) for column in zip(*pieces, strict=True))
         return cls(keys, checksums, values, grid, maps)
 
-    def effect_of(self, scenario: "Panel", name: str, changes: list[str]) -> Effect:
+    def effect_of(self, scenario: "PairedSample", name: str, changes: list[str]) -> Effect:
         """How another set differs from this one."""
         both, ours, theirs = np.intersect1d(self.keys, scenario.keys, assume_unique=True, return_indices=True)
         pairs = zip(PAIRED, self.values[:, ours], scenario.values[:, theirs], strict=True)
@@ -117,9 +117,9 @@ class Panel:
         )
 
 
-def _measured(grid: Grid, habits: Habits, load: Callable[[], Part]) -> tuple[Any, ...]:
+def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tuple[Any, ...]:
     part = load()
-    days, cells, slots = motion.person_days(part), grid.cells(part.x_m, part.y_m), habits.slots(part.local_s)
+    days, cells, slots = motion.person_days(part), grid.cells(part.x_m, part.y_m), customs.slots(part.local_s)
     steps_m = motion.steps_m(part).astype(np.float64)
     steps_m[days.starts[:-1]] = 0
     by_day = {
@@ -135,6 +135,7 @@ def _measured(grid: Grid, habits: Habits, load: Callable[[], Part]) -> tuple[Any
     places = part.x_m.view(np.uint32).astype(np.uint64) << np.uint64(32) | part.y_m.view(np.uint32)
     checksums = np.add.reduceat(places * (2 * part.utc_s + 1).astype(np.uint64), part.starts[:-1])
     maps = [
-        np.unique(cells[own[slots]], return_counts=True) for own in (habits.work_slots(), habits.home_slots())
+        np.unique(cells[own[slots]], return_counts=True)
+        for own in (customs.work_slots(), customs.home_slots())
     ]
     return part.keys, checksums, np.array([values[measure] for measure in PAIRED], np.float64), maps

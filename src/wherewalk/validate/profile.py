@@ -8,17 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from wherewalk.city.maps import count_map
-from wherewalk.city.tally import Tally
 from wherewalk.core.arrays import Bools, Ints
+from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Part, Records
+from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.core.work import Work
 from wherewalk.people.coverage import Coverage
-from wherewalk.people.habits import Habits
+from wherewalk.people.customs import Customs
 from wherewalk.people.places import important_places
-from wherewalk.validate.distribution import Distribution, histograms
+from wherewalk.stats.distribution import Distribution, histograms
+from wherewalk.stats.quadtree import count_map
+from wherewalk.stats.tally import Tally
 from wherewalk.validate.halves import EVERYONE, GROUPS, groups_of
 from wherewalk.validate.hourly import HourlyMaps
 from wherewalk.validate.matches import fingerprints
@@ -66,19 +66,21 @@ class Survey:
     coverage: Coverage
     towers: Any
     """A tree of the real set's towers, if it has any."""
-    habits: Habits
+    customs: Customs
     seed: int
     fingerprinted: bool
 
     @classmethod
-    def of(cls, real: Records, cell_m: float, habits: Habits, seed: int, fingerprinted: bool = False) -> Self:
+    def of(
+        cls, real: Records, cell_m: float, customs: Customs, seed: int, fingerprinted: bool = False
+    ) -> Self:
         """Lay a grid over the real set's area."""
         grid, towers = Grid.reaching(real.area.reach_m, cell_m), None
         if real.towers:
             from scipy.spatial import KDTree
 
             towers = KDTree(np.c_[real.towers.x_m, real.towers.y_m].clip(-1e8, 1e8))
-        return cls(Coverage.of(grid, real.towers), towers, habits, seed, fingerprinted)
+        return cls(Coverage.of(grid, real.towers), towers, customs, seed, fingerprinted)
 
     @property
     def grid(self) -> Grid:
@@ -92,18 +94,18 @@ class Survey:
         return Grid(self.grid.cell_m * 2 ** (self.grid.depth - depth), depth)
 
     def profile(
-        self, records: Records, work: Work, *, split: bool = False, visitors: bool = False
+        self, records: Records, executor: Executor, *, split: bool = False, visitors: bool = False
     ) -> Profile:
         """Count a set. With ``split`` the groups of people are kept apart."""
         count = partial(self._count, records.reading.days, split, visitors)
-        total: Profile = reduce(iadd, work.map(count, records.parts, f"Measuring {records.reading.name}"))
+        total: Profile = reduce(iadd, executor.map(count, records.parts, f"Measuring {records.reading.name}"))
         return total
 
-    def _count(self, live_days: Ints, split: bool, visitors: bool, load: Callable[[], Part]) -> Profile:
+    def _count(self, live_days: Ints, split: bool, visitors: bool, load: Callable[[], Partition]) -> Profile:
         part = load()
         person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))
         group = groups_of(part.keys, self.seed) * split
-        places = important_places(part, self.habits)
+        places = important_places(part, self.customs)
         cells, hour = self._map_cells(part), part.local_s % DAY_S // HOUR_S
         tally = None
         if visitors:
@@ -120,7 +122,7 @@ class Survey:
             [fingerprints(person, cells, places, group)] if self.fingerprinted else [],
         )
 
-    def _map_cells(self, part: Part) -> Ints:
+    def _map_cells(self, part: Partition) -> Ints:
         """Records that sit on a tower are spread like those that name it, or a copy would not score 0."""
         cells = self.coverage.cells(part)
         if self.towers is None or part.tower is not None:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from wherewalk.core.arrays import Bools
+from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
-from wherewalk.core.work import Work
-from wherewalk.validate.distribution import Distribution
+from wherewalk.stats.distribution import Distribution
 from wherewalk.validate.halves import EVERYONE, SPLITS
 from wherewalk.validate.hourly import HOURS, HourlyMaps, Map, cells_apart
 from wherewalk.validate.measures import (
@@ -67,16 +67,16 @@ def _errors(pairs: Sequence[tuple[Distributions, Distributions]], by_hour_m: lis
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scorer:
     """The real set, and the cells on which maps are compared with it."""
 
     real: Profile
     grid: Grid
     coarser: int
-    work: Work
+    work: Executor
 
     @classmethod
-    def of(cls, real: Profile, others: Sequence[Profile], grid: Grid, work: Work) -> Self:
+    def of(cls, real: Profile, others: Sequence[Profile], grid: Grid, executor: Executor) -> Self:
         """Keep the grid's cells, unless some map uses too many of them."""
 
         def fits(maps: HourlyMaps, most: int) -> bool:
@@ -85,7 +85,7 @@ class Judge:
         coarser = 0
         while not (fits(real.hourly, _MOST_REAL_CELLS) and all(fits(o.hourly, _MOST_CELLS) for o in others)):
             coarser += 1
-        return cls(real, Grid(grid.cell_m * 2**coarser, grid.depth - coarser), coarser, work)
+        return cls(real, Grid(grid.cell_m * 2**coarser, grid.depth - coarser), coarser, executor)
 
     def distributions(self, groups: Bools = EVERYONE) -> Distributions:
         """Of some real people. Where nobody has two records to measure between, anyone would score 0."""

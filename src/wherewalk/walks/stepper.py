@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, kernel
+from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, Stream, pick, restart, uniform
 from wherewalk.core.units import show_duration, show_length
-from wherewalk.walks.laws import Pace, Stable, flight_seconds, flight_times
-from wherewalk.walks.model import Walk
+from wherewalk.walks.model.laws import Pace, Stable, flight_seconds, flight_times
+from wherewalk.walks.model.walk import Walk
 
 LEAST_ACCEPTED = 1e-3
 """A walk is refused if fewer of its flights or pauses than this are within bounds."""
@@ -29,7 +30,7 @@ _CELLS = len(_SHARES) - 1
 _CELL_SHARES = np.tile(np.diff(_SHARES), 2)
 
 
-class Gait(NamedTuple):
+class WalkTables(NamedTuple):
     """A walk in the form that kernels take. The area runs from 0, 0 to ``width_m``, ``height_m``."""
 
     flights_m: Floats
@@ -46,7 +47,7 @@ class Gait(NamedTuple):
     """About how long a flight and its pause take on average."""
 
 
-def gait_of(walk: Walk) -> Gait:
+def walk_tables(walk: Walk) -> WalkTables:
     """Tabulate a walk. One that would redraw nearly every step is refused."""
     pauses, pace = walk.pauses_s, walk.timing.pace
     if isinstance(pauses, Stable) and pauses.kept() < LEAST_ACCEPTED:
@@ -80,7 +81,7 @@ def gait_of(walk: Walk) -> Gait:
         raise InputError(
             "almost no step of this walk is acceptable as its first; narrow --speed, or widen --area"
         )
-    return Gait(
+    return WalkTables(
         flights_m.ravel(),
         pauses_s.ravel(),
         flights is None,
@@ -113,7 +114,7 @@ def share_inside(length_m: Floats, width_m: float, height_m: float) -> Floats:
 
 @kernel
 def draw(table: Floats, stream: Stream) -> float:
-    """A draw from ``Gait.flights_m`` or ``Gait.pauses_s``."""
+    """A draw from ``WalkTables.flights_m`` or ``WalkTables.pauses_s``."""
     lot = uniform(stream)
     bits = np.float64(min(lot, 1 - lot)).view(np.int64)
     knot = (bits >> _SHIFT) - _FIRST_KNOT + (lot > 0.5) * (_CELLS + 1)
@@ -131,7 +132,7 @@ def heading(stream: Stream) -> tuple[float, float]:
 
 
 @kernel
-def _aim(gait: Gait, stream: Stream, x: float, y: float, length_m: float) -> tuple[float, float, float]:
+def _aim(gait: WalkTables, stream: Stream, x: float, y: float, length_m: float) -> tuple[float, float, float]:
     """Where one try at a flight ends, and its length, which is negative if it leaves the area."""
     if gait.waypoint:
         to_x, to_y = uniform(stream) * gait.width_m, uniform(stream) * gait.height_m
@@ -143,7 +144,7 @@ def _aim(gait: Gait, stream: Stream, x: float, y: float, length_m: float) -> tup
 
 
 @kernel
-def fly(gait: Gait, stream: Stream, x: float, y: float) -> tuple[float, float, float]:
+def fly(gait: WalkTables, stream: Stream, x: float, y: float) -> tuple[float, float, float]:
     """The next flight from a point of the area: where it ends, and how long it takes."""
     while True:
         to_x, to_y, length_m = _aim(gait, stream, x, y, draw(gait.flights_m, stream))
@@ -152,7 +153,7 @@ def fly(gait: Gait, stream: Stream, x: float, y: float) -> tuple[float, float, f
 
 
 @kernel
-def _steady_start(gait: Gait, stream: Stream) -> tuple[float, float, float, float, float, bool]:
+def _steady_start(gait: WalkTables, stream: Stream) -> tuple[float, float, float, float, float, bool]:
     """The flight or pause under way at a random instant of an endless walk: both ends, time, and if it flies.
 
     Redrawn flights make a reversible chain, so in the steady state a flight is a uniform point and one try
@@ -184,7 +185,7 @@ class Piece(NamedTuple):
 
 
 def pieces(
-    gait: Gait, nodes: range, duration_s: float, seed: int, every_s: float = 0.0, rows: int = 1 << 19
+    gait: WalkTables, nodes: range, duration_s: float, seed: int, every_s: float = 0.0, rows: int = 1 << 19
 ) -> Iterator[Piece]:
     """Walk some nodes from 0 to ``duration_s``: their waypoints, or their positions ``every_s``."""
     stream, leg, place = np.zeros(1, np.uint64), np.zeros(7), np.array([nodes.start, -1, 0])
@@ -198,7 +199,7 @@ def pieces(
 
 @kernel
 def _walk(
-    gait: Gait,
+    gait: WalkTables,
     end_node: int,
     duration_s: float,
     every_s: float,

@@ -12,11 +12,11 @@ from wherewalk.core.projection import Projection
 from wherewalk.core.sections import Section
 from wherewalk.core.units import HOUR_S, show_duration, show_length
 from wherewalk.people.motion import range_m
-from wherewalk.walks.fidelity import Observed
-from wherewalk.walks.laws import FlightTime
-from wherewalk.walks.statistics import Slopes, autocorrelation, flight_time, turning_shares
-from wherewalk.walks.steps import Steps
-from wherewalk.walks.tails import LEAST_VALUES, Tail, fit_tail
+from wherewalk.stats.tails import LEAST_VALUES, Tail, fit_tail
+from wherewalk.walks.fit.fidelity import Observed
+from wherewalk.walks.measure.statistics import Slopes, autocorrelation, flight_time, turning_shares
+from wherewalk.walks.measure.steps import Steps
+from wherewalk.walks.model.laws import FlightTime
 
 
 @dataclass(frozen=True)

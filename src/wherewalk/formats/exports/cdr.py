@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from wherewalk.core.arrays import Floats, Ints, grouped
 from wherewalk.core.clock import day_text
 from wherewalk.core.errors import InputError
+from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection
 from wherewalk.core.records import Records
-from wherewalk.core.sightings import Sightings
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.exports.geojson import degrees
 from wherewalk.formats.exports.text import csv_cells, lines, slices, write_lines
@@ -42,7 +42,7 @@ class Antennas:
     of_record: Ints
 
     @classmethod
-    def of(cls, records: Records, seen: Sightings, projection: Projection) -> Self:
+    def of(cls, records: Records, seen: Observations, projection: Projection) -> Self:
         """Only the towers that are used are listed."""
         key = seen.x_m + 1j * seen.y_m if seen.tower is None else seen.tower
         distinct, first, of_record = np.unique(key, return_index=True, return_inverse=True)
@@ -51,7 +51,7 @@ class Antennas:
         return cls(csv_cells(ids), *degrees(projection, seen.x_m[first], seen.y_m[first]), of_record)
 
 
-def write_bandicoot(folder: Path, records: Records, seen: Sightings, projection: Projection) -> None:
+def write_bandicoot(folder: Path, records: Records, seen: Observations, projection: Projection) -> None:
     """A file for each person, ``antennas.csv``, and ``people.csv`` from file names to ids."""
     if len(seen.nodes) > MAX_FILES:
         raise InputError(f"bandicoot takes a file for each person, and the limit is {MAX_FILES:,}; use fewer")
@@ -91,7 +91,7 @@ def file_names(ids: list[str]) -> list[str]:
     ]
 
 
-def write_flowkit(folder: Path, records: Records, seen: Sightings, projection: Projection) -> None:
+def write_flowkit(folder: Path, records: Records, seen: Observations, projection: Projection) -> None:
     """``calls_YYYYMMDD.csv`` for each local day, in order of time, and ``cells.csv``."""
     if seen.scene.zone is None:
         raise InputError("FlowKit needs times with a zone, and these records have none; give --tz")

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection
-from wherewalk.core.sightings import Sightings
 from wherewalk.core.tracks import Tracks
 from wherewalk.formats.exports.text import described, lines, slices, write_lines
 
@@ -46,7 +46,7 @@ def write_tracks(path: Path, tracks: Tracks, projection: Projection, about: dict
     _write_collection(path, features(), about)
 
 
-def write_records(path: Path, seen: Sightings, projection: Projection, about: dict[str, Any]) -> None:
+def write_records(path: Path, seen: Observations, projection: Projection, about: dict[str, Any]) -> None:
     """Each feature has its ``user`` and its ``time``, in ISO 8601."""
     lon, lat = degrees(projection, seen.x_m, seen.y_m)
     users = pa.array(list(map(json.dumps, seen.nodes.cast(pa.string()).to_pylist())))

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
-from wherewalk.formats.output import PathLike, whole_folder
-from wherewalk.formats.write import FORMULA
+from wherewalk.formats.write.output import PathLike, whole_folder
+from wherewalk.formats.write.tables import FORMULA
 
 MAX_LINES = 500_000_000
 MANIFEST = "wherewalk.json"

@@ -1,0 +1,1 @@
+"""From commuter flows to a city model."""

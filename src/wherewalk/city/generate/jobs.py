@@ -1,0 +1,50 @@
+"""Mending the map of jobs.
+
+Drawing a commute and then a workplace on that ring favours places that lie on many rings and have few
+rivals there. A few rounds of reweighting bring the drawn workplaces back to the model's own map.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wherewalk.city.generate.population import draw_people, draws_of
+from wherewalk.city.generate.surfaces import Surfaces
+from wherewalk.core.executor import Executor
+from wherewalk.stats.quadtree import QuadMap, divide
+
+_ROUNDS = 12
+_CHUNKS = 4
+_MOST_PEOPLE = 160_000
+_LIMIT = 3.0
+"""No weight changes by more than ``exp(_LIMIT)``."""
+
+
+def job_factors(surfaces: Surfaces, executor: Executor, *, exact: bool = False) -> QuadMap:
+    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs.
+
+    A map fitted to few people is not worth following closely. An ``exact`` one, from a census, always is.
+    """
+    jobs = surfaces.dense("jobs")
+    people = (
+        _MOST_PEOPLE
+        if exact
+        else int(np.clip(10 * surfaces.city.maps["jobs"].weights.sum(), 8000, _MOST_PEOPLE))
+    )
+    squares = divide(surfaces.grid, jobs, jobs.sum() * 200 / people)
+    labels = squares.labels() % (len(squares.keys) + 1)
+    wanted, logs = (
+        np.bincount(labels, jobs, len(squares.keys) + 1) / jobs.sum(),
+        np.zeros(len(squares.keys) + 1),
+    )
+    for number in range(_ROUNDS):
+        draws = draws_of(surfaces, jobs * np.exp(logs)[labels], 2)
+        chunks = np.array_split(np.arange(people), _CHUNKS)
+        draw = partial(draw_people, draws, surfaces.sites, places=2, seed=number)
+        cells = np.concatenate([some.cells[:, 1] for some in executor.map(draw, chunks, here=True)])
+        got = np.bincount(labels[cells[cells >= 0]], minlength=len(wanted))
+        # Bold at first; then averaging out the noise of the draws.
+        step = 1.3 if number < _ROUNDS - 3 else 0.5
+        logs = (logs + step * np.log((wanted * got.sum() + 5) / (got + 5))).clip(-_LIMIT, _LIMIT)
+    return replace(squares, weights=np.exp(logs[:-1]).astype(np.float32))

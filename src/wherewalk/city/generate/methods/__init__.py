@@ -1,0 +1,1 @@
+"""The WHERE paper's methods and its baselines."""

@@ -1,0 +1,214 @@
+"""Drawing people: home, workplace and further places (WHERE, Algorithms 1 and 3)."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, point_in, snap_to_tower
+from wherewalk.city.model import bins as scales
+from wherewalk.city.model.bins import RING_EDGES, ring_class
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.grid import cell_at, column_and_row
+from wherewalk.core.jit import kernel
+from wherewalk.core.streams import Purpose, Stream, pick, restart, uniform
+
+_PLACES = Purpose.PLACES.value
+_TRIES = 300
+
+
+@dataclass(frozen=True)
+class Population:
+    """Some people. Arrays are ``[person, place]``, with home first and work second."""
+
+    numbers: NDArray[np.int64]
+    cells: Ints
+    """-1 where a person has no such place."""
+    points_m: Floats
+    """``[person, place]``: x and y, or NaN."""
+    towers: Ints
+    later_s: Floats
+    """``[person]``: how much later than usual they keep their working day."""
+    busier: Floats
+    """``[person]``: a factor on their records a day."""
+    widened: int
+    """How many rings were empty, and had to widen."""
+
+
+class Draws(NamedTuple):
+    """Running sums to draw from. Those of a map run along each of its rows, from 0."""
+
+    homes: Floats
+    commute_row: Ints
+    commutes: Floats
+    jobs: Floats
+    further: Floats
+    """``[place, commute bin, bin]``"""
+    visits: Floats
+
+    @property
+    def workless(self) -> float:
+        """The share of people drawn who have no workplace."""
+        shares = self.commutes[:, 0] / self.commutes[:, -1]
+        return float(np.average(shares[self.commute_row], weights=np.diff(self.homes, prepend=0)))
+
+
+def draws_of(surfaces: Surfaces, jobs: Floats, places: int) -> Draws:
+    """Lay out a model's tables for `draw_people`, with these weights of workplaces."""
+    tables, regions = surfaces.city.tables, surfaces.city.maps["regions"]
+    overall = tables["commute"].dense()
+    commutes = with_fallback(np.vstack([tables["commute_by_home"].dense(overall), overall]), overall)
+    further: Floats = np.zeros((0, 64, 64))
+    visits: Floats = np.zeros((0, 0))
+    if places > 2:
+        layout = (scales.FURTHER_PLACES, 1 + scales.RING_CLASSES, 64)
+        general = with_fallback(tables["further"].dense().reshape(layout)[:, :1], np.eye(64)[0])
+        by_class = tables["further"].dense(np.broadcast_to(general, layout).reshape(-1, 64)).reshape(layout)
+        further = with_fallback(by_class, general)[:, 1 + ring_class(np.arange(64))].cumsum(axis=2)
+        visits = _along_rows(surfaces, surfaces.visits)
+    rows = regions.labels() % len(commutes)
+    homes = surfaces.dense("homes").cumsum()
+    return Draws(
+        homes,
+        rows,
+        commutes.cumsum(axis=1),
+        _along_rows(surfaces, jobs),
+        np.ascontiguousarray(further),
+        visits,
+    )
+
+
+def with_fallback(weights: Floats, fallback: Floats) -> Floats:
+    """Replace each histogram that is empty, because too few people gave to it."""
+    return np.where(weights.any(axis=-1, keepdims=True), weights, fallback)
+
+
+def _along_rows(surfaces: Surfaces, weights: Floats) -> Floats:
+    return np.pad(surfaces.grid.image(weights).cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def draw_people(
+    draws: Draws, sites: TowerIndex, numbers: NDArray[np.int64], places: int, seed: int
+) -> Population:
+    """Draw these people. Each depends on the seed and their number alone."""
+    cells, points_m, towers, widened = _draw(draws, sites, numbers, places, seed)
+    return Population(
+        numbers, cells, points_m, towers, np.zeros(len(numbers)), np.ones(len(numbers)), widened
+    )
+
+
+@kernel
+def _draw(
+    draws: Draws, sites: TowerIndex, numbers: Ints, places: int, seed: int
+) -> tuple[Ints, Floats, Ints, int]:
+    cells, towers = np.full((len(numbers), places), -1), np.full((len(numbers), places), -1)
+    points_m = np.full((len(numbers), places, 2), np.nan)
+    stream, arcs, sums = (
+        np.empty(1, np.uint64),
+        np.empty((2 * sites.side, 3), np.int64),
+        np.empty(2 * sites.side),
+    )
+    widened = commute = 0
+    for p in range(len(numbers)):
+        restart(stream, seed, _PLACES, numbers[p])
+        for place in range(places):
+            if place == 0:
+                cell = pick(stream, draws.homes)
+                commute = pick(stream, draws.commutes[draws.commute_row[cell]])
+            else:
+                ring = commute
+                if place > 1:
+                    ring = pick(stream, draws.further[min(place - 2, len(draws.further) - 1), commute])
+                if ring == 0 and place == 1:
+                    continue
+                if ring == 0:
+                    break
+                weights = draws.jobs if place == 1 else draws.visits
+                cell, missed = _at_distance(stream, weights, cells[p, :place], ring - 1, arcs, sums)
+                widened += missed
+            x_m, y_m = point_in(stream, sites, cell)
+            cells[p, place] = cell
+            points_m[p, place, 0], points_m[p, place, 1], towers[p, place] = snap_to_tower(
+                stream, sites, cell, x_m, y_m
+            )
+    return cells, points_m, towers, widened
+
+
+@kernel
+def _at_distance(
+    stream: Stream, rows: Floats, known: Ints, ring: int, arcs: Ints, sums: Floats
+) -> tuple[int, bool]:
+    """A cell by weight among those whose mean distance from the ``known`` cells is in a ring.
+
+    From one cell that is a circle. From several, it lies within a wider circular band around their middle,
+    which we draw from until we hit it. The second result says that it was empty, and a near cell stands in.
+    """
+    x = y = count = 0.0
+    for cell in known:
+        if cell >= 0:
+            column, row = column_and_row(cell)
+            x, y, count = x + column, y + row, count + 1
+    x, y = x / count, y / count
+    slack = _mean_distance(known, x, y)
+    found = wider = 0
+    while not found and wider < len(RING_EDGES):
+        inner, outer = (
+            RING_EDGES[max(ring - wider, 0)],
+            RING_EDGES[min(ring + 1 + wider, len(RING_EDGES) - 1)],
+        )
+        found = _gather_ring(rows, x, y, max(inner - slack, 0), outer, arcs, sums)
+        wider += 1
+    best, best_miss = known[0], math.inf
+    for _ in range(_TRIES if slack else 1):
+        row, first, stop = arcs[pick(stream, sums[: max(found, 1)])]
+        target = rows[row, first] + uniform(stream) * (rows[row, stop] - rows[row, first])
+        while stop - first > 1:
+            middle = (first + stop) // 2
+            first, stop = (middle, stop) if rows[row, middle] <= target else (first, middle)
+        distance = _mean_distance(known, float(first), float(row))
+        if RING_EDGES[ring] <= distance < RING_EDGES[ring + 1]:
+            return cell_at(first, row), False
+        miss = abs(distance - RING_EDGES[ring])
+        if miss < best_miss:
+            best, best_miss = cell_at(first, row), miss
+    return best, True
+
+
+@kernel
+def _mean_distance(known: Ints, x: float, y: float) -> float:
+    total = count = 0.0
+    for cell in known:
+        if cell >= 0:
+            column, row = column_and_row(cell)
+            total, count = total + math.sqrt((column - x) ** 2 + (row - y) ** 2), count + 1
+    return total / count
+
+
+@kernel
+def _gather_ring(
+    rows: Floats, x: float, y: float, inner: float, outer: float, arcs: Ints, sums: Floats
+) -> int:
+    """List the stretches of rows that lie in a ring and have weight. This costs its radius, not its area."""
+    found, total, side = 0, 0.0, len(rows)
+    arcs[0, 0], arcs[0, 1], arcs[0, 2], sums[0] = (
+        int(y),
+        int(x),
+        int(x) + 1,
+        1,
+    )  # should the whole map be empty
+    for row in range(max(math.floor(y - outer) + 1, 0), min(math.ceil(y + outer), side)):
+        reach = math.sqrt(max(outer * outer - (row - y) ** 2, 0))
+        hole = math.sqrt(max(inner * inner - (row - y) ** 2, 0))
+        west_stop = math.floor(x - hole) + 1
+        for first, stop in (
+            (math.floor(x - reach) + 1, west_stop),
+            (max(math.ceil(x + hole), west_stop), math.ceil(x + reach)),
+        ):
+            first, stop = min(max(first, 0), side), min(max(stop, 0), side)
+            if rows[row, stop] > rows[row, first]:
+                total += rows[row, stop] - rows[row, first]
+                arcs[found, 0], arcs[found, 1], arcs[found, 2], sums[found] = row, first, stop, total
+                found += 1
+    return found

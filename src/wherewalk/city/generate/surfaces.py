@@ -1,0 +1,112 @@
+"""A model's maps laid out for drawing from: one weight for each cell, and how a point settles on a tower."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wherewalk.city.model.city import City
+from wherewalk.core.arrays import Floats, Ints, grouped
+from wherewalk.core.grid import cell_at, column_and_row
+from wherewalk.core.jit import lean_kernel
+from wherewalk.core.streams import Stream, uniform
+from wherewalk.people.coverage import Coverage
+
+
+class TowerIndex(NamedTuple):
+    """The grid, and any public towers: cell ``c`` is served by ``towers[starts[c]:starts[c + 1]]``."""
+
+    cell_m: float
+    side: int
+    starts: Ints
+    towers: Ints
+    x_m: Floats
+    y_m: Floats
+
+
+class Surfaces:
+    """Worked out when first needed, from the model alone."""
+
+    def __init__(self, city: City) -> None:
+        self.city, self.grid = city, city.grid
+
+    @cached_property
+    def visits(self) -> Floats:
+        """Where records are, over all hours. As the finest map, it shapes the others' wide entries."""
+        return self.city.maps["visits"].smooth(self._allowed)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """`visits`, but nowhere zero."""
+        return self.visits + 1e-9 * self._allowed
+
+    def dense(self, name: str, group: int = 0) -> Floats:
+        """A map by cell, or `visits` if too few people gave to it."""
+        pooled = self.city.maps.get(name)
+        weights = pooled.dense(group, self.prior) if pooled else np.zeros(0)
+        return weights if weights.any() else self.visits
+
+    def factors(self, name: str) -> Floats:
+        """For each cell, the weight of the entry that covers it in a map of corrections, or 1."""
+        if (pooled := self.city.maps.get(name)) is None:
+            return np.ones(self.grid.side**2)
+        return np.append(pooled.weights, 1)[pooled.labels()]
+
+    @cached_property
+    def sites(self) -> TowerIndex:
+        """What `snap_to_tower` needs. A cell with no tower in it is served by the nearest."""
+        grid, towers = self.grid, self.city.towers
+        if towers is None:
+            return TowerIndex(grid.cell_m, grid.side, *np.zeros((2, 0), np.int64), *np.zeros((2, 0)))
+        from scipy.spatial import KDTree
+
+        own = grid.cells(towers.x_m, towers.y_m)
+        empty = np.flatnonzero(np.bincount(own, minlength=grid.side**2) == 0)
+        nearest = KDTree(np.c_[towers.x_m, towers.y_m]).query(np.c_[grid.centres(empty)])[1]
+        order, starts = grouped(np.r_[own, empty], grid.side**2)
+        return TowerIndex(
+            grid.cell_m, grid.side, starts, np.r_[np.arange(len(own)), nearest][order], towers.x_m, towers.y_m
+        )
+
+    @cached_property
+    def _allowed(self) -> Floats:
+        """Keeps a wide entry's weight inside the study area, and near public towers."""
+        grid, half = self.grid, self.grid.side // 2
+        x_m, y_m = np.meshgrid(*[np.arange(-half, half + 1) * grid.cell_m] * 2)
+        corner = self.city.area.contains(x_m.ravel(), y_m.ravel()).reshape(x_m.shape).astype(np.uint8)
+        corners = grid.by_cell(corner[1:, 1:] + corner[1:, :-1] + corner[:-1, 1:] + corner[:-1, :-1])
+        allowed: Floats = np.array([1e-12, 1e-3, 1e-3, 1e-3, 1])[corners]
+        if (served := Coverage.of(grid, self.city.towers).served) is not None:
+            allowed[served] *= 1000
+        return allowed
+
+
+@lean_kernel
+def cell_of(sites: TowerIndex, x_m: float, y_m: float) -> int:
+    """The cell of a point, or -1 beyond the grid."""
+    column, row = (
+        math.floor(x_m / sites.cell_m) + sites.side // 2,
+        math.floor(y_m / sites.cell_m) + sites.side // 2,
+    )
+    return cell_at(column, row) if 0 <= column < sites.side and 0 <= row < sites.side else -1
+
+
+@lean_kernel
+def point_in(stream: Stream, sites: TowerIndex, cell: int) -> tuple[float, float]:
+    """A point drawn inside a cell, clear of its edges by more than output is rounded."""
+    column, row = column_and_row(cell)
+    x_m = (column - sites.side // 2 + 0.001 + 0.998 * uniform(stream)) * sites.cell_m
+    return x_m, (row - sites.side // 2 + 0.001 + 0.998 * uniform(stream)) * sites.cell_m
+
+
+@lean_kernel
+def snap_to_tower(
+    stream: Stream, sites: TowerIndex, cell: int, x_m: float, y_m: float
+) -> tuple[float, float, int]:
+    """A point in a cell as it is, with tower -1; or, with public towers, one of those that serve the cell."""
+    if not len(sites.towers):
+        return x_m, y_m, -1
+    first = sites.starts[cell]
+    tower = sites.towers[first + int(uniform(stream) * (sites.starts[cell + 1] - first))]
+    return sites.x_m[tower], sites.y_m[tower], tower

@@ -1,0 +1,1 @@
+"""The city model: its tables, their bins, and its file."""

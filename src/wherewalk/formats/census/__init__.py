@@ -1,0 +1,1 @@
+"""Commuter flows and their zones."""

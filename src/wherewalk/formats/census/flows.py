@@ -1,0 +1,203 @@
+"""Reading commuter flows: how many jobs are held in one zone by people who live in another."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.progress import BAR
+from wherewalk.formats.census import lodes
+from wherewalk.formats.census.zones import Zones
+from wherewalk.formats.tables.columns import ColumnSpec, Overrides
+from wherewalk.formats.tables.sources import (
+    Block,
+    Source,
+    TableSource,
+    files_and_frames,
+    name_of,
+    open_tables,
+)
+from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, filled_rows, is_null
+
+MAX_ROWS = 200_000_000
+MAX_COUNT = 1e10
+
+ORIGIN = ColumnSpec(
+    "origin",
+    "origin origin_id origin_zone origin_code h_geocode home home_zone home_id residence",
+    "from from_zone from_id source orig o",
+    "--origin-column",
+)
+DESTINATION = ColumnSpec(
+    "destination",
+    "destination destination_id destination_zone destination_code w_geocode work work_zone work_id workplace",
+    "to to_zone to_id target dest d",
+    "--destination-column",
+)
+COUNT = ColumnSpec(
+    "count",
+    "count s000 flow jobs commuters workers",
+    "total all n trips people persons value weight",
+    "--count-column",
+)
+ROLES = (ORIGIN, DESTINATION, COUNT)
+
+UNKNOWN_HOME, UNKNOWN_WORK = "with an unknown home zone", "with an unknown work zone"
+OTHER_STATE = "with a home or workplace in a state whose zones were not given"
+_GROUP_ROWS = 1 << 20
+_PREFIXES = (5, 11, 12)
+"""A US block's code begins with those of its county, tract and block group."""
+
+
+@dataclass(frozen=True)
+class Flows:
+    """``count[i]`` people live in zone ``home[i]`` and work in zone ``work[i]``. A pair may come again."""
+
+    home: NDArray[np.int32]
+    work: NDArray[np.int32]
+    count: NDArray[np.float32]
+
+
+@dataclass
+class Losses:
+    """What was left out: ``rows`` that cannot be used, and the ``jobs`` of rows that name no known zone."""
+
+    rows: LeftOut = field(default_factory=LeftOut)
+    jobs: dict[str, float] = field(default_factory=dict)
+    examples: dict[str, str] = field(default_factory=dict)
+    unmatched_rows: int = 0
+
+    def add(self, other: "Losses") -> None:
+        """Take in those of later rows."""
+        self.rows.add(other.rows)
+        self.jobs |= {reason: self.jobs.get(reason, 0) + jobs for reason, jobs in other.jobs.items()}
+        self.examples = other.examples | self.examples
+        self.unmatched_rows += other.unmatched_rows
+
+
+def read_flows(source: Source, zones: Zones, chosen: Overrides, executor: Executor) -> tuple[Flows, Losses]:
+    """Read flows, and find their zones. Rows are matched on other threads while the next ones are split."""
+    name, items = name_of(source), files_and_frames(source)
+    lodes.check_distinct(items)
+    sheets = open_tables(items, ROLES, {role.key: chosen.get(role.key) for role in ROLES})
+    pieces, losses, ragged = [], Losses(), Counter[str]()
+    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, sheets, ragged), here=True):
+        pieces.append(piece)
+        losses.add(lost)
+    losses.rows.counts += ragged
+    kept = sum(len(piece.count) for piece in pieces)
+    if losses.unmatched_rows > kept or (losses.jobs and not kept):
+        known = ", ".join(map(repr, zones.ids[:3].to_pylist()))
+        example = losses.examples[max(losses.jobs, key=losses.jobs.__getitem__)]
+        raise InputError(
+            f"most rows of {name} name zones that {zones.name} lacks: {example}, but its ids look like "
+            f"{known}. Give the zones of the same year and kind, or name their column with --zone-column"
+        )
+    if losses.rows.counts.total() > kept:
+        raise InputError(f"most of {name} cannot be used: {losses.rows.commonest()}")
+    if not any(piece.count.any() for piece in pieces):
+        raise InputError(f"{name} has no commuters")
+    return Flows(
+        *(np.concatenate([getattr(p, key) for p in pieces]) for key in ("home", "work", "count"))
+    ), losses
+
+
+def _groups(name: str, sheets: Sequence[TableSource], ragged: Counter[str]) -> Iterator[Block]:
+    """Long blocks, since looking up each one begins with hashing all the zones."""
+    wanted = [{role.key: sheet.columns.need(role) for role in ROLES} for sheet in sheets]
+    total = 0
+    with BAR.get()("Reading flows", sum(sheet.rows for sheet in sheets)) as advance:
+        for sheet, positions in zip(sheets, wanted, strict=True):
+            held: list[Block] = []
+            for block in sheet.blocks(positions, ragged):
+                held.append(block)
+                advance(rows := len(block.values[COUNT.key]))
+                if (total := total + rows) > MAX_ROWS:
+                    raise InputError(f"{name} has over {MAX_ROWS:,} rows; keep those of one region")
+                if block.first_row + rows - held[0].first_row >= _GROUP_ROWS:
+                    yield _joined(held)
+                    held = []
+            if held:
+                yield _joined(held)
+
+
+def _joined(blocks: Sequence[Block]) -> Block:
+    values = {key: pa.concat_arrays([block.values[key] for block in blocks]) for key in blocks[0].values}
+    return replace(blocks[0], values=values)
+
+
+class _Matcher:
+    """Turns a block of rows into flows between the zones with these ``ids``."""
+
+    def __init__(self, ids: pa.Array) -> None:
+        self._ids = ids
+
+    def __call__(self, block: Block) -> tuple[Flows, Losses]:
+        lost, keep, count = Losses(), filled_rows(block), as_numbers(block, COUNT.key)
+        lost.rows.drop(keep, np.isnan(count), "with no count", block, COUNT.key)
+        sound = (count >= 0) & (count <= MAX_COUNT)
+        lost.rows.drop(keep, ~sound, "with a negative or impossible count", block, COUNT.key)
+        found = []
+        for role, reason in ((ORIGIN, UNKNOWN_HOME), (DESTINATION, UNKNOWN_WORK)):
+            codes = as_ids(block, role.key).cast(pa.string())
+            zone = np.array(pc.index_in(codes, self._ids).fill_null(-1))
+            if len(missed := np.flatnonzero((zone < 0) & keep & ~is_null(codes))):
+                spelled = codes.take(missed).dictionary_encode()
+                zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
+            for mark, why in ((-1, reason), (-2, OTHER_STATE)):
+                if (bad := (zone == mark) & keep).any():
+                    lost.add(_unmatched(block, role.key, why, bad, count))
+                    keep &= ~bad
+            found.append(zone)
+        return Flows(found[0][keep], found[1][keep], count[keep].astype(np.float32)), lost
+
+    def _by_census_code(self, codes: pa.Array) -> NDArray[np.int32]:
+        """Match codes that lost a leading zero on one side, and US blocks to the larger zones they lie in.
+
+        -1 is unknown, and -2 is a block in a state of which there are no zones.
+        """
+        numbers, zone_of, width = self._numbered
+        blocks = pc.if_else(
+            pc.match_substring_regex(codes, r"^\d{14,15}$"), pc.utf8_lpad(codes, 15, "0"), None
+        )
+        at = pc.index_in(_without_zeros(codes), numbers, skip_nulls=True)
+        if width in _PREFIXES:
+            within = _without_zeros(pc.utf8_slice_codeunits(blocks, 0, width))
+            at = pc.coalesce(at, pc.index_in(within, numbers, skip_nulls=True))
+        zone = np.array(zone_of.take(at).fill_null(-1), np.int32)
+        if width in (*_PREFIXES, 15):
+            states = pc.utf8_slice_codeunits(pc.utf8_lpad(numbers, width, "0"), 0, 2).unique()
+            known = pc.is_in(pc.utf8_slice_codeunits(blocks, 0, 2), states).to_numpy(zero_copy_only=False)
+            zone[~is_null(blocks) & ~known] = -2
+        return zone
+
+    @cached_property
+    def _numbered(self) -> tuple[pa.Array, pa.Array, int]:
+        """The numbers that stand for one zone each, those zones, and how many digits a US code would have."""
+        table = pa.table({"number": _without_zeros(self._ids), "zone": np.arange(len(self._ids))}).drop_null()
+        table = table.group_by("number").aggregate([("zone", "min"), ("zone", "count")])
+        table = table.filter(pc.equal(table["zone_count"], 1))
+        width = pc.max(pc.utf8_length(self._ids)).as_py() if len(table) else 0
+        width += width + 1 in (5, 11, 15)
+        return table["number"].combine_chunks(), table["zone_min"].combine_chunks(), width
+
+
+def _without_zeros(codes: pa.Array) -> pa.Array:
+    """Codes of four or more digits without their leading zeros. Others, such as ``007``, give null."""
+    return pc.if_else(pc.match_substring_regex(codes, r"^\d{4,}$"), pc.utf8_ltrim(codes, "0"), None)
+
+
+def _unmatched(block: Block, key: str, reason: str, bad: NDArray[np.bool_], count: Floats) -> Losses:
+    return Losses(
+        jobs={reason: float(count[bad].sum())},
+        examples={reason: block.quote(key, int(bad.argmax()))},
+        unmatched_rows=int(bad.sum()) * (reason != OTHER_STATE),
+    )

@@ -1,0 +1,237 @@
+"""From rows of GPS fixes as they were read to runs in time order: zones, filters and repeats."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Bools, Floats, Ints, grouped
+from wherewalk.core.clock import LAST_DAY, Clock, checked_zone, zone_at
+from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.jit import kernel
+from wherewalk.core.projection import Bounds
+from wherewalk.core.units import DAY_S
+from wherewalk.formats.records.clean import OUTSIDE
+from wherewalk.formats.records.read import ReadOptions, chosen_days
+from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixes:
+    """Runs of fixes with rising times. Run ``i`` has rows ``starts[i]:starts[i + 1]``, and is never empty.
+
+    Neighbouring runs of one owner are one receiver's, with a loss of reception between them.
+    """
+
+    sources: pa.Array
+    """For each run, the user or file that it came from."""
+    owners: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    t_s: Floats
+    east: Floats
+    north: Floats
+    planar: bool
+
+
+@dataclass
+class Tally:
+    """What was read, what was left out, and what else the user should know."""
+
+    files: int = 0
+    points: int = 0
+    left_out: LeftOut = field(default_factory=LeftOut)
+    notes: LeftOut = field(default_factory=LeftOut)
+    zones: set[str] = field(default_factory=set)
+
+    def note(self, what: str, example: str = "", count: int = 1) -> None:
+        """Count something other than dropped rows."""
+        if count:
+            self.notes.counts[what] += count
+            if example:
+                self.notes.examples.setdefault(what, example)
+
+    def lose(self, reason: str, points: int) -> None:
+        """Leave out points that had been counted as read."""
+        self.left_out.counts[reason] += points
+        self.points -= points
+
+    def worded(self) -> list[str]:
+        """The notes as text."""
+        examples = {what: f" ({example})" for what, example in self.notes.examples.items()}
+        return [f"{what}: {count:,}{examples.get(what, '')}" for what, count in self.notes.counts.items()]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The reading options that choose among fixes, and the zone if one was given."""
+
+    zone: str | None
+    bounds: str | Sequence[float] | None
+    days: tuple[int, int] | None
+    min_days: int
+
+    @classmethod
+    def parse(cls, options: ReadOptions) -> Self:
+        """Check the options."""
+        return cls(
+            checked_zone(zone) if (zone := options.get("tz")) else None,
+            options.get("bounds"),
+            chosen_days(options),
+            whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
+        )
+
+    @property
+    def by_day(self) -> bool:
+        """Whether local dates are needed."""
+        return bool(self.days) or self.min_days > 1
+
+    def refuse(self, what: str, bounds: bool = True) -> None:
+        """Stop if a filter was asked for that cannot be applied."""
+        if self.by_day or (bounds and self.bounds is not None):
+            options = "--since, --until and --min-days" if self.by_day else "--bounds"
+            raise InputError(f"{options} cannot be applied to {what}; leave them out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """Fixes in any order. ``run`` counts into ``sources`` and ``owners``."""
+
+    run: Ints
+    t_s: Floats
+    east: Floats
+    north: Floats
+    instant: Bools
+    sources: pa.Array
+    owners: Ints
+    planar: bool
+    dated: bool
+
+    @classmethod
+    def of(
+        cls,
+        pieces: Sequence[Sequence[Any]],
+        sources: pa.Array,
+        planar: bool,
+        owners: Ints | None = None,
+        dated: bool = True,
+    ) -> Self:
+        """Join pieces of ``run, t_s, east, north, instant``."""
+        run, t_s, east, north, instant = (
+            np.concatenate([np.empty(0, kind), *(piece[i] for piece in pieces)])
+            for i, kind in enumerate((np.int32, np.float64, np.float64, np.float64, np.bool_))
+        )
+        owners = np.arange(len(sources)) if owners is None else owners
+        about = {"sources": sources, "owners": owners, "planar": planar, "dated": dated}
+        return cls(run=run, t_s=t_s, east=east, north=north, instant=instant, **about)
+
+    def fixes(self, limits: Limits, tally: Tally) -> Iterator[Fixes]:
+        """Order and filter the rows. Of those at one instant, the westernmost stays, then southernmost."""
+        if not len(self.run):
+            return
+        if not self.dated:
+            limits.refuse(f"{self.sources[0]}, which has no dates", bounds=False)
+        rows, repeats = self._ordered()
+        keep = np.ones(len(rows.run), np.bool_)
+        if limits.by_day or not rows.instant.all():
+            clocks = rows._clocks(limits.zone, tally)
+            if not rows.instant.all():
+                shifted = replace(rows, t_s=rows.t_s - rows._offsets(clocks, local=True) * ~rows.instant)
+                rows, repeats = shifted._ordered()
+        if repeats:
+            again = np.r_[False, (np.diff(rows.run) == 0) & (np.diff(rows.t_s) == 0)]
+            same = np.r_[False, (np.diff(rows.east) == 0) & (np.diff(rows.north) == 0)]
+            tally.left_out.drop(keep, again & same, REPEATED)
+            tally.left_out.drop(keep, again, SECOND_PLACE)
+        if limits.bounds is not None:
+            inside = Bounds.parse(limits.bounds, self.planar).contains(rows.east, rows.north)
+            tally.left_out.drop(keep, ~inside, OUTSIDE)
+        if limits.by_day:
+            rows._choose_days(clocks, limits, keep, tally.left_out)
+        if keep.any():
+            tally.points += int(np.count_nonzero(keep))
+            yield (rows if keep.all() else rows._taken(keep))._in_runs()
+
+    def _taken(self, rows: Any) -> Self:
+        return replace(
+            self, **{n: getattr(self, n)[rows] for n in ("run", "t_s", "east", "north", "instant")}
+        )
+
+    def _starts(self) -> NDArray[np.int64]:
+        return np.searchsorted(self.run, np.arange(len(self.sources) + 1, dtype=self.run.dtype))
+
+    def _ordered(self) -> tuple[Self, bool]:
+        """The rows by run, time and position, and whether any may share an instant."""
+        rows = self
+        if (rows.run[1:] < rows.run[:-1]).any():
+            rows = rows._taken(grouped(rows.run, len(rows.sources))[0])
+        starts = rows._starts()
+        if not len(unsorted := np.flatnonzero(~_rising(starts, rows.t_s))):
+            return rows, False
+        order = np.arange(len(rows.run))
+        for own in map(slice, starts[unsorted], starts[unsorted + 1]):
+            by_time = np.argsort(rows.t_s[own])
+            if not np.diff(rows.t_s[own][by_time]).all():
+                by_time = np.lexsort((rows.north[own], rows.east[own], rows.t_s[own]))
+            order[own] = own.start + by_time
+        return rows._taken(order), True
+
+    def _clocks(self, zone: str | None, tally: Tally) -> dict[int, Clock]:
+        """Each run's clock: of the zone given, or else of the place where the run begins."""
+        starts = self._starts()
+        runs = np.flatnonzero(np.diff(starts))
+        zones = [
+            zone or (None if self.planar else zone_at(self.east[i], self.north[i])) for i in starts[runs]
+        ]
+        tally.zones |= {name for name in zones if name}
+        days = int(self.t_s.min() // DAY_S), int(self.t_s.max() // DAY_S)
+        clocks = {name: Clock.of(name, *days) for name in set(zones)}
+        return {int(run): clocks[name] for run, name in zip(runs, zones, strict=True)}
+
+    def _offsets(self, clocks: dict[int, Clock], local: bool) -> Ints:
+        """How far each row's clock is ahead of UTC, given ``local`` times or instants."""
+        starts, offsets = self._starts(), np.empty(len(self.run), np.int32)
+        for run, clock in clocks.items():
+            own = slice(starts[run], starts[run + 1])
+            if len(clock.changes_s):
+                whole = self.t_s[own].astype(np.int64)
+                offsets[own] = whole - clock.utc(whole) if local else clock.local(whole) - whole
+            else:
+                offsets[own] = clock.offsets_s[0]
+        return offsets
+
+    def _choose_days(self, clocks: dict[int, Clock], limits: Limits, keep: Bools, left_out: LeftOut) -> None:
+        day = ((self.t_s + self._offsets(clocks, local=False)) // DAY_S).astype(np.int64).clip(0, LAST_DAY)
+        if limits.days:
+            left_out.drop(keep, (day < limits.days[0]) | (day > limits.days[1]), OUTSIDE_DATES)
+        if limits.min_days > 1:
+            owner = self.owners[self.run]
+            seen = np.unique((owner * (LAST_DAY + 1) + day)[keep]) // (LAST_DAY + 1)
+            few = np.bincount(seen, minlength=owner.max() + 1)[owner] < limits.min_days
+            left_out.drop(keep, few, TOO_FEW_DAYS.format(limits.min_days))
+
+    def _in_runs(self) -> Fixes:
+        starts = self._starts()
+        runs = np.flatnonzero(np.diff(starts))
+        return Fixes(
+            sources=self.sources.take(runs),
+            owners=self.owners[runs].astype(np.int64),
+            starts=np.append(starts[runs], len(self.run)),
+            t_s=self.t_s,
+            east=self.east,
+            north=self.north,
+            planar=self.planar,
+        )
+
+
+@kernel
+def _rising(starts: Ints, t_s: Floats) -> Bools:
+    rising = np.ones(len(starts) - 1, np.bool_)
+    for run in range(len(rising)):
+        for i in range(starts[run] + 1, starts[run + 1]):
+            if t_s[i] <= t_s[i - 1]:
+                rising[run] = False
+                break
+    return rising

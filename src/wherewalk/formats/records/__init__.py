@@ -1,0 +1,1 @@
+"""Location records, from a table to partitions of whole people."""

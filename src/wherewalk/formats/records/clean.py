@@ -1,0 +1,138 @@
+"""The second pass over records: project and filter one shelf, order it by person and time, drop repeats."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Bools, Floats, Ints, grouped
+from wherewalk.core.clock import Clock
+from wherewalk.core.projection import Area
+from wherewalk.core.records import Partition
+from wherewalk.core.units import DAY_S
+from wherewalk.formats.records.buckets import Bucket, Rows, StoredPartition
+from wherewalk.formats.records.towers import TowerTable
+from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
+
+OUTSIDE = "outside the area"
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A cleaned part and what it holds. ``corners`` are its least and greatest x and y."""
+
+    part: StoredPartition
+    people: int
+    records: int
+    days: Ints
+    corners: Floats
+    latest_s: int
+    """The latest time of day of any record."""
+    left_out: LeftOut
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleaner:
+    """The rules for every shelf of one set of records."""
+
+    area: Area
+    clock: Clock
+    towers: TowerTable | None
+    """Given only if the rows name towers."""
+    days: tuple[int, int] | None
+    min_days: int
+
+    def __call__(self, shelf: Bucket) -> Cleaned | LeftOut:
+        """Clean a shelf. If nothing is left, say only why."""
+        rows, left_out = shelf.rows(), LeftOut()
+        keep = np.ones(rows.shape[1], np.bool_)
+        east, north = positions(rows, self.towers)
+        x_m, y_m = self.area.projection.to_metres(east, north)
+        bounds = self.area.bounds
+        utc_s = rows[1] >> 1
+        if not np.bitwise_and.reduce(rows[1]) & 1:
+            utc_s = np.where(rows[1] & 1, utc_s, self.clock.utc(utc_s))
+        if self.days:
+            day = self.clock.local(utc_s) // DAY_S
+            left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), OUTSIDE_DATES)
+        left_out.drop(
+            keep, ~(bounds.contains(east, north) if bounds else self.area.contains(x_m, y_m)), OUTSIDE
+        )
+        if not keep.any():
+            return left_out
+        tower = rows[2].astype(np.int32) if self.towers else None
+        part = self._ordered(
+            rows[0], utc_s, x_m.astype(np.float32), y_m.astype(np.float32), tower, keep, left_out
+        )
+        ends = _day_ends(part)
+        if self.min_days > 1:
+            resident = np.diff(np.searchsorted(ends, part.starts)) >= self.min_days
+            visits = int(np.diff(part.starts)[~resident].sum())
+            left_out.counts[TOO_FEW_DAYS.format(self.min_days)] += visits
+            if not resident.any():
+                return left_out
+            ends = _day_ends(part := part.people(resident))
+        stored = StoredPartition.of(part, self.clock, shelf.file and shelf.file.with_suffix(".npz"))
+        corners = np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]])
+        days, times_s = np.divmod(part.local_s[ends], DAY_S)
+        return Cleaned(
+            stored, len(part.keys), len(part.utc_s), np.unique(days), corners, int(times_s.max()), left_out
+        )
+
+    def _ordered(
+        self,
+        keys: Ints,
+        utc_s: Ints,
+        x_m: NDArray[np.float32],
+        y_m: NDArray[np.float32],
+        tower: NDArray[np.int32] | None,
+        keep: Bools,
+        left_out: LeftOut,
+    ) -> Partition:
+        kept = None if keep.all() else np.flatnonzero(keep)
+        people, order, starts = by_person(keys if kept is None else keys[kept])
+        order = order if kept is None else kept[order]
+        times = utc_s.take(order)
+        follows = np.ones(len(order), np.bool_)
+        follows[starts[:-1]] = False
+        if (follows[1:] & (times[1:] < times[:-1])).any():
+            by_time = np.argsort(np.repeat(np.arange(len(people)) << 34, np.diff(starts)) + times)
+            order, times = order.take(by_time), times.take(by_time)
+        again = follows
+        again[1:] &= times[1:] == times[:-1]
+        if again.any():
+            # Of the rows that share an instant, the westernmost stays, then the southernmost.
+            tied = np.flatnonzero(again | np.roll(again, -1))
+            rows, extra = order[tied], again[tied]
+            last = rows if tower is None else tower[rows]
+            order[tied] = rows = rows[np.lexsort((last, y_m[rows], x_m[rows], np.cumsum(~extra)))]
+            same = (np.diff(x_m[rows], prepend=0) == 0) & (np.diff(y_m[rows], prepend=0) == 0)
+            left_out.counts[REPEATED] += int((extra & same).sum())
+            left_out.counts[SECOND_PLACE] += int((extra & ~same).sum())
+            order, times, starts = order[~again], times[~again], starts - np.searchsorted(tied[extra], starts)
+        tower = None if tower is None else tower.take(order)
+        return Partition(
+            people, starts, times, self.clock.local(times), x_m.take(order), y_m.take(order), tower
+        )
+
+
+def _day_ends(part: Partition) -> NDArray[np.intp]:
+    """The row of each person's last record on each local day."""
+    day = part.local_s // DAY_S
+    last = np.empty(len(day), np.bool_)
+    last[:-1], last[part.starts[1:] - 1] = day[1:] != day[:-1], True
+    return np.flatnonzero(last)
+
+
+def by_person(keys: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """The distinct keys, rising; the order that groups rows by them; and where each group starts."""
+    coded = pa.array(keys).dictionary_encode()
+    people, rank = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    return people, *grouped(rank.take(coded.indices.to_numpy()), len(people))
+
+
+def positions(rows: Rows, towers: TowerTable | None) -> Iterable[Floats]:
+    """East and north of shelved rows, in the file's own units."""
+    return (towers.east[rows[2]], towers.north[rows[2]]) if towers else rows[2:].view(np.float64)

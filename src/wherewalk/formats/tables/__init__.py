@@ -1,0 +1,1 @@
+"""Any table: opening it, finding its columns, and typing them."""

@@ -1,0 +1,329 @@
+"""Opening whatever holds a table: CSV, gzipped CSV, Parquet, xlsx, a folder of these, or a data frame.
+
+Nothing here guesses a type. Text arrives as text, from the row that names the columns we want.
+"""
+
+import csv
+import glob
+import json
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from wherewalk.core.errors import InputError
+from wherewalk.formats.tables.columns import Columns, ColumnSpec, Overrides, known_in
+from wherewalk.formats.tables.delimited import PACKINGS, Delimited, head_of, squeezed
+from wherewalk.formats.tables.delimited import RAGGED as RAGGED
+from wherewalk.formats.write.output import check_finished
+from wherewalk.formats.write.tables import METADATA_KEY, SIDECAR
+
+Source = Any
+"""A path to a file or folder, a pandas, Polars or Arrow table, or a list of these."""
+
+_PARQUET = (".parquet", ".pq", ".parq")
+_WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
+_TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in ("", *PACKINGS))
+TABLE_ENDINGS = _PARQUET + _WORKBOOK + _TEXT
+_BATCH_ROWS = 1 << 18
+_HEAD_ROWS = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSource:
+    """One table. ``read`` takes column positions, and a counter for the rows that cannot be split."""
+
+    columns: Columns
+    read: Callable[[Sequence[int], Counter[str]], Iterable[pa.RecordBatch]]
+    rows: int
+    """About how many rows there are."""
+    first_row: int = 1
+    """The number that a person would give the first row of data."""
+    delimiter: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """What wherewalk saved with the table, if it wrote it."""
+
+    @property
+    def name(self) -> str:
+        """What messages call the table."""
+        return self.columns.source
+
+    def blocks(self, positions: dict[str, int], left_out: Counter[str]) -> Iterator["Block"]:
+        """The chosen columns under new names, some hundred thousand rows at a time."""
+        distinct, row = sorted(set(positions.values())), self.first_row
+        headings = {key: self.columns.names[i] for key, i in positions.items()}
+        with _readable(self.name):
+            for batch in self.read(distinct, left_out):
+                if len(batch):
+                    values = {key: batch[distinct.index(i)] for key, i in positions.items()}
+                    yield Block(self, row, values, headings)
+                row += len(batch)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of a sheet. Row numbers do not count empty or ragged lines."""
+
+    sheet: TableSource
+    first_row: int
+    values: dict[str, pa.Array]
+    headings: dict[str, str] = field(default_factory=dict)
+    """What the sheet itself calls each of the ``values``."""
+
+    def quote(self, key: str, index: int) -> str:
+        """Point at a cell, for a message."""
+        value = self.values[key][int(index)]
+        shown = repr(value.cast(pa.string()).as_py()[:60]) if value.is_valid else "empty"
+        return f"{self.sheet.name}, row {self.first_row + index:,}: {key} is {shown}"
+
+
+def open_tables(
+    source: Source,
+    roles: Sequence[ColumnSpec],
+    chosen: Overrides | None = None,
+    telling: Sequence[ColumnSpec] = (),
+) -> list[TableSource]:
+    """Open every table in ``source``. The ``roles`` tell a header from the title above it.
+
+    Of a workbook's sheets, those with one of the ``telling`` columns are read, or else those with most roles.
+    """
+    chosen = chosen or {}
+    sheets = []
+    for item in files_and_frames(source):
+        with _readable(item if isinstance(item, Path) else "the table"):
+            if not isinstance(item, Path):
+                sheets.append(_frame(item, chosen))
+            elif item.name.lower().endswith(_PARQUET):
+                sheets.append(_partition(_parquet(item, chosen), item))
+            elif item.name.lower().endswith(_WORKBOOK):
+                sheets += _workbook(item, roles, chosen, telling)
+            else:
+                sheets.append(_partition(_text(item, roles, chosen), item))
+    return sheets
+
+
+def files_and_frames(source: Source, endings: tuple[str, ...] = TABLE_ENDINGS) -> list[Any]:
+    """Unfold lists, folders and patterns into paths and tables. A folder gives its files with ``endings``."""
+    if isinstance(source, list | tuple):
+        if not source:
+            raise InputError("no input was given")
+        return [item for one in source for item in files_and_frames(one, endings)]
+    if not isinstance(source, str | os.PathLike):
+        return [source]
+    path = Path(source)
+    if path.is_file():
+        check_finished(path)
+        return [path]
+    if path.is_dir():
+        found = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.name.lower().endswith(endings)
+            and not any(step.startswith((".", "_", "~$")) for step in file.relative_to(path).parts)
+            and file.is_file()
+        ]
+        if not found:
+            raise InputError(f"the folder {source} holds no file ending in {', '.join(endings)}")
+        for folder in sorted({path, *(file.parent for file in found)}):
+            check_finished(folder)
+        return found
+    # Windows shells leave patterns to the program.
+    if not path.exists() and (matches := sorted(glob.glob(os.fspath(source)))):  # noqa: PTH207
+        return files_and_frames(matches, endings)
+    raise InputError(f"{source}: {'not a regular file' if path.exists() else 'no such file or folder'}")
+
+
+def name_of(source: Source) -> str:
+    """What to call a source in a heading: never more of its path than the last step."""
+    if isinstance(source, list | tuple) and source:
+        return name_of(source[0]) + (f" and {len(source) - 1} more" if len(source) > 1 else "")
+    return Path(source).resolve().name if isinstance(source, str | os.PathLike) else "table"
+
+
+@contextmanager
+def _readable(name: object) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError, csv.Error, json.JSONDecodeError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"{name} cannot be read as a table: {reason}") from error
+
+
+def _saved_with(schema: pa.Schema) -> dict[str, Any]:
+    return _json_object((schema.metadata or {}).get(METADATA_KEY, b"{}"))
+
+
+def _json_object(text: bytes) -> dict[str, Any]:
+    return found if isinstance(found := json.loads(text), dict) else {}
+
+
+def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(table), _BATCH_ROWS):
+        yield from table.slice(start, _BATCH_ROWS).combine_chunks().to_batches()
+
+
+def _in_memory(table: pa.Table, columns: Columns, first_row: int = 1) -> TableSource:
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        return _batches(table.select(positions))
+
+    metadata = _saved_with(table.schema)
+    return TableSource(columns=columns, read=read, rows=len(table), first_row=first_row, metadata=metadata)
+
+
+def _frame(frame: Any, chosen: Overrides) -> TableSource:
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        return _pandas(frame, chosen)
+    if hasattr(frame, "lazy"):  # Polars, eager or not
+        frame = frame.lazy().collect()
+    elif hasattr(frame, "scanner"):  # an Arrow dataset
+        frame = frame.to_table()
+    if not (hasattr(frame, "__arrow_c_stream__") or isinstance(frame, dict)):
+        raise InputError(f"got a {type(frame).__name__}; give a path, or a pandas, Polars or Arrow table")
+    table = pa.table(frame)
+    return _in_memory(table, Columns("the table", table.column_names, chosen))
+
+
+def _pandas(frame: Any, chosen: Overrides) -> TableSource:
+    """Only the columns that are read are converted, so the others may hold anything."""
+    named = [(str(name), column) for name, column in frame.items()]
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        name = level.name or ("t" if level.dtype.kind == "M" else None)
+        if name is not None and name not in frame.columns:
+            named.append((str(name), level))
+
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        # pandas lets a column mix text with numbers, and Arrow does not.
+        columns = [named[i][1] for i in positions]
+        arrays = [pa.array(one.astype("string") if one.dtype == "object" else one) for one in columns]
+        return _batches(pa.table(arrays, list(map(str, positions))))
+
+    return TableSource(
+        columns=Columns("the table", [name for name, _ in named], chosen), read=read, rows=len(frame)
+    )
+
+
+def _partition(sheet: TableSource, path: Path) -> TableSource:
+    """Add the columns that Hive and Spark keep in the names of folders, such as ``date=2024-12-31``."""
+    names, width = sheet.columns.names, len(sheet.columns.names)
+    steps = [found.groups() for step in path.parent.parts if (found := re.fullmatch(r"(\w+)=(.+)", step))]
+    fixed = {key: unquote(value) for key, value in steps if key not in names}
+    if not fixed or sheet.columns.headless:
+        return sheet
+    values = [pa.scalar(value.replace("__HIVE_DEFAULT_PARTITION__", "")) for value in fixed.values()]
+
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        for batch in sheet.read([i for i in positions if i < width] or [0], left_out):
+            own = iter(batch.columns)
+            arrays = [next(own) if i < width else pa.repeat(values[i - width], len(batch)) for i in positions]
+            yield pa.record_batch(arrays, list(map(str, positions)))
+
+    return replace(sheet, columns=replace(sheet.columns, names=[*names, *fixed]), read=read)
+
+
+def _parquet(path: Path, chosen: Overrides) -> TableSource:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+        # Spark and Hive store instants in this old type, which has no room to say so.
+        instants = {column.name for column in file.schema if column.physical_type == "INT96"}
+
+    def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        names = [schema.names[i] for i in positions]
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
+                arrays = [
+                    batch[n].view(pa.timestamp("ns", "UTC")) if n in instants else batch[n] for n in names
+                ]
+                yield pa.record_batch(arrays, names)
+
+    columns = Columns(str(path), schema.names, chosen)
+    return TableSource(columns=columns, read=read, rows=rows, metadata=_saved_with(schema))
+
+
+def _header(
+    rows: Sequence[Sequence[str]], roles: Sequence[ColumnSpec], chosen: Overrides
+) -> tuple[int, int, int]:
+    """Score the likeliest header: the columns it names, its width, and its index negated, for ``max``.
+
+    Where no row names two columns, the first of the usual width stands in, and is read as data.
+    """
+    if not any(rows):
+        return 0, 0, 0
+    known, index = max((known_in(row, roles, chosen), -i) for i, row in enumerate(rows))
+    if known >= min(2, len(roles)):
+        return known, len(rows[-index]), index
+    width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
+    return 0, width, -next(i for i, row in enumerate(rows) if len(row) == width)
+
+
+def _workbook(
+    path: Path, roles: Sequence[ColumnSpec], chosen: Overrides, telling: Sequence[ColumnSpec]
+) -> list[TableSource]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        tables = {
+            name: pa.table(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow())
+            for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from error
+    scored = []
+    for name, table in tables.items():
+        rows = [[cell or "" for cell in row.values()] for row in table.slice(0, _HEAD_ROWS).to_pylist()]
+        rows = [row if any(row) else [] for row in rows]
+        known, width, index = _header(rows, roles, chosen)
+        if width:
+            columns = Columns(f"{path} [{name}]" if len(tables) > 1 else str(path), rows[-index], chosen)
+            skip = bool(known) - index
+            told = known and known_in(columns.names, telling, {r.key: chosen.get(r.key) for r in telling})
+            scored.append((math.inf if told else known, _in_memory(table.slice(skip), columns, skip + 1)))
+    if not scored:
+        raise InputError(f"{path} is empty")
+    # A long table may go on over several sheets. One that lacks its header must not go unnoticed.
+    best, first = max(scored, key=lambda pair: pair[0])
+    return [
+        sheet
+        for score, sheet in scored
+        if score == best or (sheet.columns.headless and len(sheet.columns.names) == len(first.columns.names))
+    ]
+
+
+def _text(path: Path, roles: Sequence[ColumnSpec], chosen: Overrides) -> TableSource:
+    lines, encoding, rows = head_of(path)
+    splits = {
+        mark: [next(csv.reader([squeezed(line, mark)], delimiter=mark)) for line in lines[:_HEAD_ROWS]]
+        for mark in "\t;,| "
+    }
+    scores = {mark: _header(rows, roles, chosen) for mark, rows in splits.items()}
+    delimiter = max(scores, key=lambda mark: (scores[mark][0], scores[mark][1] > 1))
+    known, width, index = scores[delimiter]
+    if not width:
+        raise InputError(f"{path} is empty")
+    names, skip = splits[delimiter][-index], bool(known) - index
+    # Some programs end each row with a delimiter, but not the header; others do the opposite.
+    body = [row for row in splits[delimiter][skip:] if any(row)]
+    if body and all(len(row) == width + 1 and not row[-1] for row in body):
+        width += 1
+    elif body and not names[-1] and all(len(row) == width - 1 for row in body):
+        names, width = names[:-1], width - 1
+    sidecar = Path(f"{path}{SIDECAR}")
+    metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
+    return TableSource(
+        columns=Columns(str(path), names, chosen),
+        read=Delimited(path, encoding, delimiter, width, skip, lines[-index] if known > 1 else None),
+        rows=rows,
+        first_row=skip + 1,
+        delimiter=delimiter,
+        metadata=metadata if metadata.get("bytes") == path.stat().st_size else {},
+    )

@@ -1,0 +1,78 @@
+"""Reading the messages of a routing experiment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.contacts import MAX_MESSAGES, Messages
+from wherewalk.core.errors import InputError
+from wherewalk.formats.tables.columns import ColumnSpec
+from wherewalk.formats.tables.sources import Source, name_of, open_tables
+from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, as_text, filled_rows, is_null
+from wherewalk.formats.traces.tracks import MAX_AMOUNT
+
+_ROLES = (
+    ColumnSpec("source", "source src", "from sender"),
+    ColumnSpec("destination", "destination dest dst", "to target receiver"),
+    ColumnSpec("created_s", "created_s created", "t_s time_s time t"),
+)
+_TTL = ColumnSpec("ttl_s", "ttl_s")
+
+
+@dataclass(frozen=True)
+class MessageTable:
+    """Messages in the order of their rows, and the ids that those name. A node not in the network is -1."""
+
+    messages: Messages
+    source: pa.Array
+    destination: pa.Array
+    stranger: str | None
+    """One id that the network lacks, if there is any."""
+
+
+def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
+    """Read ``source, destination, created_s`` and perhaps ``ttl_s``, in which an empty cell is no limit.
+
+    Deliveries keep the order of these rows, so a row that cannot be used is refused, not left out.
+    """
+    name, ragged, pieces = name_of(source), LeftOut(), []
+    for sheet in open_tables(source, _ROLES):
+        wanted = {role.key: sheet.columns.need(role) for role in _ROLES}
+        if (ttl_at := sheet.columns.find(_TTL)) is not None:
+            wanted["ttl_s"] = ttl_at
+        for block in sheet.blocks(wanted, ragged.counts):
+            ids = {key: as_ids(block, key).cast(pa.string()) for key in ("source", "destination")}
+            filled, created_s = filled_rows(block), as_numbers(block, "created_s")
+            ttl_s = np.full(len(filled), np.inf)
+            if ttl_at is not None:
+                ttl_s = np.where(is_null(as_text(block, "ttl_s")), np.inf, as_numbers(block, "ttl_s"))
+            for key, bad, need in (
+                *((key, is_null(column), "a node's id") for key, column in ids.items()),
+                ("created_s", ~(abs(created_s) <= MAX_AMOUNT), "seconds on the clock of the contacts"),
+                ("ttl_s", ~(ttl_s >= 0), "seconds, or nothing for no limit"),
+            ):
+                if (bad := bad & filled).any():
+                    raise InputError(f"{block.quote(key, int(bad.argmax()))}; give {need}")
+            pieces.append(pa.table(ids | {"created_s": created_s, "ttl_s": ttl_s}).filter(filled))
+            if sum(map(len, pieces)) > MAX_MESSAGES:
+                raise InputError(f"{name} has over {MAX_MESSAGES:,} messages; route them in parts")
+    if +ragged.counts:
+        raise InputError(f"{name} has {ragged.commonest()}; mend or remove them")
+    if not sum(map(len, pieces)):
+        raise InputError(f"{name} has no messages")
+    table, known = pa.concat_tables(pieces), nodes.cast(pa.string())
+    named = pa.concat_arrays([*table["source"].chunks, *table["destination"].chunks])
+    found = pc.index_in(named, known)
+    one, other = np.array(found.fill_null(-1)).reshape(2, -1)
+    stranger = named.filter(found.is_null())[0].as_py() if found.null_count else None
+    if found.null_count > len(table):
+        raise InputError(
+            f"most ids in {name} are not in the network: it has {stranger!r}, and the nodes are called "
+            f"{', '.join(map(repr, known[:3].to_pylist()))} and so on; spell them alike"
+        )
+    named = named if stranger else nodes.take(found)
+    created_s = np.array(table["created_s"])
+    messages = Messages(one, other, created_s, created_s + np.array(table["ttl_s"]))
+    return MessageTable(messages, named[: len(table)], named[len(table) :], stranger)

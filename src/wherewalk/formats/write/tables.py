@@ -1,0 +1,143 @@
+"""Writing a table, a piece at a time, as its path says: Parquet, CSV, gzipped CSV or a folder of Parquet."""
+
+import gzip
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.version import VERSION
+from wherewalk.formats.write.output import (
+    PARTS,
+    PathLike,
+    is_folder_path,
+    is_table_path,
+    whole_file,
+    whole_folder,
+)
+
+METADATA_KEY = b"wherewalk"
+SIDECAR = ".wherewalk.json"
+"""A CSV file has no room for metadata, so it goes in a file of the same name with this ending added."""
+
+FORMULA = r"[=@\t\r]|[+-].*[^0-9.]"
+"""How text begins that a spreadsheet would run. In CSV it gets an apostrophe, which our readers drop."""
+
+
+def check_table_path(path: PathLike | None) -> None:
+    """Refuse, before the work starts, a path that does not say how to write the table."""
+    if path is not None and not is_table_path(path):
+        raise InputError(
+            f"cannot tell how to write {path}; end it in .parquet, .csv, .csv.gz, or / for a folder"
+        )
+
+
+def with_metadata(table: pa.Table, metadata: dict[str, Any]) -> pa.Table:
+    """Attach what a reader should know: seed, parameters, privacy level. Our version is added."""
+    return table.replace_schema_metadata({METADATA_KEY: json.dumps({"version": VERSION} | metadata)})
+
+
+def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, Any]) -> int:
+    """Write one or more pieces of the same schema, holding only one at a time. Returns the number of rows."""
+    check_table_path(path)
+    rows, schema = 0, pa.schema([])
+
+    def counted() -> Iterator[pa.Table]:
+        nonlocal rows, schema
+        for piece in pieces:
+            rows, schema = rows + len(piece), piece.schema
+            yield with_metadata(piece, metadata)
+
+    if is_folder_path(path):
+        with whole_folder(path, ours=(PARTS,)) as folder:
+            for number, piece in enumerate(counted()):
+                write_parquet(folder / part_name(number), [piece])
+    elif str(path).lower().endswith(".parquet"):
+        with whole_file(path) as draft:
+            write_parquet(draft, counted())
+    else:
+        with whole_file(f"{path}{SIDECAR}") as sidecar, whole_file(path) as draft:
+            _write_csv(draft, counted(), zipped=str(path).lower().endswith(".gz"))
+            # The size tells a reader whether the metadata still belongs to the file beside it.
+            about = {"version": VERSION} | metadata | {"bytes": draft.stat().st_size}
+            about["arrow_schema"] = b64encode(schema.serialize()).decode()
+            if zones := [f.type.tz for f in schema if pa.types.is_timestamp(f.type)]:
+                about["time_zone"] = zones[0]
+            sidecar.write_text(json.dumps(about, indent=1), encoding="utf-8")
+    return rows
+
+
+def read_back(path: PathLike) -> pa.Table:
+    """The table that `write_table` has just written, with the types that it had."""
+    if is_folder_path(path) or str(path).lower().endswith(".parquet"):
+        return pq.read_table(path)
+    from pyarrow import csv
+
+    about = json.loads(Path(f"{path}{SIDECAR}").read_text(encoding="utf-8"))
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(about.pop("arrow_schema"))))
+    plain = {f.name: f.type.value_type if pa.types.is_dictionary(f.type) else f.type for f in schema}
+    table = csv.read_csv(
+        pa.input_stream(path, "gzip" if str(path).lower().endswith(".gz") else None),
+        parse_options=csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        convert_options=csv.ConvertOptions(
+            column_types=plain, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
+        ),
+    )
+    columns = [unescaped(column) if pa.types.is_string(column.type) else column for column in table.columns]
+    return with_metadata(pa.table(columns, table.column_names).cast(schema), about)
+
+
+def unescaped(text: pa.Array) -> pa.Array:
+    """Drop the apostrophe that keeps a spreadsheet from running text."""
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'('*(?:{FORMULA}))", r"\1")
+
+
+def part_name(number: int) -> str:
+    """The name of one file in a folder of parts."""
+    return f"part-{number:06d}.parquet"
+
+
+def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
+    """Write pieces straight to ``path``. Ids and times rise, so they are stored as differences."""
+    first = next(rest := iter(pieces))
+    rising = [f.name for f in first.schema if pa.types.is_int64(f.type) or pa.types.is_timestamp(f.type)]
+    with pq.ParquetWriter(
+        path,
+        first.schema,
+        use_dictionary=[name for name in first.column_names if name not in rising and name[-2:] != "_s"],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=rising,
+    ) as writer:
+        for piece in chain([first], rest):
+            writer.write_table(piece)
+
+
+def _write_csv(path: Path, pieces: Iterable[pa.Table], zipped: bool) -> None:
+    from pyarrow import csv
+
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else file as sink:
+        for number, piece in enumerate(pieces):
+            if number == 0:
+                sink.write(f"{','.join(piece.column_names)}\n".encode())
+            text = pa.table([_for_csv(column) for column in piece.columns], piece.column_names)
+            csv.write_csv(text, sink, csv.WriteOptions(include_header=False, batch_size=65_536))
+
+
+def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp("s", column.type.tz), safe=False)
+    if pa.types.is_dictionary(column.type):
+        chunks = [_for_csv(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array(chunks, column.type.value_type)
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return pc.replace_substring_regex(column.cast(pa.string()), f"^('*(?:{FORMULA}))", r"'\1")
+    return column

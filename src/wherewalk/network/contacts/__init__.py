@@ -1,0 +1,1 @@
+"""Finding contacts, between tracks or in shared cells."""

@@ -1,0 +1,1 @@
+"""Carrying messages over contacts."""

@@ -1,0 +1,128 @@
+"""Routing experiments: drawing messages, and carrying them over contacts or cells with a protocol."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Floats, Ints, starts_of
+from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.jit import callback
+from wherewalk.core.streams import Purpose
+from wherewalk.network.contacts.cells import Visits
+from wherewalk.network.protocols.base import Memory, Protocol
+from wherewalk.network.routing import loop
+
+MAX_COPIES = 10**11
+"""A bound on nodes times messages, which is the most copies that a run can make."""
+
+_BATCH_COPIES = 1 << 26
+_BATCH_BITS = 1 << 29
+_BATCH_MESSAGES = 1 << 13
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    """For each message: when it arrived, or NaN, and how many transfers it took, the delivery included."""
+
+    delivered_s: NDArray[np.float64]
+    copies: NDArray[np.int64]
+
+
+def random_messages(nodes: int, count: int, span_s: tuple[float, float], seed: int, run: int = 0) -> Messages:
+    """Messages between two different nodes, all pairs alike, at uniform times and in order of time."""
+    if nodes < 2:
+        raise InputError("there is only one node, and a message needs two")
+    lots = np.random.default_rng([seed, Purpose.MESSAGES, run]).random((count, 3))
+    lots = lots[np.argsort(lots[:, 0])]
+    source = (lots[:, 1] * nodes).astype(np.int32)
+    destination = (source + 1 + (lots[:, 2] * (nodes - 1)).astype(np.int32)) % nodes
+    created_s = span_s[0] + lots[:, 0] * (span_s[1] - span_s[0])
+    return Messages(source, destination, created_s, np.full(count, np.inf))
+
+
+def carry(
+    network: Contacts | Visits, messages: Messages, protocol: Protocol, executor: Executor
+) -> Deliveries:
+    """Route messages. They do not affect each other, so they go in batches that bound the memory."""
+    nodes, learns = len(network.nodes), protocol.learns
+    if nodes * len(messages) > MAX_COPIES:
+        raise InputError(
+            f"{nodes:,} nodes times {len(messages):,} messages is over {MAX_COPIES:.0e}; "
+            "lower --messages or --runs"
+        )
+    if learns and isinstance(network, Visits):  # it learns from each pair that meets
+        protocol.check(nodes, network.meetings())
+        network = network.contacts()
+    timeline = _timeline(network)
+    protocol.check(nodes, len(timeline.a))
+    offer, meet = _compiled(protocol.offer, _OFFER), _compiled(protocol.meet, _MEET)
+    found = Deliveries(np.full(len(messages), np.nan), np.zeros(len(messages), np.int64))
+
+    def job(rows: Ints) -> loop.State:
+        state = _state(timeline, messages[rows], protocol)
+        loop.run(timeline, state, offer, meet, learns)
+        return state
+
+    order = np.argsort(messages.created_s, kind="stable")
+    room = min(_BATCH_COPIES // nodes, _BATCH_BITS // len(timeline.first_seat), _BATCH_MESSAGES)
+    size = max(room, 64) * (8 if learns else 1)
+    batches = [order[first : first + size] for first in range(0, len(order), size)]
+    for rows, state in zip(batches, executor.map(job, batches, "Routing", here=True), strict=True):
+        found.delivered_s[rows], found.copies[rows] = state.delivered_s, state.copies
+    return found
+
+
+def _timeline(network: Contacts | Visits) -> loop.Timeline:
+    nodes, last_s = len(network.nodes), float(network.span_s[1])
+    end_s: Floats = network.end_s
+    if isinstance(network, Visits):
+        a, b, open_end = network.node, network.cell + np.int32(nodes), True
+        room = np.bincount(b, minlength=nodes)
+    else:
+        a, b, open_end = network.a, network.b, network.open_end
+        room = np.bincount(a, minlength=nodes) + np.bincount(b, minlength=nodes)
+        end_s = np.where(end_s < last_s, end_s, np.inf) if open_end else end_s
+    # The order in which a cell's members leave decides where the others sit, so it must not vary.
+    cells = isinstance(network, Visits)
+    by_end = np.argsort(end_s, kind="stable" if cells else None)
+    return loop.Timeline(
+        a, b, network.start_s, end_s, by_end, starts_of(room), nodes, cells, open_end, last_s
+    )
+
+
+def _state(timeline: loop.Timeline, messages: Messages, protocol: Protocol) -> loop.State:
+    nodes, groups, words = timeline.nodes, len(timeline.first_seat) - 1, (len(messages) + 63) // 64
+    return loop.State(
+        source=messages.source,
+        destination=messages.destination,
+        created_s=messages.created_s,
+        expires_s=messages.expires_s,
+        delivered_s=np.full(len(messages), np.nan),
+        copies=np.zeros(len(messages), np.int64),
+        live=np.zeros(words, np.int64),
+        has=np.zeros((groups, words), np.int64),
+        relays=np.zeros((groups, words), np.int64),
+        awaits=np.zeros((groups, words), np.int64),
+        everyone=np.zeros((groups - nodes, words), np.int64),
+        seats=np.empty(timeline.first_seat[-1], np.int32),
+        first_seat=timeline.first_seat,
+        seated=np.zeros(groups, np.int64),
+        group=np.full(nodes, -1) if timeline.cells else np.arange(nodes),
+        seat=np.empty(nodes, np.int64),
+        queue=np.empty(nodes, np.int64),
+        memory=protocol.memory(nodes, messages),
+    )
+
+
+_MEMORY = numba.typeof(Memory())
+_OFFER = numba.int64(_MEMORY, numba.int64, numba.int64, numba.int64, numba.int64, numba.float64)
+_MEET = numba.void(_MEMORY, numba.int64, numba.int64, numba.float64)
+
+
+_compiled = cache(callback)
+"""A rule as a C function. The loop calls it by address, so one compiled loop serves every protocol."""

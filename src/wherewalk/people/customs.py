@@ -1,0 +1,91 @@
+"""The local customs that say which place is home and which is work."""
+
+from dataclasses import dataclass
+from typing import Self, TypedDict
+
+import numpy as np
+
+from wherewalk.core.arrays import Bools, Ints
+from wherewalk.core.errors import InputError
+from wherewalk.core.units import DAY_S, HOUR_S, MILE_M, Quantity, metres
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+SLOTS = 48
+"""An hour of a working day is slot 0 to 23, and an hour of a day off is slot 24 to 47."""
+
+
+class CustomOptions(TypedDict, total=False):
+    """`Customs` as people type them."""
+
+    home_hours: str | None
+    work_hours: str | None
+    weekend: str | None
+    place_radius: Quantity | None
+
+
+@dataclass(frozen=True)
+class Customs:
+    """Hours are local, from the first up to the second. Days off count from Monday as 0."""
+
+    home_hours: tuple[int, int] = (19, 7)
+    work_hours: tuple[int, int] = (13, 17)
+    weekend: tuple[int, ...] = (5, 6)
+    place_radius_m: float = MILE_M
+
+    @classmethod
+    def parse(
+        cls,
+        home_hours: str | None = None,
+        work_hours: str | None = None,
+        weekend: str | None = None,
+        place_radius: Quantity | None = None,
+    ) -> Self:
+        """Read the options.
+
+        >>> Habits.parse(home_hours="22-6", weekend="Fri, Sat").weekend
+        (4, 5)
+        """
+        return cls(
+            cls.home_hours if home_hours is None else _hours(home_hours, "--home-hours"),
+            cls.work_hours if work_hours is None else _hours(work_hours, "--work-hours"),
+            cls.weekend if weekend is None else _days(weekend),
+            cls.place_radius_m if place_radius is None else metres(place_radius, "--place-radius"),
+        )
+
+    def is_off(self, days: Ints) -> Bools:
+        """Which day numbers are days off. Day 0 was a Thursday."""
+        return np.isin((days + 3) % 7, self.weekend)
+
+    def slots(self, local_s: Ints) -> Ints:
+        """The slot of each clock time."""
+        hours = np.arange(7 * 24)
+        week = (hours % 24 + 24 * self.is_off(hours // 24)).astype(np.uint8)
+        return week[local_s % (7 * DAY_S) // HOUR_S]
+
+    def home_slots(self) -> Bools:
+        """The slots that count towards home: the home hours, and all of a day off."""
+        return np.concatenate([_between(*self.home_hours), np.ones(24, np.bool_)])
+
+    def work_slots(self) -> Bools:
+        """The slots that count towards work."""
+        return np.concatenate([_between(*self.work_hours), np.zeros(24, np.bool_)])
+
+
+def _between(first: int, stop: int) -> Bools:
+    return (np.arange(24) - first) % 24 < (stop - first) % 24
+
+
+def _hours(text: str, option: str) -> tuple[int, int]:
+    hours = [hour.strip().removesuffix(":00") for hour in text.split("-")]
+    if len(hours) == 2 and all(hour.isdecimal() and int(hour) <= 24 for hour in hours):
+        first, stop = (int(hour) % 24 for hour in hours)
+        if first != stop:
+            return first, stop
+    raise InputError(f"{option} is {text!r}; give two different whole hours, such as 19-7")
+
+
+def _days(text: str) -> tuple[int, ...]:
+    names = {name.strip().lower()[:3] for name in text.split(",")}
+    if not names < set(WEEKDAYS):
+        raise InputError(f"--weekend is {text!r}; give the days off, such as sat,sun or fri")
+    return tuple(sorted(map(WEEKDAYS.index, names)))

@@ -1,0 +1,175 @@
+"""Pictures of a city model and of records made from it, and the page that ``info --report`` writes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, SymLogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from wherewalk.city.generate.generator import head_count
+from wherewalk.city.generate.surfaces import Surfaces
+from wherewalk.city.model import bins as scales
+from wherewalk.city.model.city import City
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import Clock
+from wherewalk.core.grid import Grid
+from wherewalk.core.units import DAY_S
+from wherewalk.formats.write.output import PathLike
+from wherewalk.report.figures.style import MUTED, RULE, colour, panels, styled
+from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
+from wherewalk.report.text import city as describe
+from wherewalk.report.text import release
+
+_BEYOND_FRAME = 0.01
+_DECADES = 3
+_MOST_RECORDS = 2_000_000
+
+Frame = tuple[slice, slice]
+
+
+@styled()
+def overview(city: City) -> Figure:
+    """Maps of homes and workplaces, commute lengths and the daily rhythm."""
+    figure, axes = panels(2, 2, height=3.5, height_ratios=[3, 2])
+    surfaces = Surfaces(city)
+    homes, jobs = surfaces.dense("homes"), surfaces.dense("jobs")
+    frame = _frame(city.grid, homes / homes.sum() + jobs / jobs.sum())
+    _draw_shares(axes[0], "Homes", city.grid, homes, frame)
+    if city.tables["commute"].dense()[0, 1:].any():
+        _draw_shares(axes[1], "Workplaces", city.grid, jobs, frame)
+        _draw_commutes(axes[2], city)
+    else:
+        for empty in axes[1:3]:
+            empty.text(0.5, 0.5, "Nobody has a workplace", ha="center", color=MUTED)
+            empty.set_axis_off()
+    _draw_rhythm(axes[3], city.tables["minutes"].dense().reshape(-1, 2, 24, 60).sum(axis=(0, 3)))
+    return figure
+
+
+@styled()
+def records_figure(table: pa.Table, city: City) -> Figure:
+    """Where and when some synthetic records are. Of many millions, an even sample is drawn."""
+    figure, axes = panels(1, 2, height=3.8)
+    if not len(table):
+        return figure
+    projection = city.area.projection
+    table = table.take(np.arange(0, len(table), len(table) // _MOST_RECORDS + 1))
+    east, north = (
+        np.asarray(table[name]) for name in (("x_m", "y_m") if projection.planar else ("lon", "lat"))
+    )
+    by_cell = (
+        np.bincount(city.grid.cells(*projection.to_metres(east, north)), minlength=city.grid.side**2) * 1.0
+    )
+    _draw_shares(axes[0], "Records", city.grid, by_cell, _frame(city.grid, by_cell))
+    time_s = np.asarray(table["time"]).astype("datetime64[s]").astype(np.int64)
+    local_s = Clock.of(city.tz, int(time_s.min()) // DAY_S, int(time_s.max()) // DAY_S).local(time_s)
+    _draw_rhythm(axes[1], np.bincount(city.customs.slots(local_s), minlength=48).reshape(2, 24) * 1.0)
+    return figure
+
+
+@styled()
+def scenario_figure(city: City) -> Figure:
+    """Where a model's scenario adds and takes away homes and workplaces."""
+    figure, axes = panels(1, 2, height=4)
+    before, after = head_count(replace(city, scenario=())).places, head_count(city).places
+    draw_changes(axes, ["Change in homes", "Change in workplaces"], city.grid, before, after)
+    return figure
+
+
+def write_report(path: PathLike, city: City) -> None:
+    """Write a page that shows what the model holds, and nothing else."""
+    blocks: list[Block] = [
+        Notice(f"This model is {city.privacy}.", warning=city.privacy.level == "personal"),
+        *release.statement(city),
+        Chart(
+            overview(city),
+            "The maps are on a logarithmic scale, and leave out the farthest few percent. Commutes are "
+            "straight lines. The rhythm says when records are made, in local time."
+            + (" All four show the city before its scenario." if city.scenario else ""),
+        ),
+    ]
+    if city.scenario:
+        caption = "Red cells gain under the scenario and blue ones lose, as a share of the baseline's total."
+        blocks.append(Chart(scenario_figure(city), caption))
+    blocks += [Heading("What the model holds"), *describe.sections(city)]
+    write_page(path, "A city model", blocks, f"Made from {city.notes.get('source', 'an unknown source')}")
+
+
+def draw_changes(axes: list[Axes], titles: list[str], grid: Grid, before: Floats, after: Floats) -> None:
+    """A difference map for each row of ``[map, cell]``, on one scale. Empty cells are grey."""
+    percent = 100 * (after - before) / np.maximum(before.sum(axis=1, keepdims=True), 1e-9)
+    most, used = np.abs(percent).max() or 1, (before + after).sum(axis=0)
+    frame = _frame(grid, used / (used.sum() or 1) + np.abs(percent).sum(axis=0) + 1e-30)
+    for own, title, by_cell in zip(axes, titles, np.where(used > 0, percent, np.nan), strict=True):
+        scale, ticks = SymLogNorm(most / 10, vmin=-most, vmax=most), most * np.array([-1, -0.1, 0, 0.1, 1])
+        bar = _draw_map(own, title, grid, by_cell, frame, norm=scale, cmap="RdBu_r")
+        bar.set_ticks(ticks, labels=[f"{tick:+.2g}%" if tick else "0" for tick in ticks])
+        bar.minorticks_off()
+        own.set_facecolor(RULE)
+
+
+def _frame(grid: Grid, by_cell: Floats) -> Frame:
+    """The rows and columns of a square that holds nearly all of a map."""
+    image = grid.image(by_cell)
+    ends = [
+        np.searchsorted(image.sum(axis).cumsum() / image.sum(), [_BEYOND_FRAME, 1 - _BEYOND_FRAME])
+        for axis in (1, 0)
+    ]
+    side = min(max(int(1.1 * (last - first)) + 5 for first, last in ends), grid.side)
+    row, column = (int(np.clip((sum(pair) + 1 - side) // 2, 0, grid.side - side)) for pair in ends)
+    return slice(row, row + side), slice(column, column + side)
+
+
+def _draw_map(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame, **look: Any) -> Any:
+    """Draw one value for each cell, on axes in km from the grid's origin. Returns the colour bar."""
+    rows, columns = frame
+    west, east, south, north = (
+        (edge - grid.side / 2) * grid.cell_m / 1000
+        for edge in (columns.start, columns.stop, rows.start, rows.stop)
+    )
+    picture = axes.imshow(
+        grid.image(by_cell)[frame],
+        origin="lower",
+        extent=(west, east, south, north),
+        interpolation="none",
+        **look,
+    )
+    axes.set(title=title, xlabel="km east", ylabel="km north")
+    axes.grid(False)
+    return axes.figure.colorbar(picture, ax=axes, shrink=0.8)
+
+
+def _draw_shares(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame) -> None:
+    percent = 100 * by_cell / by_cell.sum() / (grid.cell_m / 1000) ** 2
+    scale = LogNorm(percent.max() / 10**_DECADES, percent.max())
+    bar = _draw_map(axes, title, grid, percent, frame, norm=scale, cmap="magma_r")
+    bar.ax.yaxis.set_major_formatter("{x:g}%")
+    bar.set_label("share in each km²")
+
+
+def _draw_commutes(axes: Axes, city: City) -> None:
+    shares, edges_km = city.tables["commute"].dense()[0, 1:], scales.RING_EDGES * city.grid.cell_m / 1000
+    shares = shares / shares.sum()
+    stop = int(np.searchsorted(shares.cumsum(), 0.995)) + 1
+    axes.stairs((shares / np.diff(edges_km))[:stop], edges_km[: stop + 1], fill=True, alpha=0.8)
+    median_km = describe.facts(city)["commute_quartiles_m"][1] / 1000
+    axes.axvline(median_km, color=colour(1), label=f"median, {median_km:.3g} km")
+    axes.set(title="Commutes", xlabel="km from home to work", ylabel="share for each km", xlim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend()
+
+
+def _draw_rhythm(axes: Axes, by_hour: Floats) -> None:
+    for number, (label, counts) in enumerate(zip(("working days", "days off"), by_hour, strict=True)):
+        if counts.any():
+            axes.plot(np.arange(24) + 0.5, counts / counts.sum(), label=label, color=colour(number))
+    axes.set(
+        title="Daily rhythm", xlabel="hour", ylabel="share of a day's records", xlim=(0, 24), ylim=(0, None)
+    )
+    axes.set_xticks(range(0, 25, 6))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend()

@@ -1,0 +1,161 @@
+"""The figures of a comparison. None of them says where anything is."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from wherewalk.core.arrays import Floats
+from wherewalk.report.figures.style import INK, MUTED, RULE, colour, literal, panels, styled
+from wherewalk.report.text.compare import NOTHING, UNITS, Tables, labelled, unit_of
+from wherewalk.stats.distribution import Distribution
+from wherewalk.validate.findings import PERCENTS, Findings
+from wherewalk.validate.hourly import HOURS
+from wherewalk.validate.measures import DAILY_RANGE, INDIVIDUAL, Measure
+
+_PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
+_LEAST_SHOWN = {"length": 0.1, "duration": 0.01}
+"""Where a logarithmic axis starts, in the unit shown."""
+_TIME_TICKS = {1 / 60: "1 min", 1: "1 h", 24: "1 day", 168: "7 days"}
+
+
+@styled()
+def emd_chart(found: Findings, units: str) -> Figure:
+    """The EMD at each hour."""
+    figure, (axes,) = panels(height=3.1)
+    _draw_emd(axes, found, units)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
+    return figure
+
+
+@styled()
+def range_chart(found: Findings, units: str) -> Figure:
+    """Box plots of the daily range, as in the WHERE paper's Figure 11."""
+    figure, (axes,) = panels(height=1.2 + 0.4 * (len(found.synthetic) + 1))
+    _draw_boxes(axes, found, units)
+    return figure
+
+
+@styled()
+def distributions_chart(found: Findings, units: str) -> Figure:
+    """The cumulative distribution of each other measure."""
+    figure, axes = panels(2, 3, height=2.7, sharey=True)
+    figure.set_layout_engine("constrained", hspace=0.08, wspace=0.05)
+    _draw_distributions(figure, axes, found, units)
+    return figure
+
+
+@styled()
+def overview(found: Findings, units: str) -> Figure:
+    """All three in one."""
+    figure, axes = panels(2, 4, height=2.9, width=13)
+    _draw_emd(axes[0], found, units)
+    axes[0].legend(handles=axes[0].lines[-1:])
+    _draw_boxes(axes[1], found, units)
+    axes[1].set_yticks([])
+    _draw_distributions(figure, axes[2:], found, units)
+    return figure
+
+
+@styled()
+def people_chart(lengths_m: Mapping[str, Floats]) -> Figure:
+    """A histogram of each of some lengths that people have."""
+    figure, axes = panels(1, len(lengths_m))
+    for one, (title, values_m) in zip(axes, lengths_m.items(), strict=True):
+        one.hist(values_m / 1000, bins=40)
+        one.set(title=f"{title}, km")
+    axes[0].set_ylabel("People")
+    return figure
+
+
+def _label(name: str) -> str:
+    return literal(name if len(name) <= 32 else f"{name[:14]}…{name[-17:]}")
+
+
+def _series(found: Findings, units: str, measure: Measure) -> list[tuple[str, str, Distribution | None]]:
+    real = (Tables(found, units).real_name, INK, found.real.distributions[measure.key])
+    return [real] + [
+        (_label(one.name), colour(i), one.distributions[measure.key]) for i, one in enumerate(found.synthetic)
+    ]
+
+
+def _draw_emd(axes: Axes, found: Findings, units: str) -> None:
+    unit, size = UNITS[units]
+    floor, *lines = (
+        np.array(errors.emd_by_hour_m, float) / size
+        for errors in (found.floor, *(one.errors for one in found.synthetic))
+    )
+    for i, (one, line) in enumerate(zip(found.synthetic, lines, strict=True)):
+        axes.plot(HOURS, line, marker="o", markersize=3, color=colour(i), label=_label(one.name))
+    axes.plot(HOURS, floor, color=MUTED, linestyle="--", linewidth=1.2, label="Noise floor")
+    known = np.array([floor, *lines])
+    known = known[np.isfinite(known)]
+    bottom = 0.0
+    if len(known) and known.max() > 8 * known.min() > 0:
+        bottom = known.min() / 1.5
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
+    axes.fill_between(HOURS, bottom, floor, color=RULE, alpha=0.6, linewidth=0)
+    axes.set_ylim(bottom=bottom)
+    axes.set(title=f"Hourly EMD, {unit}", xlabel="Local hour", xlim=(-0.4, 23.4), xticks=range(0, 24, 3))
+
+
+def _draw_boxes(axes: Axes, found: Findings, units: str) -> None:
+    series, size = _series(found, units, DAILY_RANGE), unit_of(DAILY_RANGE, units)[1]
+    most = 1.0
+    for row, (_, ink, distribution) in enumerate(series):
+        if distribution:
+            low, first, median, third, high = distribution.percentiles(PERCENTS) / size
+            axes.plot(
+                [low, high], [row, row], color=ink, linewidth=1.1, marker="|", markersize=9, clip_on=False
+            )
+            axes.barh(row, third - first, 0.55, first, color="white", edgecolor=ink, zorder=3)
+            axes.barh(row, third - first, 0.55, first, color=ink, alpha=0.2, zorder=3)
+            axes.vlines(median, row - 0.275, row + 0.275, color=ink, linewidth=3, zorder=4, clip_on=False)
+            most = max(most, high)
+    axes.set_xscale("symlog", linthresh=_LEAST_SHOWN["length"], linscale=0.4)
+    axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
+    axes.set(title=labelled(DAILY_RANGE, units), xlim=(0, 1.3 * most), ylim=(len(series) - 0.5, -0.5))
+    axes.set_yticks(range(len(series)), [name for name, _, _ in series], color=INK)
+    axes.grid(False, axis="y")
+
+
+def _draw_distributions(figure: Figure, axes: Sequence[Axes], found: Findings, units: str) -> None:
+    for one, measure in zip(axes, (m for m in INDIVIDUAL if m != DAILY_RANGE), strict=True):
+        one.set(title=labelled(measure, units), ylim=(0, 1.02))
+        one.yaxis.set_major_formatter(PercentFormatter(1))
+        _draw_cumulative(one, _series(found, units, measure), measure, unit_of(measure, units)[1])
+    keys = [Line2D([], [], color=ink, label=name) for name, ink, _ in _series(found, units, DAILY_RANGE)]
+    columns = int(11 * figure.get_figwidth()) // (max(len(str(key.get_label())) for key in keys) + 7)
+    figure.legend(handles=keys, loc="outside upper left", ncols=columns)
+
+
+def _draw_cumulative(
+    axes: Axes, series: list[tuple[str, str, Distribution | None]], measure: Measure, size: float
+) -> None:
+    drawn = [(ink, distribution) for _, ink, distribution in series if distribution]
+    if not drawn:
+        axes.text(0.5, 0.5, NOTHING, ha="center", color=MUTED, transform=axes.transAxes)
+        return
+    # The axis stops short of the largest values, each of which is one person's.
+    most = max(float(distribution.percentiles(99)) for _, distribution in drawn) / size
+    if measure.kind == "count":
+        at = np.unique(np.linspace(0, most + 1, 300).round())
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    else:
+        least = _LEAST_SHOWN[measure.kind]
+        at = np.geomspace(least, max(1.5 * most, 100 * least), 300)
+        axes.set_xscale("log")
+        axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
+    if measure.kind == "duration":
+        axes.set_title(measure.title)
+        axes.set_xticks(list(_TIME_TICKS), list(_TIME_TICKS.values()))
+    for ink, distribution in drawn:
+        shares, width = distribution.share_up_to(at * size), 2.6 if ink == INK else 1.5
+        steps = "steps-post" if measure.kind == "count" else "default"
+        axes.plot(at, shares, color=ink, linewidth=width, drawstyle=steps)
+    axes.set_xlim(at[0], at[-1])

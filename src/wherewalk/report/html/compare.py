@@ -1,0 +1,148 @@
+"""The report of a comparison: the verdict first, then the evidence."""
+
+from io import BytesIO
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_hex
+from matplotlib.image import imsave
+
+from wherewalk.core.arrays import Floats
+from wherewalk.formats.write.output import PathLike
+from wherewalk.report.figures.compare import distributions_chart, emd_chart, range_chart
+from wherewalk.report.figures.effect import difference_maps
+from wherewalk.report.figures.style import colour
+from wherewalk.report.html.page import Block, Chart, Custom, Heading, Notice, data_url, write_page
+from wherewalk.report.text.compare import UNITS, Tables, labelled
+from wherewalk.report.text.effect import effect_sections
+from wherewalk.validate.findings import GRADES, Findings
+from wherewalk.validate.heat import HeatMaps
+from wherewalk.validate.measures import HOURLY_EMD, MEASURES
+from wherewalk.validate.profile import WHOLE_DAY
+
+_HEAT = LinearSegmentedColormap.from_list(
+    "heat", ["#f3f1ec", "#fbe3a3", "#f9b262", "#ec6a47", "#b92f57", "#641a6b", "#1b0c3a"]
+).with_extremes(bad="white")
+_DECADES = 3
+_FIRST_HOUR_SHOWN = 12
+
+
+def write_report(
+    path: PathLike, found: Findings, heat: HeatMaps | None, units: str, title: str | None
+) -> None:
+    """Write the page. It holds no id, coordinate or extent, and no map of real people but ``heat``."""
+    tables, read = Tables(found, units), found.real.reading
+    warnings = found.warnings
+    if found.min_people == 1:
+        warnings.insert(0, "Not for sharing: with --min-people 1 the maps can show where single people go.")
+    verdict: list[Block] = [Notice(tables.verdict()), _verdict_table(tables)]
+    no_maps = f"There are no maps: no area has {found.min_people} or more real people."
+    maps: list[Block] = [
+        Heading("Where people are"),
+        _slider(heat, tables) if heat else no_maps,
+        Chart(
+            emd_chart(found, units),
+            "The earth mover's distance (EMD) is how far a set's records would have to move, on average, to "
+            "make the real map of that hour. An hour without records has none.",
+        ),
+    ]
+    blocks: list[Block] = [
+        *([] if found.only_scenarios else verdict),
+        *(Notice(text, warning=True) for text in warnings),
+        *_scenarios(found, units),
+        *([] if found.only_scenarios else maps),
+        Heading("How far people go"),
+        Chart(
+            range_chart(found, units),
+            "The largest distance between two of a person's records on one day. A box spans the middle half "
+            "of the days, with a bar at the median; whiskers reach the 2nd and 98th percentiles.",
+        ),
+        tables.daily_ranges(),
+        Heading("How people move"),
+        Chart(
+            distributions_chart(found, units),
+            "Each curve shows the share of values up to a given size. The nearer it lies to the black one, "
+            "the more faithful the set.",
+        ),
+    ]
+    if found.messages:
+        blocks += [Heading("How messages spread"), found.messages.section()]
+    if found.holdout:
+        blocks += [Heading("Privacy: learned or memorised?"), tables.matches(), tables.fitted_errors()]
+    blocks += [
+        Heading("What was compared"),
+        tables.sets(),
+        f"Maps and places use cells of {found.cell_m:g} m, and each EMD is proved to within 0.1%. Hours are "
+        f"local ({read.zone or 'as written'}). The halves were drawn with seed {found.seed}.",
+    ]
+    subtitle = f"Scored against {read.name}: {read.people:,} people, {read.records:,} records"
+    question = (
+        "What does the scenario change?" if found.only_scenarios else "How close are the synthetic records?"
+    )
+    write_page(path, title or question, blocks, subtitle)
+
+
+def _scenarios(found: Findings, units: str) -> list[Block]:
+    blocks: list[Block] = [
+        section for effect in found.scenarios for section in effect_sections(effect, units)
+    ]
+    if blocks and found.real.privacy.level == "personal" and found.min_people > 1:
+        return [*blocks, "There is no difference map, as the model is not for sharing; see --min-people."]
+    caption = (
+        "The difference map: red cells gain records under the scenario and blue ones lose them, as a share "
+        "of all the baseline's records at those hours. Nobody goes to grey cells."
+    )
+    return [*blocks, Chart(difference_maps(found.scenarios), caption)] if blocks else []
+
+
+def _verdict_table(tables: Tables) -> Custom:
+    found = tables.found
+    rows = [
+        {
+            "title": labelled(m, tables.units),
+            "meaning": m.meaning,
+            "mean": tables.shown(found.means[m.key], m) + "*" * (m == HOURLY_EMD),
+            "floor": tables.shown(found.floor[m.key], m),
+            "cells": [
+                (tables.shown(one.errors[m.key], m), found.grade(one.errors, m)) for one in found.synthetic
+            ],
+        }
+        for m in MEASURES
+    ]
+    sets = [(one.name, colour(i)) for i, one in enumerate(found.synthetic)]
+    return Custom(
+        "verdict.html", {"sets": sets, "rows": rows, "grades": GRADES, "floor": tables.floor_meaning}
+    )
+
+
+def _slider(heat: HeatMaps, tables: Tables) -> Custom:
+    unit, size_m = UNITS[tables.units]
+    densest = float(np.nanmax(heat.shares[0]))
+    scale = LogNorm(densest / 10**_DECADES, densest, clip=True)
+
+    def picture(shares: Floats) -> str:
+        colours = _HEAT(np.ma.array(scale(np.nan_to_num(shares)), mask=np.isnan(shares)), bytes=True)
+        imsave(file := BytesIO(), colours[::-1], format="png")
+        return data_url(file.getvalue(), "image/png")
+
+    names = [
+        "Baseline" if tables.found.only_scenarios else "Real",
+        *(one.name for one in tables.found.synthetic),
+    ]
+    maps = [
+        {"name": name, "pictures": [picture(shares) for shares in by_hour]}
+        for name, by_hour in zip(names, heat.shares, strict=True)
+    ]
+    width = heat.shares.shape[-1] * heat.cell_m / size_m
+    decade = 10 ** np.floor(np.log10(width / 3))
+    bar = max(step * decade for step in (1, 2, 5) if step * decade <= width / 3)
+    values = {
+        "maps": maps,
+        "columns": 3 if len(maps) in (5, 6) else min(len(maps), 4),
+        "hour": _FIRST_HOUR_SHOWN,
+        "whole_day": WHOLE_DAY,
+        "bar": {"text": f"{bar:g} {unit}", "percent": round(100 * bar / width, 2)},
+        "colours": [to_hex(_HEAT(at)) for at in np.linspace(0, 1, 12)],
+        "ratio": f"{10**_DECADES:,}",
+        "min_people": tables.found.min_people,
+    }
+    return Custom("heat.html", values)

@@ -1,0 +1,68 @@
+"""The page of ``flights --report``."""
+
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.sections import Section
+from wherewalk.formats.write.output import PathLike
+from wherewalk.report.figures import flights as figures
+from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
+from wherewalk.stats.tails import Tail
+from wherewalk.walks.fit.fidelity import Fidelity
+from wherewalk.walks.measure.statistics import Slopes
+from wherewalk.walks.model.walk import Walk
+from wherewalk.walks.study import Study, sweep_section
+
+
+def write_report(
+    path: PathLike,
+    study: Study,
+    reading: Section,
+    privacy: Privacy,
+    sweep: dict[str, Slopes | None] | None,
+    model: Walk | None,
+    fidelity: Fidelity | None,
+) -> None:
+    """Write Figures 4 to 8 of Rhee et al. 2008 for these traces, and Figure 9 if a walk was fitted."""
+    blocks: list[Block] = []
+    if privacy.level == "personal":
+        blocks.append(Notice("This page draws one real trace. Share it only where you may share that.", True))
+    blocks += [
+        study.overview(),
+        Heading("From a trace to flights"),
+        Chart(
+            figures.three_models(study),
+            "One trace (grey), its flights (blue) and its pauses (rings), by each of the three models.",
+        ),
+        Heading("Flights, pauses and diffusion"),
+        f"{_finding('flights', study.flights.tail)} {_finding('pauses', study.pauses.tail)}",
+        Chart(
+            figures.flight_tails(study),
+            "A power law is a straight line on these axes, and truncation bends it down. "
+            "The three laws are fitted over the interval that they span.",
+        ),
+        Chart(
+            figures.pauses_and_spread(study),
+            "Displacement that grows with a slope above 1 is super-diffusion, and below 1 sub-diffusion.",
+        ),
+        *study.tail_sections(),
+        *([sweep_section(sweep)] if sweep else []),
+        Heading("Turns, speed and memory"),
+        Chart(
+            figures.customs(study),
+            "A Levy walk has uniform turns (the orange line on the left) and no autocorrelation.",
+        ),
+    ]
+    if model and fidelity:
+        caption = "The walk has no home to return to, so it keeps spreading where people do not."
+        blocks += [Heading("The fitted walk"), Chart(figures.summary(study, fidelity), caption)]
+        blocks += [*model.sections(), fidelity.section()]
+    subtitle = "After Rhee et al., On the Levy-walk Nature of Human Mobility, INFOCOM 2008"
+    write_page(path, "Flights and pauses", [*blocks, Heading("The input"), reading], subtitle)
+
+
+def _finding(what: str, tail: Tail | None) -> str:
+    if tail is None:
+        return f"There are too few long {what} to fit a law."
+    best = tail.best
+    text = f"The {best.law} suits the {what} best (Akaike weight {best.weight:.2f})"
+    rejected = best.p_value is not None and best.p_value < 0.01
+    return text + (", though they depart from it by more than chance." if rejected else ".")

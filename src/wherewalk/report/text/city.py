@@ -1,0 +1,118 @@
+"""What a city model holds, in figures and in words."""
+
+from typing import Any
+
+import numpy as np
+
+from wherewalk.city.model import bins as scales
+from wherewalk.city.model.city import City
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import day_text
+from wherewalk.core.sections import Section
+from wherewalk.core.units import show_duration, show_length
+from wherewalk.report.text import release
+from wherewalk.stats.quadtree import QuadMap
+
+_MAP_TITLES = {"homes": "Homes", "jobs": "Workplaces", "visits": "Records", "hourly": "Records by hour"}
+_MEASURES = {
+    "range": "daily range",
+    "jumps": "jumps",
+    "gyration": "gyration",
+    "places": "places a day",
+    "gaps": "time between records",
+}
+
+
+def facts(city: City) -> dict[str, Any]:
+    """The form for ``--json``. Counts are worked out from the stored entries, so they are approximate."""
+    commutes, days = city.tables["commute"].dense()[0], city.tables["day_records"].dense().sum(axis=0)
+    rings_m = scales.RING_EDGES * city.grid.cell_m
+    return {
+        "kind": "city",
+        "privacy": city.privacy.to_dict(),
+        "safe_to_share": city.privacy.level != "personal",
+        "people": round(float(city.maps["homes"].weights.sum())),
+        "origin": [city.area.projection.east, city.area.projection.north],
+        "planar": city.area.projection.planar,
+        "tz": city.tz,
+        "start": day_text(city.first_day),
+        "cell_m": city.grid.cell_m,
+        "towers": len(city.towers.ids) if city.towers else 0,
+        "call_classes": len(city.tables["classes"].weights),
+        "records_a_day": float(days @ scales.middles(scales.COUNT_EDGES) / days.sum()),
+        "share_with_work": float(1 - commutes[0] / commutes.sum()),
+        "commute_quartiles_m": _quantiles(rings_m, commutes[1:], [0.25, 0.5, 0.75]),
+        "resolution": {name: _resolution(city.maps[name]) for name in _MAP_TITLES if name in city.maps},
+        "scenario": list(map(str, city.scenario)),
+    } | city.notes
+
+
+def sections(city: City) -> list[Section]:
+    """The same for reading."""
+    about = facts(city)
+    (east, north), quartiles = about["origin"], about["commute_quartiles_m"]
+    rows = [
+        ("Privacy", str(city.privacy)),
+        ("Made from", f"{about.get('source', 'unknown')}, about {about['people']:,} people"),
+        (
+            "Centre",
+            f"x {east:,.0f} m, y {north:,.0f} m" if about["planar"] else f"lat {north:g}, lon {east:g}",
+        ),
+        ("Time zone", city.tz or "unknown (clock times as written)"),
+        ("Cell", show_length(city.grid.cell_m)),
+        ("Commutes", f"{about['share_with_work']:.0%} have a workplace"),
+        ("Records", f"{about['records_a_day']:.3g} a day; call-time classes: {about['call_classes']}"),
+    ]
+    if quartiles:
+        rows[-2] = ("Commutes", f"{rows[-2][1]}; quartiles {', '.join(map(show_length, quartiles))}")
+    if city.towers:
+        rows.append(("Towers", f"{about['towers']:,}, stored as public"))
+    if generic := about.get("generic"):
+        first, last = generic["working_day"]
+        rows.append(
+            (
+                "Behaviour",
+                f"generic, an assumption: at work {first}:00 to {last}:00, give or take "
+                f"{show_duration(generic['hours_spread_s'])}, on {generic['attendance']:.0%} of "
+                f"working days and {generic['weekend_attendance']:.0%} of days off",
+            )
+        )
+    if borrowed := about.get("borrowed"):
+        rows.append(("Borrowed", f"calls and {' and '.join(borrowed)}, from another model"))
+    if calibration := about.get("calibration"):
+        misses = ", ".join(f"{_MEASURES[name]} {miss:.0%}" for name, miss in calibration["misses"].items())
+        verdict = "converged" if calibration["converged"] else "NOT converged"
+        rows.append(("Routine", f"{verdict}; distance from the tables: {misses}"))
+    resolution = Section(
+        "Resolution kept",
+        [
+            (_MAP_TITLES[name], f"{kept['entries']:,}", *_shown(kept))
+            for name, kept in about["resolution"].items()
+        ],
+        header=("Map", "Entries", "In single cells", "Median side", "90% within"),
+        note="Shares are of each map's weight. Sparser areas are pooled into wider entries.",
+    )
+    changes = [(f"{step}.", text) for step, text in enumerate(about["scenario"], 1)]
+    scenario = [Section("Scenario", changes, note="The other figures are the baseline's.")] if changes else []
+    return [Section("City model", rows), *scenario, resolution, *release.budget(city)]
+
+
+def _shown(kept: dict[str, Any]) -> tuple[str, ...]:
+    if not kept["entries"]:
+        return ("-",) * 3
+    return f"{kept['share_in_cells']:.0%}", show_length(kept["median_m"]), show_length(kept["p90_m"])
+
+
+def _resolution(pooled: QuadMap) -> dict[str, Any]:
+    if not len(pooled.keys):
+        return {"entries": 0, "share_in_cells": None, "median_m": None, "p90_m": None}
+    sizes_m, weights = pooled.sizes_m, pooled.weights.astype(np.float64)
+    median_m, most_m = np.quantile(sizes_m, [0.5, 0.9], weights=weights, method="inverted_cdf").tolist()
+    share = float(np.average(sizes_m == pooled.grid.cell_m, weights=weights))
+    return {"entries": len(sizes_m), "share_in_cells": share, "median_m": median_m, "p90_m": most_m}
+
+
+def _quantiles(edges: Floats, weights: Floats, shares: list[float]) -> list[float] | None:
+    if not weights.any():
+        return None
+    return list(np.interp(shares, np.r_[0, weights.cumsum() / weights.sum()], edges).round().tolist())

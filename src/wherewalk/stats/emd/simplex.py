@@ -1,0 +1,157 @@
+"""The network simplex method for moving mass between points, able to start from any plan and to resume.
+
+Sources and sinks are numbered together, sources first. A plan is a tree: each node hangs from one of the
+other kind, with mass flowing from the source to the sink. Masses are integers, so a plan stays exact. The
+tree is strongly feasible, which rules out cycling (Ahuja, Magnanti and Orlin, Network Flows, chapter 11).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wherewalk.core.arrays import Floats, Ints, grouped
+from wherewalk.core.jit import kernel
+
+
+class Tree(NamedTuple):
+    """A plan. Its last node is a root without mass, from which the unconnected pieces hang.
+
+    Nodes are unsigned, which spares every step along the tree a test for a negative index.
+    """
+
+    parent: Ints
+    flow: Ints
+    """The mass on the arc between a node and its parent."""
+    size: Ints
+    """The number of nodes in each subtree."""
+    after: Ints
+    before: Ints
+    """Each node's neighbours in a ring, in which every subtree is a run that begins with its top."""
+    height: Floats
+    """The dual prices: along each arc of the tree, a source is as far above its sink as they are apart."""
+
+
+def tree_of(source: Ints, sink: Ints, mass: Ints, x: Floats, y: Floats, sources: int) -> Tree:
+    """The tree of a plan whose arcs all carry mass, form no cycle, and reach every node."""
+    nodes = len(x)
+    order, starts = grouped(np.concatenate((source, sink)), nodes)
+    tree = Tree(
+        np.full(nodes + 1, nodes + 1, np.uint32),
+        np.zeros(nodes + 1, np.int64),
+        np.ones(nodes + 1, np.uint32),
+        np.empty(nodes + 1, np.uint32),
+        np.empty(nodes + 1, np.uint32),
+        np.zeros(nodes + 1),
+    )
+    _grow(tree, starts, np.concatenate((sink, source))[order], mass[order % len(mass)], x, y, sources)
+    return tree
+
+
+@kernel
+def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Floats, sources: int) -> None:
+    parent, flow, size, after, before, height = tree
+    root = last = len(x)
+    stack = np.empty(root, np.int32)
+    for top in range(sources):
+        if parent[top] <= root:
+            continue
+        parent[top], stack[0], waiting = root, top, 1
+        while waiting:
+            waiting -= 1
+            node = stack[waiting]
+            after[last], before[node], last = node, last, node
+            for arc in range(starts[node], starts[node + 1]):
+                child = other[arc]
+                if parent[child] > root:
+                    length = math.sqrt((x[node] - x[child]) ** 2 + (y[node] - y[child]) ** 2)
+                    height[child] = height[node] + (length if child < sources else -length)
+                    parent[child], flow[child], stack[waiting] = node, mass[arc], child
+                    waiting += 1
+    after[last], before[root] = root, last
+    while last != root:
+        size[parent[last]] += size[last]
+        last = before[last]
+
+
+@kernel
+def improve(
+    tree: Tree, source: Ints, sink: Ints, length: Floats, sources: int, slack: float, most: int
+) -> int:
+    """Bring in the given arcs until none saves more than ``slack`` a unit. Returns the pivots made."""
+    height, arcs = tree.height, len(length)
+    run, place = np.empty(len(height), np.uint32), np.empty(len(height), np.uint32)
+    block = int(math.sqrt(arcs) / 4) + 8
+    pivots = arc = fruitless = 0
+    while fruitless < arcs and pivots < most:
+        best, saving, stop = -1, slack, min(arc + block, arcs)
+        for k in range(arc, stop):
+            at = np.uint64(k)
+            saves = height[source[at]] - height[sink[at]] - length[at]
+            if saves > saving:
+                best, saving = k, saves
+        fruitless += stop - arc
+        arc = stop if stop < arcs else 0
+        if best >= 0:
+            _pivot(tree, source[best], sink[best], saving, sources, run, place)
+            pivots, fruitless = pivots + 1, 0
+    return pivots
+
+
+@kernel
+def _pivot(tree: Tree, source: int, sink: int, saving: float, sources: int, run: Ints, place: Ints) -> None:
+    """Send all that can go round the cycle which a new arc closes, and drop the arc that this empties."""
+    parent, flow, size, after, before, height = tree
+    a, b, cut_a, cut_b, room_a, room_b = source, sink, source, sink, 1 << 62, 1 << 62
+    while a != b:
+        if size[a] < size[b]:
+            if a < sources and flow[a] < room_a:
+                cut_a, room_a = a, flow[a]
+            a = parent[a]
+        else:
+            if b >= sources and flow[b] <= room_b:
+                cut_b, room_b = b, flow[b]
+            b = parent[b]
+    apex, amount = a, min(room_a, room_b)
+    cut, inner, outer, rise = (
+        (cut_a, source, sink, -saving) if room_a < room_b else (cut_b, sink, source, saving)
+    )
+
+    # The subtree below the cut leaves the ring, and its prices move together.
+    count, node = size[cut], cut
+    for i in range(count):
+        run[i], place[node] = node, i
+        height[node] += rise
+        node = after[node]
+    after[before[cut]], before[node] = node, before[cut]
+
+    inner_kind = inner < sources
+    node = outer
+    while node != apex:
+        flow[node] += amount if (node < sources) == inner_kind else -amount
+        size[node] += count
+        node = parent[node]
+    node = parent[cut]
+    while node != apex:
+        flow[node] -= amount if (node < sources) == inner_kind else -amount
+        size[node] -= count
+        node = parent[node]
+
+    # It comes back below the outer end of the new arc, turned over so that the inner end is its top.
+    last, rest = outer, after[outer]
+    node, above, carried, low, high = (
+        inner,
+        outer,
+        amount,
+        place[inner] + size[inner],
+        place[inner] + size[inner],
+    )
+    while above != cut:
+        first, stop = place[node], place[node] + size[node]
+        after[last], before[node], last = node, last, run[low - 1]
+        if high < stop:
+            after[last], before[run[high]], last = run[high], last, run[stop - 1]
+        onward, sent = parent[node], flow[node] - (amount if (node < sources) == inner_kind else -amount)
+        parent[node], flow[node], size[node] = above, carried, count - (high - low)
+        node, above, carried, low, high = onward, node, sent, first, stop
+    after[last], before[rest] = rest, last

@@ -1,0 +1,1 @@
+"""Stays and trips, and the tracks that follow them."""

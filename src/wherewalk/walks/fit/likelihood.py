@@ -1,0 +1,67 @@
+"""Fitting a walk to exact waypoints, where no sampling hides anything, by maximum likelihood."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from wherewalk.core.arrays import Floats
+from wherewalk.walks.measure.steps import Steps
+from wherewalk.walks.model.laws import SMALLEST, Stable, Uniform
+from wherewalk.walks.model.stable import LEAST_EXPONENT
+from wherewalk.walks.model.walk import Walk
+from wherewalk.walks.stepper import share_inside
+
+_BINS = 400
+
+
+def fit_stable(
+    values: Floats, seen: Callable[[Floats], Floats] = np.ones_like, short: bool = False
+) -> Stable:
+    """The likeliest truncated stable law for positive values. ``seen`` gives the chance that one is observed.
+
+    With ``short``, a share of short draws is added if the Bayesian information criterion favours it.
+    """
+    most = max(float(values.max()), SMALLEST)
+    median = max(float(np.median(values)), SMALLEST)
+    edges = np.append(0, np.geomspace(median / 1000, most, _BINS))
+    counts, chances = np.histogram(values, edges)[0], np.maximum(seen((edges[1:] + edges[:-1]) / 2), 1e-12)
+
+    def law_at(point: Floats) -> Stable:
+        exponent, log_scale, share, log_short = [*point.tolist(), 0.0, 0.0][:4]
+        extra = {"short_share": share, "short_scale": math.exp(log_short)} if share else {}
+        return Stable(exponent=exponent, scale=math.exp(log_scale), most=most, **extra)
+
+    def loss(point: Floats) -> float:
+        shares = np.maximum(np.diff(law_at(point).cdf(edges)) * chances, 1e-300)
+        return float(-(counts * np.log(shares / shares.sum())).sum())
+
+    def best(start: list[float]) -> tuple[float, Stable]:
+        scales = (math.log(max(median / 1e4, 2 * SMALLEST)), math.log(2 * most))
+        bounds = [(LEAST_EXPONENT, 2), scales, (0, 0.99), scales][: len(start)]
+        first = np.clip(start, *np.transpose(bounds))
+        simplex = np.vstack([first, first + 0.3 * np.eye(len(first))])
+        options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 0.05}
+        found = minimize(loss, first, method="Nelder-Mead", bounds=bounds, options=options)
+        return 2 * found.fun + len(start) * math.log(len(values)), law_at(found.x)
+
+    fits = [best([1.0, math.log(median)])]
+    if short:
+        fits.append(best([0.8 * fits[0][1].exponent, math.log(median), 0.4, math.log(median)]))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def likeliest(frame: Walk, steps: Steps, durations_s: Floats) -> Walk:
+    """Fit a walk's laws, allowing for flights that left its area and pauses that outlasted a trace."""
+    flights = fit_stable(
+        steps.flights_m, lambda m: share_inside(m, frame.width_m, frame.height_m), short=True
+    )
+    if not len(steps.pauses_s):
+        return replace(frame, flights_m=flights, pauses_s=Uniform(least=0.0, most=0.0))
+
+    def room_s(pauses_s: Floats) -> Floats:
+        return np.array([np.maximum(durations_s - pause_s, 0).sum() for pause_s in pauses_s])
+
+    return replace(frame, flights_m=flights, pauses_s=fit_stable(steps.pauses_s, room_s))

@@ -1,0 +1,1 @@
+"""From traces to flights, pauses and their statistics."""

@@ -1,0 +1,1 @@
+"""A walk as a value: its laws, its presets and its file."""

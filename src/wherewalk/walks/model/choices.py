@@ -1,0 +1,131 @@
+"""From what a user asks for to a walk: a model or preset, with single parts changed by options."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypedDict, Unpack
+
+from wherewalk.core.errors import InputError, one_of
+from wherewalk.core.units import Quantity, metres, metres_per_second, seconds
+from wherewalk.formats.write.output import PathLike
+from wherewalk.walks.model.laws import SpeedRange, Stable, Uniform, check_amount, check_exponent
+from wherewalk.walks.model.presets import PRESETS
+from wherewalk.walks.model.walk import KINDS, Walk, load
+
+Range = Quantity | Sequence[Quantity]
+"""One amount, or two: a pair, or text such as ``"0.5-1.5m/s"``."""
+
+_Unit = Callable[[Quantity, str], float]
+
+
+class WalkOptions(TypedDict, total=False):
+    """Which walk to start from, and what to change in it."""
+
+    preset: str | None
+    kind: str | None
+    area: Range | None
+    alpha: float | None
+    beta: float | None
+    flight_scale: Quantity | None
+    pause_scale: Quantity | None
+    max_flight: Quantity | None
+    max_pause: Quantity | None
+    speed: Range | None
+    pause: Range | None
+
+
+def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOptions]) -> Walk:
+    """The walk that these options of `wherewalk.walk` describe. Options that would do nothing are refused.
+
+    >>> chosen_walk(kind="waypoint", area="2x1km", speed="3.6-7.2km/h").timing
+    SpeedRange(least_m_s=1.0, most_m_s=2.0)
+    """
+    if unknown := set(options) - set(WalkOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    preset, kind, alpha = options.get("preset"), options.get("kind"), options.get("alpha")
+    if model is not None and preset is not None:
+        raise InputError("give a model or --preset, not both")
+    usual = Walk()
+    if preset is not None:
+        walk = PRESETS[one_of(preset.lower(), "--preset", PRESETS)]
+    else:
+        walk = usual if model is None else model if isinstance(model, Walk) else load(model)
+
+    for_flights = {
+        "--alpha": alpha,
+        "--flight-scale": options.get("flight_scale"),
+        "--max-flight": options.get("max_flight"),
+    }
+    if kind is not None:
+        one_of(kind, "--kind", KINDS)
+    if (kind or walk.kind) == "waypoint":
+        _refuse(for_flights, "--kind waypoint, whose flights go to uniform points")
+        walk = replace(walk, flights_m=None)
+    else:
+        flights = _changed(walk.flights_m or usual.flights_m, for_flights, metres)
+        if kind == "brownian":
+            _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
+            flights = Stable(exponent=2.0, scale=flights.scale, most=flights.most)
+        walk = replace(walk, flights_m=flights)
+
+    max_pause = options.get("max_pause")
+    for_pauses = {
+        "--beta": options.get("beta"),
+        "--pause-scale": options.get("pause_scale"),
+        "--max-pause": max_pause,
+    }
+    if (pause := options.get("pause")) is not None:
+        _refuse(for_pauses, "--pause, which makes pauses uniform")
+        least, most = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
+        walk = replace(walk, pauses_s=Uniform(least=least, most=most))
+    elif max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
+        walk = replace(walk, pauses_s=Uniform(least=0.0, most=0.0))
+    elif any(value is not None for value in for_pauses.values()):
+        law = walk.pauses_s if isinstance(walk.pauses_s, Stable) else usual.pauses_s
+        walk = replace(walk, pauses_s=_changed(law, for_pauses, seconds))
+
+    if (speed := options.get("speed")) is not None:
+        least, most = _range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
+        walk = replace(walk, timing=SpeedRange(least_m_s=least, most_m_s=most))
+    if (area := options.get("area")) is not None:
+        width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
+        walk = replace(walk, width_m=width_m, height_m=height_m)
+    return walk
+
+
+def _refuse(options: dict[str, Quantity | None], reason: str) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"{option} does not go with {reason}; leave one out")
+
+
+def _changed(law: object, options: dict[str, Quantity | None], unit: _Unit) -> Stable:
+    assert isinstance(law, Stable)
+    changes = {}
+    for name, (option, value) in zip(("exponent", "scale", "most"), options.items(), strict=True):
+        if value is not None:
+            changes[name] = float(value) if name == "exponent" else unit(value, option)
+            (check_exponent if name == "exponent" else check_amount)(changes[name], option)
+    return replace(law, **changes)
+
+
+def _pair(value: Range, option: str, between: str, unit: _Unit, example: str) -> tuple[float, float]:
+    """Two amounts, or one that stands for both. A unit after the second counts for a bare first."""
+    if isinstance(value, str):
+        parts: list[Quantity] = [*re.split(between, value)]
+        bare = re.fullmatch(r"\s*[\d.]+\s*", str(parts[0]))
+        if len(parts) == 2 and bare and (named := re.search(r"[a-zA-Z/]+\s*$", value)):
+            parts[0] = f"{parts[0]}{named[0]}"
+    else:
+        parts = [*value] if isinstance(value, Sequence) else [value]
+    if len(parts) not in (1, 2) or "" in parts:
+        raise InputError(f"{option} is {value!r}; write it like {example}")
+    return unit(parts[0], option), unit(parts[-1], option)
+
+
+def _range(value: Range, option: str, unit: _Unit, example: str) -> tuple[float, float]:
+    least, most = _pair(value, option, r"(?<![eE])-|,|\.\.", unit, example)
+    if least > most:
+        raise InputError(f"{option} is {value!r}; give the lower end first, like {example}")
+    return least, most

@@ -1,0 +1,115 @@
+import os
+import tempfile
+from contextlib import contextmanager
+from itertools import count, islice
+from threading import Event
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.progress import BAR
+from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records.read import read_records
+
+
+def test_outcomes_come_in_order_even_if_the_first_ends_last():
+    second_done = Event()
+
+    def job(number):
+        assert second_done.wait(60) if number == 0 else second_done.set() is None
+        return number * number
+
+    with Executor(threads=2) as executor:
+        assert list(executor.map(job, range(6))) == [0, 1, 4, 9, 16, 25]
+
+
+def test_only_a_few_items_are_taken_ahead():
+    items = count()
+    with Executor(threads=2) as executor:
+        assert list(islice(executor.map(abs, items), 5)) == [0, 1, 2, 3, 4]
+    assert next(items) <= 8
+
+
+@pytest.mark.parametrize("fault", [InputError, KeyboardInterrupt])
+def test_a_fault_stops_the_work_and_removes_the_private_folder(tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    begun = []
+
+    def job(number):
+        begun.append(number)
+        (folder / str(number)).write_text("personal")
+        if number == 3:
+            raise fault
+
+    executor = Executor(threads=2)
+    folder = executor.scratch()
+    assert folder.parent == tmp_path
+    assert os.name != "posix" or folder.stat().st_mode & 0o077 == 0
+    with pytest.raises(fault), executor:
+        list(executor.map(job, range(1000)))
+    assert max(begun) < 7
+    assert not list(tmp_path.iterdir())
+
+
+def test_labelled_work_moves_a_bar():
+    seen = []
+
+    @contextmanager
+    def bar(label, total):
+        seen.append((label, total))
+        yield seen.append
+
+    token = BAR.set(bar)
+    with Executor() as executor:
+        list(executor.map(abs, [1, 2], "Counting"))
+    BAR.reset(token)
+    assert seen == [("Counting", 2), 1, 1]
+
+
+def test_cores_are_counted_where_there_is_no_affinity_and_fit_the_budget(monkeypatch):
+    monkeypatch.delattr(os, "sched_getaffinity", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    assert (Executor().threads, Executor(memory="500MB").threads, Executor(9, "500MB").threads) == (16, 4, 9)
+
+
+@pytest.mark.parametrize(("option", "value"), [("threads", 0), ("memory", "100MB"), ("memory", "lots")])
+def test_bad_limits(option, value):
+    with pytest.raises(InputError, match=f"--{option}"):
+        Executor(**{option: value})
+
+
+def test_a_cluster_of_two_workers_gives_the_same_parts(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(shelves, "_SHELF_ROWS", 1000)
+    rng = np.random.default_rng(4)
+    source = pa.table(
+        {
+            "user": rng.integers(0, 200, 6000),
+            "time": rng.integers(0, 10**6, 6000) + 1_710_000_000,
+            "lat": rng.normal(40.7, 0.05, 6000),
+            "lon": rng.normal(-74, 0.05, 6000),
+        }
+    )
+
+    def parts(executor):
+        return [vars(load()) for load in read_records(source, {}, executor).parts]
+
+    with Executor() as executor:
+        expected = parts(executor)
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Executor(scheduler=cluster.scheduler_address) as executor,
+    ):
+        assert os.getpid() not in set(executor.map(lambda item: os.getpid(), range(8)))
+        np.testing.assert_equal(parts(executor), expected)
+        executor.memory_bytes = 0  # the workers now read the shelves from disk
+        np.testing.assert_equal(parts(executor), expected)

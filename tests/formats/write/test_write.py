@@ -1,0 +1,171 @@
+"""What is written comes back, and a fault loses nothing."""
+
+import csv
+import errno
+import os
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from record_samples import CLEAN, ROWS, outcome, read, save, table
+
+from wherewalk.core.errors import InputError
+from wherewalk.formats.write.output import check_outputs, whole_file
+from wherewalk.formats.write.tables import read_back, write_table
+
+NAMES = ["out.parquet", "out.csv", "out.csv.gz", "out/"]
+PIECES = [table(ROWS[i : i + 10]) for i in (0, 10, 20)]
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("name", [*NAMES, "OUT.CSV.GZ"])
+def test_a_table_comes_back_with_its_types_and_gaps(tmp_path, name):
+    piece = pa.table(
+        {
+            "user": ["NA", None, "", 'a,"b"\nc'],
+            "time": pa.array(
+                [1_730_000_000_000, 1_729_990_800_000, 0, None], pa.timestamp("ms", "Europe/Paris")
+            ),
+            "place": pa.array(["home", "=work", "home", None]).dictionary_encode(),
+            "delay_s": [0.1, None, -1e-7, 1e22],
+        }
+    )
+    path = f"{tmp_path}/new/{name}"
+    assert write_table(path, [piece, piece], {"seed": 7}) == 8
+    back = read_back(path)
+    assert (back.schema, back.to_pylist()) == (piece.schema, piece.to_pylist() * 2)
+    assert b'"seed": 7' in back.schema.metadata[b"wherewalk"]
+
+
+@given(st.lists(st.text("=+-@'1.a(\"", min_size=1, max_size=5), min_size=1, unique=True))
+def test_no_id_in_a_csv_is_a_formula_and_each_is_read_back(tmp_path_factory, ids):
+    path, rows = tmp_path_factory.getbasetemp() / "ids.csv", [(user, *ROWS[1][1:]) for user in ids]
+    write_table(path, [table(rows)], {})
+    for cell, *_ in csv.reader(path.read_text().splitlines()):
+        assert cell[0] not in "=@"
+        assert cell[0] not in "+-" or not cell[1:].strip("1.")
+    assert read_back(path)["user"].to_pylist() == ids
+    assert outcome(path) == (sorted(rows), {})
+
+
+def test_metadata_left_beside_another_csv_is_ignored(tmp_path):
+    write_table(path := tmp_path / "a.csv", PIECES, {"privacy": {"level": "public"}})
+    assert read(path).privacy.level == "public"
+    path.write_bytes(path.read_bytes().replace(b"a1", b"a real person"))
+    assert read(path).privacy.level == "personal"
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")], ids=["ctrl-c", "full disk"]
+)
+def test_a_fault_midway_leaves_the_old_output_and_nothing_else(tmp_path, name, fault):
+    def pieces():
+        yield from PIECES[:2]
+        raise fault
+
+    write_table(path := f"{tmp_path}/{name}", PIECES, {})
+    before = contents(tmp_path)
+    with pytest.raises(type(fault)):
+        write_table(path, pieces(), {})
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_full_disk_that_shows_only_at_the_end_names_the_output(tmp_path, monkeypatch, name):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space") as failure:
+        write_table(path := f"{tmp_path}/{name}", PIECES, {})
+    assert failure.value.filename == path
+    assert not contents(tmp_path)
+
+
+KILLED = """
+import sys, pyarrow.parquet
+from wherewalk.formats.write.tables import write_table
+
+def pieces():
+    yield pyarrow.parquet.ParquetFile(sys.argv[2]).read()
+    print("midway", flush=True)
+    sys.stdin.read()
+
+write_table(sys.argv[1], pieces(), {})
+"""
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out/"])
+def test_after_a_kill_the_old_output_is_whole_and_the_draft_is_refused(tmp_path, name):
+    write_table(piece := tmp_path / "piece.parquet", PIECES[:1], {})
+    write_table(path := f"{tmp_path}/results/{name}", PIECES, {})
+    command = [sys.executable, "-c", KILLED, path, piece]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        assert writer.stdout.readline().strip() == b"midway"
+        writer.kill()
+        writer.wait()
+    assert outcome(path) == outcome(tmp_path / "results") == (CLEAN, {})
+    (draft,) = tmp_path.glob("results/*.unfinished")
+    for source in (draft, *draft.glob("*.parquet")):
+        with pytest.raises(InputError, match="did not finish"):
+            read(source)
+
+
+@pytest.mark.parametrize("lost", [["part-000002.parquet"], ["part-000001.parquet", "_parts"]])
+def test_a_folder_that_lost_a_part_is_refused(tmp_path, lost):
+    write_table(f"{tmp_path}/out/", PIECES, {})
+    for name in lost:
+        (tmp_path / "out" / name).unlink()
+    with pytest.raises(InputError, match="holds 2 parts, not 3"):
+        read(tmp_path)
+
+
+def test_a_folder_is_replaced_whole_unless_it_holds_other_files(tmp_path):
+    write_table(path := f"{tmp_path}/out/", PIECES, {})
+    write_table(path, PIECES[:1], {})
+    assert outcome(path) == (sorted(ROWS[:10]), {})
+    notes = save(tmp_path / "out", "mine", "notes.md")
+    with pytest.raises(InputError, match=r"notes\.md, which would be lost"):
+        write_table(path, PIECES, {})
+    assert notes.exists()
+
+
+@pytest.mark.parametrize(
+    ("outputs", "inputs", "message"),
+    [
+        (["in/../in/a.csv"], ["in/a.csv"], "would replace the input"),
+        (["link.csv"], [None, PIECES[0], ["in/a.csv"]], "would replace the input"),
+        (["in/a.csv"], ["in/*.csv"], "would replace the input"),
+        (["in/"], ["in/a.csv"], "would replace the input"),
+        (["in/b.parquet"], ["in"], "part of the input folder"),
+        (["b.csv", None, "./b.csv"], [], "two outputs"),
+        (["link.csv/b.csv"], [], "is a file, not a folder"),
+    ],
+)
+def test_an_output_on_top_of_an_input_is_refused(tmp_path, monkeypatch, outputs, inputs, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link.csv").hardlink_to(save(tmp_path, "x", "in/a.csv"))
+    check_outputs(["b.parquet", "in/report.html"], inputs)
+    with pytest.raises(InputError, match=message):
+        check_outputs(outputs, inputs)
+
+
+def test_a_path_must_say_how_to_write(tmp_path):
+    with pytest.raises(InputError, match=r"end it in \.parquet"):
+        write_table(tmp_path / "out.xlsx", PIECES, {})
+    with pytest.raises(InputError, match="name a file"), whole_file(tmp_path):
+        pass
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
+def test_a_private_output_stays_private(tmp_path):
+    (path := save(tmp_path, "old", "out.parquet")).chmod(0o600)
+    write_table(path, PIECES, {})
+    assert path.stat().st_mode & 0o777 == 0o600
