@@ -24,7 +24,7 @@ def test_the_command_writes_what_the_function_holds(cli, tmp_path, name):
     held = wherewalk.walk(nodes=3, duration=7200, area=(2000, 1000), seed=5)
     tracks, _ = read_tracks(path)
     assert (tracks.x_m == held.tracks.x_m).all()
-    assert (tracks.scene.area_m, tracks.scene.privacy.level) == ((0, 0, 2000, 1000), "public")
+    assert (tracks.frame.area_m, tracks.frame.privacy.level) == ((0, 0, 2000, 1000), "public")
     assert (printed["rows"], printed["flights"], printed["seed"]) == (len(held.table), held.flights, 5)
 
 

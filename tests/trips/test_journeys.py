@@ -121,8 +121,8 @@ def test_degrees_and_a_clock_change_travel_with_the_tracks(tmp_path, cli):
     )
     tracks, _ = read_tracks(tmp_path / "t.csv")
     assert (tracks.nodes.to_pylist(), tracks.t_s[2], about["duration_s"]) == (["007"], 9000, 23 * 3600)
-    assert (tracks.scene.zone, tracks.scene.privacy.level) == ("America/New_York", "personal")
-    assert tracks.scene.projection.from_metres(tracks.x_m, tracks.y_m)[1][-1] == pytest.approx(
+    assert (tracks.frame.tz, tracks.frame.privacy.level) == ("America/New_York", "personal")
+    assert tracks.frame.projection.from_metres(tracks.x_m, tracks.y_m)[1][-1] == pytest.approx(
         40.75, abs=1e-6
     )
     trip = pa.parquet.read_table(tmp_path / "s.parquet").to_pylist()[1]

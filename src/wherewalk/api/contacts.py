@@ -63,7 +63,7 @@ class ContactsResult(TableResult):
             "span_s": list(contacts.span_s),
             "inter_contact": self.inter_contact.to_dict() | {"slope": self.slope},
             "durations": self.durations.to_dict(),
-            "privacy": contacts.scene.privacy.to_dict(),
+            "privacy": contacts.frame.privacy.to_dict(),
         } | self.account.to_dict()
 
     def sections(self) -> list[Section]:
@@ -72,7 +72,7 @@ class ContactsResult(TableResult):
             ("Nodes", f"{nodes:,} for {show_duration(contacts.span_s[1] - contacts.span_s[0])}"),
             ("In contact", self.account.rule),
             ("Contacts", f"{len(contacts.a):,}, among {self.pairs:,} of {nodes * (nodes - 1) // 2:,} pairs"),
-            *self.account.closing_rows(contacts.scene.privacy),
+            *self.account.closing_rows(contacts.frame.privacy),
         ]
         spreads = {"Inter-contact times": self.inter_contact, "Durations": self.durations}
         figures = [
@@ -132,5 +132,5 @@ def contacts(
         from wherewalk.report.figures.network import CONTACTS_CAPTION, write_report
 
         title = f"Contacts in {opened.name}"
-        write_report(report, title, result.plot(), CONTACTS_CAPTION, result.sections(), found.scene.privacy)
+        write_report(report, title, result.plot(), CONTACTS_CAPTION, result.sections(), found.frame.privacy)
     return result

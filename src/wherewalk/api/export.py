@@ -131,13 +131,13 @@ class _Job:
         with whole_file(numbering) as ids, whole_file(sidecar) as about, whole_file(self.output) as draft:
             ns2.write_ns2(draft, tracks)
             write_numbering(ids, tracks.nodes)
-            about.write_text(described(self._describe(tracks.scene, len(tracks.nodes))), encoding="utf-8")
+            about.write_text(described(self._describe(tracks.frame, len(tracks.nodes))), encoding="utf-8")
         return []
 
     def write_bonnmotion(self) -> list[str]:
         tracks = self._shifted(self.source.tracks, from_corner=True)
         with export_folder(
-            self.output, self._describe(self.source.tracks.scene, len(tracks.nodes))
+            self.output, self._describe(self.source.tracks.frame, len(tracks.nodes))
         ) as folder:
             bonnmotion.write_bonnmotion(folder, tracks)
             write_numbering(folder / "nodes.csv", tracks.nodes)
@@ -155,7 +155,7 @@ class _Job:
         if traffic:
             listed, source.settings["seed"] = traffic.over(contacts), traffic.seed
             messages = replace(listed.messages, created_s=listed.messages.created_s + later_s)
-            if listed.stranger is not None or messages.created_s.min() < 0:
+            if listed.unknown_node is not None or messages.created_s.min() < 0:
                 raise InputError(
                     "The ONE cannot create a message before the run, or for a node that it lacks"
                 )
@@ -166,7 +166,7 @@ class _Job:
             end_s=contacts.end_s + later_s,
             span_s=(first_s, last_s),
         )
-        with export_folder(self.output, self._describe(contacts.scene, len(contacts.nodes))) as folder:
+        with export_folder(self.output, self._describe(contacts.frame, len(contacts.nodes))) as folder:
             one.write_events(folder, final, contacts, messages)
             write_numbering(folder / "nodes.csv", contacts.nodes)
             self.notes["Contacts"] = f"{len(contacts.a):,}, {source.rule}"
@@ -182,31 +182,31 @@ class _Job:
         with whole_file(self.output) as draft:
             if self.source.kind == "tracks":
                 tracks = self.source.tracks
-                projection = self._on_globe(tracks.scene.projection, origin)
+                projection = self._on_globe(tracks.frame.projection, origin)
                 geojson.write_tracks(
-                    draft, tracks, projection, self._describe(tracks.scene, len(tracks.nodes))
+                    draft, tracks, projection, self._describe(tracks.frame, len(tracks.nodes))
                 )
             else:
-                seen = self.source.sightings
+                seen = self.source.observations
                 projection = self._on_globe(seen.projection, origin)
                 seen = seen.in_own_metres()
-                geojson.write_records(draft, seen, projection, self._describe(seen.scene, len(seen.nodes)))
+                geojson.write_records(draft, seen, projection, self._describe(seen.frame, len(seen.nodes)))
         return ["origin"] * ("origin" in self.source.settings)
 
     def write_calls(self, origin: str | Sequence[float] | None) -> list[str]:
         seen, write = (
-            self.source.sightings,
+            self.source.observations,
             cdr.write_bandicoot if self.to == "bandicoot" else cdr.write_flowkit,
         )
         projection = self._on_globe(seen.projection, origin)
         self.notes["Placeholders"] = f"every record is an outgoing call of 60 s to {cdr.PARTNER!r}"
-        with export_folder(self.output, self._describe(seen.scene, len(seen.nodes))) as folder:
+        with export_folder(self.output, self._describe(seen.frame, len(seen.nodes))) as folder:
             write(folder, self.source.records, seen.in_own_metres(), projection)
         return ["origin"] * ("origin" in self.source.settings)
 
-    def _describe(self, scene: ReferenceFrame, nodes: int) -> dict[str, Any]:
-        self.about |= {"format": self.to, "nodes": nodes, "shift": self.shift} | scene.to_dict()
-        self.about |= self.source.settings | {"privacy_note": str(scene.privacy)}
+    def _describe(self, frame: ReferenceFrame, nodes: int) -> dict[str, Any]:
+        self.about |= {"format": self.to, "nodes": nodes, "shift": self.shift} | frame.to_dict()
+        self.about |= self.source.settings | {"privacy_note": str(frame.privacy)}
         return self.about
 
     def _time_shift(self, first_s: float) -> float:

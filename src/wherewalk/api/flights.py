@@ -249,7 +249,7 @@ def _fitted(
 
     if waypoints:
         frame = frame_of(observed.samples, waypoints)
-        if len(areas := {one.scene.area_m for one in tracks}) == 1 and (area := areas.pop()):
+        if len(areas := {one.frame.area_m for one in tracks}) == 1 and (area := areas.pop()):
             frame = replace(frame, width_m=area[2] - area[0], height_m=area[3] - area[1])
         model, fidelity = checked(likeliest(frame, waypoints, observed.samples.durations_s))
         if study.exact or fidelity.miss <= 1:

@@ -21,7 +21,7 @@ from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.tables.values import LeftOut
 from wherewalk.formats.traces.contacts import read_contacts
 from wherewalk.formats.traces.tracks import Kind, kind_of, read_tracks
-from wherewalk.network.contacts.cells import Cell, Visits
+from wherewalk.network.contacts.cells import Cell, Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 
 DEFAULT_RANGE = "250m"
@@ -104,7 +104,7 @@ class NetworkSource:
         return records
 
     @cached_property
-    def sightings(self) -> Observations:
+    def observations(self) -> Observations:
         """All the records at once."""
         return Observations.of(self.records)
 
@@ -115,7 +115,7 @@ class NetworkSource:
             from wherewalk.trips.journeys import TOWN_SPEED, journeys
 
             speed_m_s = metres_per_second(TOWN_SPEED, "--max-speed")
-            tracks, legs = journeys(self.sightings, self.records.clock, speed_m_s)
+            tracks, legs = journeys(self.observations, self.records.clock, speed_m_s)
             self._facts |= legs.to_dict()
             self._sections.append(Section("Made into tracks", legs.rows(speed_m_s)))
             return tracks
@@ -148,7 +148,7 @@ class NetworkSource:
         self.settings["hold"] = hold = bool(self._left.pop("hold", hold))
         return contacts_within(self.tracks.held() if hold else self.tracks, self.range_m, self.work)
 
-    def network(self) -> Contacts | Visits:
+    def network(self) -> Contacts | Occupancy:
         """Who could reach whom and when. From records that is who was in which cell, with no pair listed."""
         if self.kind == "contacts":
             return self._trace()
@@ -159,12 +159,12 @@ class NetworkSource:
         self.settings |= {"cell_deg" if cell.degrees else "cell_m": cell.size, "max_age_s": max_age_s}
         self.rule = f"last seen in the same {cell} cell"
         self.rule += f", under {show_duration(max_age_s)} ago" if max_age_s else ""
-        return Visits.of(self.sightings, cell, max_age_s or np.inf)
+        return Occupancy.of(self.observations, cell, max_age_s or np.inf)
 
     def contacts(self) -> Contacts:
         """The network, pair by pair."""
         network = self.network()
-        return network.contacts() if isinstance(network, Visits) else network
+        return network.contacts() if isinstance(network, Occupancy) else network
 
     def _trace(self) -> Contacts:
         slot_s = seconds(self._left["slot"], "--slot") if "slot" in self._left else None

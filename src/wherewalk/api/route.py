@@ -35,7 +35,7 @@ class RouteResult(TableResult):
     outcome: Outcome
     """Of all runs together."""
     runs: list[Outcome]
-    hopeless: dict[str, int]
+    undeliverable: dict[str, int]
     """Messages that could not have arrived, by reason. They count as undelivered."""
     privacy: Privacy
     account: Account
@@ -86,7 +86,7 @@ class RouteResult(TableResult):
                 "copies_per_message": copies and asdict(copies),
                 "delay_quantiles_s": {str(q): d and asdict(d) for q, d in zip(SHARES, delays, strict=True)},
             },
-            "hopeless": self.hopeless,
+            "hopeless": self.undeliverable,
             "seed": self.account.settings["seed"],
             "privacy": self.privacy.to_dict(),
         } | self.account.to_dict()
@@ -102,7 +102,7 @@ class RouteResult(TableResult):
                 f"{len(self.runs[0].delays_s):,} {drawn}" + f", in each of {runs:,} runs" * (runs > 1),
             ),
             *([("Time to live", show_duration(settings["ttl_s"]))] if settings["ttl_s"] is not None else []),
-            *(("Undeliverable", f"{count:,} {reason}") for reason, count in self.hopeless.items()),
+            *(("Undeliverable", f"{count:,} {reason}") for reason, count in self.undeliverable.items()),
             *self.account.closing_rows(self.privacy),
         ]
 
@@ -169,18 +169,18 @@ def route(
         delivered_s, made = np.full(len(sent), np.nan), np.zeros(len(sent), np.int64)
         found = carry(network, sent[np.flatnonzero(known)], rule, opened.work)
         delivered_s[known], made[known] = found.delivered_s, found.copies
-    hopeless: dict[str, int] = {}
+    undeliverable: dict[str, int] = {}
     for reason, bad in (
-        (f"name a node that is not in the network, such as {listed.stranger!r}", ~known),
+        (f"name a node that is not in the network, such as {listed.unknown_node!r}", ~known),
         (
             f"are created after the run ends, at {network.span_s[1]:.10g} s",
             sent.created_s > network.span_s[1],
         ),
     ):
-        hopeless |= {reason: int(bad.sum())} if bad.any() else {}
+        undeliverable |= {reason: int(bad.sum())} if bad.any() else {}
     account = opened.account(*unused, *["during"] * (during is not None and traffic.count is None))
     account.settings.update({"protocol": rule.name} | asdict(rule) | traffic.settings())
-    metadata = network.scene.to_dict() | account.settings
+    metadata = network.frame.to_dict() | account.settings
     by_run = [column.reshape(runs, -1) for column in (sent.created_s, delivered_s, made)]
     table = pa.table(
         {
@@ -199,8 +199,8 @@ def route(
         nodes=len(network.nodes),
         outcome=Outcome.of(sent.created_s, delivered_s, made),
         runs=[Outcome.of(*columns) for columns in zip(*by_run, strict=True)],
-        hopeless=hopeless,
-        privacy=network.scene.privacy,
+        undeliverable=undeliverable,
+        privacy=network.frame.privacy,
         account=account,
     )
     if output is not None:

@@ -35,7 +35,7 @@ class TracksResult(TableResult):
     @cached_property
     def stays(self) -> pa.Table:
         """The diary: each person's stays and trips, with no gap."""
-        return with_metadata(diary(self.journeys), self.journeys.scene.to_dict() | self.account.settings)
+        return with_metadata(diary(self.journeys), self.journeys.frame.to_dict() | self.account.settings)
 
     def plot(self) -> "Figure":
         """A map of some of the tracks, and the share of people who are on the move at each time."""
@@ -51,7 +51,7 @@ class TracksResult(TableResult):
             "nodes": len(tracks.nodes),
         }
         about |= {"rows": len(tracks.t_s), "duration_s": tracks.span_s[1]}
-        return about | self.legs.to_dict() | tracks.scene.to_dict() | self.account.to_dict()
+        return about | self.legs.to_dict() | tracks.frame.to_dict() | self.account.to_dict()
 
     def sections(self) -> list[Section]:
         tracks, settings = self.tracks, self.account.settings
@@ -63,7 +63,7 @@ class TracksResult(TableResult):
         if settings["wander_m"]:
             rows.append(("Wander", f"within {show_length(settings['wander_m'])}, seed {settings['seed']}"))
         rows += [("Diary", self.stays_output)] if self.stays_output else []
-        rows += self.account.closing_rows(tracks.scene.privacy)
+        rows += self.account.closing_rows(tracks.frame.privacy)
         return [*self.account.sections, Section(f"Wrote {self.output}" if self.output else "Tracks", rows)]
 
 
@@ -91,7 +91,7 @@ def tracks(
     pause_s, seed = seconds(wander_pause, "--wander-pause"), seed_or_new(seed)
     source = NetworkSource(records, cast(SourceOptions, options), "records")
     with source.work:
-        seen, clock = source.sightings, source.records.clock
+        seen, clock = source.observations, source.records.clock
     plain, legs = journeys(seen, clock, speed_m_s)
     made = plain
     account = source.account()
@@ -100,7 +100,7 @@ def tracks(
         anchored, _ = journeys(seen, clock, speed_m_s, every_record=True)
         made = wandering(anchored, seen.keys, wander_m, pause_s, speed_m_s, seed)
         account.settings.update(wander_pause_s=pause_s, seed=seed)
-    metadata = made.scene.to_dict() | account.settings
+    metadata = made.frame.to_dict() | account.settings
     result = TracksResult(
         held=with_metadata(made.to_arrow(), metadata),
         output=None if output is None else str(output),

@@ -12,7 +12,7 @@ from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source, files_and_frames
 from wherewalk.formats.traces.messages import MessageTable, read_messages
-from wherewalk.network.contacts.cells import Visits
+from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.routing.experiment import random_messages
 
 MAX_RUNS = 10_000
@@ -55,7 +55,7 @@ class Traffic:
         """What to save with the output."""
         return {name: getattr(self, name) for name in ("runs", "seed", "ttl_s", "during_s")}
 
-    def over(self, network: Contacts | Visits) -> MessageTable:
+    def over(self, network: Contacts | Occupancy) -> MessageTable:
         """The messages of all runs, one run after another."""
         nodes, (first_s, last_s) = network.nodes, network.span_s
         if self.count is None or self.seed is None:

@@ -28,7 +28,7 @@ class Contacts:
     end_s: NDArray[np.float64]
     span_s: tuple[float, float]
     """When the run began and ended."""
-    scene: ReferenceFrame
+    frame: ReferenceFrame
     open_end: bool = False
     """True for contacts from records: at ``end_s`` itself, one of the two is already elsewhere."""
 
@@ -42,7 +42,7 @@ class Contacts:
         alone = np.ones(len(self.nodes), np.bool_)
         alone[self.a] = alone[self.b] = False
         about = {"span_s": list(self.span_s), "open_end": self.open_end}
-        return self.scene.to_dict() | about | {"alone": self.nodes.filter(alone).to_pylist()}
+        return self.frame.to_dict() | about | {"alone": self.nodes.filter(alone).to_pylist()}
 
     def gaps_s(self) -> Floats:
         """The inter-contact times, from each end to that pair's next start.

@@ -32,7 +32,7 @@ class Observations:
     y_m: Floats
     tower: NDArray[np.int32] | None
     projection: Projection
-    scene: ReferenceFrame
+    frame: ReferenceFrame
 
     @classmethod
     def of(cls, records: Records, parts: list[Partition] | None = None) -> Self:
@@ -63,10 +63,10 @@ class Observations:
             y_m=joined("y_m")[rows].astype(np.float32, copy=False),
             tower=None if parts[0].tower is None else joined("tower")[rows].astype(np.int32, copy=False),
             projection=projection,
-            scene=ReferenceFrame(
+            frame=ReferenceFrame(
                 projection=projection,
                 start_utc_s=start_utc_s,
-                zone=records.clock.tz,
+                tz=records.clock.tz,
                 privacy=records.privacy,
             ),
         )
@@ -76,7 +76,7 @@ class Observations:
         if not self.projection.planar:
             return self
         (x_m, y_m), plain = self.projection.from_metres(self.x_m, self.y_m), Projection(0.0, 0.0, planar=True)
-        return replace(self, x_m=x_m, y_m=y_m, projection=plain, scene=replace(self.scene, projection=plain))
+        return replace(self, x_m=x_m, y_m=y_m, projection=plain, frame=replace(self.frame, projection=plain))
 
     def node(self) -> NDArray[np.int32]:
         """The person of each row."""
@@ -84,7 +84,7 @@ class Observations:
 
     def utc_s(self) -> NDArray[np.int64]:
         """The instant of each row."""
-        return self.t_s.astype(np.int64) + (self.scene.start_utc_s or 0)
+        return self.t_s.astype(np.int64) + (self.frame.start_utc_s or 0)
 
 
 def rows_of(starts: Ints, people: Ints) -> NDArray[np.int64]:

@@ -28,12 +28,12 @@ class ReferenceFrame:
     """What turns ``x_m`` and ``y_m`` into the coordinates of the source, if there was one."""
     start_utc_s: int | None = None
     """The instant at which ``t_s`` is 0."""
-    zone: str | None = None
+    tz: str | None = None
     privacy: Privacy = PERSONAL
 
     def to_dict(self) -> dict[str, Any]:
         """The form kept in a table's metadata."""
-        return asdict(self)
+        return {"zone" if key == "tz" else key: value for key, value in asdict(self).items()}
 
     @classmethod
     def from_dict(cls, metadata: dict[str, Any]) -> "ReferenceFrame":
@@ -43,7 +43,7 @@ class ReferenceFrame:
             area_m=tuple(area) if area else None,
             projection=Projection(**projection) if projection else None,
             start_utc_s=metadata.get("start_utc_s"),
-            zone=metadata.get("zone"),
+            tz=metadata.get("zone"),
             privacy=Privacy(**privacy) if privacy else PERSONAL,
         )
 
@@ -60,7 +60,7 @@ class Tracks:
     t_s: NDArray[np.float64]
     x_m: NDArray[np.float64]
     y_m: NDArray[np.float64]
-    scene: ReferenceFrame
+    frame: ReferenceFrame
 
     def to_arrow(self) -> pa.Table:
         """The tracks table: ``node, t_s, x_m, y_m``."""
@@ -74,8 +74,8 @@ class Tracks:
 
     @property
     def box_m(self) -> tuple[float, float, float, float]:
-        """West, south, east and north of all the waypoints and the scene's area."""
-        west, south, east, north = self.scene.area_m or (np.inf, np.inf, -np.inf, -np.inf)
+        """West, south, east and north of all the waypoints and the frame's area."""
+        west, south, east, north = self.frame.area_m or (np.inf, np.inf, -np.inf, -np.inf)
         low = float(self.x_m.min(initial=west)), float(self.y_m.min(initial=south))
         return *low, float(self.x_m.max(initial=east)), float(self.y_m.max(initial=north))
 

@@ -53,7 +53,7 @@ def journeys(
 
     A stay is two waypoints, or with ``every_record`` has one at each of its records too.
     """
-    seen, start_s = seen.in_own_metres(), seen.scene.start_utc_s or 0
+    seen, start_s = seen.in_own_metres(), seen.frame.start_utc_s or 0
     x_m, y_m, t_s = seen.x_m.astype(np.float64).round(2), seen.y_m.astype(np.float64).round(2), seen.t_s
     length_m = np.hypot(np.diff(x_m), np.diff(y_m))
     length_m[seen.starts[1:-1] - 1] = 0
@@ -76,18 +76,18 @@ def journeys(
     wanted[:, 2] &= ~(wanted[:, 1] & (leave_s == t_s))
     counts = wanted.sum(axis=1)
     starts = starts_of(counts)[seen.starts]
-    tracks = Tracks(seen.nodes, starts, times_s[wanted], x_m.repeat(counts), y_m.repeat(counts), seen.scene)
+    tracks = Tracks(seen.nodes, starts, times_s[wanted], x_m.repeat(counts), y_m.repeat(counts), seen.frame)
     return _with_area(tracks), legs
 
 
 def diary(tracks: Tracks) -> pa.Table:
     """The stays and trips of `journeys`, one row each. A person's rows follow each other with no gap."""
-    scene, rows = tracks.scene, np.delete(np.arange(len(tracks.t_s)), tracks.starts[1:] - 1)
-    projection = scene.projection or Projection(0.0, 0.0, planar=True)
+    frame, rows = tracks.frame, np.delete(np.arange(len(tracks.t_s)), tracks.starts[1:] - 1)
+    projection = frame.projection or Projection(0.0, 0.0, planar=True)
     x_m, y_m, t_s = tracks.x_m, tracks.y_m, tracks.t_s
     distance_m = np.hypot(x_m[rows + 1] - x_m[rows], y_m[rows + 1] - y_m[rows])
-    milliseconds = ((t_s + (scene.start_utc_s or 0)) * 1000).round().astype(np.int64)
-    instants = pa.array(milliseconds, pa.timestamp("ms", scene.zone))
+    milliseconds = ((t_s + (frame.start_utc_s or 0)) * 1000).round().astype(np.int64)
+    instants = pa.array(milliseconds, pa.timestamp("ms", frame.tz))
     return pa.table(
         {
             "user": tracks.nodes.take(np.repeat(np.arange(len(tracks.nodes)), np.diff(tracks.starts) - 1)),
@@ -129,11 +129,11 @@ def wandering(
     given = (gait, max_speed_m_s, seed, keys, tracks.starts, tracks.t_s, tracks.x_m, tracks.y_m)
     out = np.empty((3, _wander(*given, np.empty((3, 0)))[-1]))  # count first, then draw the same again
     starts = _wander(*given, out)
-    return _with_area(Tracks(tracks.nodes, starts, out[0], out[1], out[2], tracks.scene))
+    return _with_area(Tracks(tracks.nodes, starts, out[0], out[1], out[2], tracks.frame))
 
 
 def _with_area(tracks: Tracks) -> Tracks:
-    return replace(tracks, scene=replace(tracks.scene, area_m=tracks.box_m))
+    return replace(tracks, frame=replace(tracks.frame, area_m=tracks.box_m))
 
 
 @kernel

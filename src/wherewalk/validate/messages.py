@@ -26,7 +26,7 @@ from wherewalk.core.records import Partition, Records
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.core.units import DAY_S, HOUR_S, show_duration
-from wherewalk.network.contacts.cells import Cell, Visits
+from wherewalk.network.contacts.cells import Cell, Occupancy
 from wherewalk.network.protocols.epidemic import Epidemic
 from wherewalk.network.routing.experiment import carry, random_messages
 from wherewalk.network.statistics import Outcome, share_above
@@ -229,14 +229,14 @@ class _Sample:
         end_day = np.searchsorted(days, day[seen.starts[1:] - 1], "right")
         return cls(seen_by_rank, number[seen.starts[:-1]][ranked], end_day[ranked])
 
-    def visits(self, first_day: Ints, end_day: Ints, working: Bools, cell: Cell) -> Visits:
+    def visits(self, first_day: Ints, end_day: Ints, working: Bools, cell: Cell) -> Occupancy:
         """Where each person is while they take part, by their records in the ``working`` hours."""
         seen, person = self.seen, self.seen.node()
         kept = (seen.t_s >= first_day[person] * DAY_S) & (seen.t_s < end_day[person] * DAY_S)
         kept &= working[seen.t_s.astype(np.int64) // HOUR_S]
         starts = starts_of(np.bincount(person[kept], minlength=len(first_day)))
         seen = replace(seen, starts=starts, t_s=seen.t_s[kept], x_m=seen.x_m[kept], y_m=seen.y_m[kept])
-        return Visits.of(seen, cell, gone_s=end_day * float(DAY_S))
+        return Occupancy.of(seen, cell, gone_s=end_day * float(DAY_S))
 
 
 def _messages(first_day: Ints, end_day: Ints, count: int, seed: int) -> Messages:

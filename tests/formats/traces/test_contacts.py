@@ -48,7 +48,7 @@ def test_tracks_in_any_order_with_bad_rows_counted(file):
 def test_tracks_keep_their_scene_in_every_kind_of_file(name, tmp_path):
     made = wherewalk.walk(None, f"{tmp_path}/{name}", nodes=12, duration="10min", seed=1)
     tracks, _ = read_tracks(tmp_path / name)
-    assert (tracks.scene, tracks.x_m.tolist()) == (made.tracks.scene, made.tracks.x_m.tolist())
+    assert (tracks.frame, tracks.x_m.tolist()) == (made.tracks.frame, made.tracks.x_m.tolist())
 
 
 def test_frames_are_read_like_tables():
@@ -138,7 +138,7 @@ def test_messages_keep_their_order_and_strangers_count_as_undelivered(file):
     messages = file("source,destination,created_s\n1,0,7\n0,9,0\n0,1,0\n0,1,99\n", "m.csv")
     result = wherewalk.route(contacts_table([(0, 1, 5, 9)]), messages=messages)
     assert result.table["delivered_s"].to_pylist() == [7, None, 5, None]
-    assert list(result.hopeless.values()) == [1, 1]
+    assert list(result.undeliverable.values()) == [1, 1]
 
 
 @pytest.mark.parametrize(

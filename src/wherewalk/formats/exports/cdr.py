@@ -93,7 +93,7 @@ def file_names(ids: list[str]) -> list[str]:
 
 def write_flowkit(folder: Path, records: Records, seen: Observations, projection: Projection) -> None:
     """``calls_YYYYMMDD.csv`` for each local day, in order of time, and ``cells.csv``."""
-    if seen.scene.zone is None:
+    if seen.frame.tz is None:
         raise InputError("FlowKit needs times with a zone, and these records have none; give --tz")
     antennas, utc_s, days = Antennas.of(records, seen, projection), seen.utc_s(), records.reading.days
     point = lines("SRID=4326;POINT(", antennas.lon, " ", antennas.lat, ")")
@@ -106,7 +106,7 @@ def write_flowkit(folder: Path, records: Records, seen: Observations, projection
     users, node, instants = (
         csv_cells(seen.nodes),
         seen.node(),
-        pa.array(utc_s, pa.timestamp("s", seen.scene.zone)),
+        pa.array(utc_s, pa.timestamp("s", seen.frame.tz)),
     )
 
     def calls(rows: Ints) -> pa.Array:

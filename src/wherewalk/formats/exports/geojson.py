@@ -50,10 +50,10 @@ def write_records(path: Path, seen: Observations, projection: Projection, about:
     """Each feature has its ``user`` and its ``time``, in ISO 8601."""
     lon, lat = degrees(projection, seen.x_m, seen.y_m)
     users = pa.array(list(map(json.dumps, seen.nodes.cast(pa.string()).to_pylist())))
-    node, instants = seen.node(), pa.array(seen.utc_s(), pa.timestamp("s", seen.scene.zone))
+    node, instants = seen.node(), pa.array(seen.utc_s(), pa.timestamp("s", seen.frame.tz))
 
     def features(rows: slice) -> pa.Array:
-        time = pc.strftime(instants[rows], "%Y-%m-%dT%H:%M:%S" + "%Ez" * bool(seen.scene.zone))
+        time = pc.strftime(instants[rows], "%Y-%m-%dT%H:%M:%S" + "%Ez" * bool(seen.frame.tz))
         return lines(
             pc.if_else(np.arange(rows.start, rows.stop) > 0, ",\n", ""),
             *('{"type":"Feature","properties":{"user":', users.take(node[rows]), ',"time":"', time, '"},'),

@@ -37,7 +37,7 @@ from wherewalk.formats.tables.sources import (
 )
 from wherewalk.formats.tables.times import UNREADABLE, TimeReader, time_columns
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
-from wherewalk.formats.traces.tracks import as_seconds, kind_of, read_tracks, scene_of
+from wherewalk.formats.traces.tracks import as_seconds, frame_of, kind_of, read_tracks
 
 MAX_FIXES = 200_000_000
 
@@ -79,7 +79,7 @@ class TraceReader:
         for parts in runs.values():
             self._limits.refuse(f"{name_of(parts)}, which holds tracks")
             tracks, left_out = read_tracks(parts)
-            self._label(tracks.scene.privacy)
+            self._label(tracks.frame.privacy)
             self.tally.left_out.add(left_out)
             self.tally.points += len(tracks.t_s)
             yield tracks
@@ -142,7 +142,7 @@ class TraceReader:
         if sum(sheet.rows for sheet in sheets) > MAX_FIXES:
             raise InputError(f"{name_of(tables)} has over {MAX_FIXES:,} fixes; give a part of them")
         for sheet in sheets:
-            self._label(scene_of([sheet]).privacy)
+            self._label(frame_of([sheet]).privacy)
         layouts = [_layout(sheet) for sheet in sheets]
         if len({"x" in layout for layout in layouts}) > 1:
             raise InputError(f"{name_of(tables)} mixes degrees with metres; give all positions one way")

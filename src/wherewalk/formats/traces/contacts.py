@@ -32,7 +32,7 @@ from wherewalk.formats.tables.values import (
     first_match,
     is_null,
 )
-from wherewalk.formats.traces.tracks import CONTACT_ROLES, as_seconds, is_event_file, scene_of
+from wherewalk.formats.traces.tracks import CONTACT_ROLES, as_seconds, frame_of, is_event_file
 
 _WITH_ITSELF = "of a node with itself"
 _NUMBER = r"[-+]?(?:\d{1,10}(?:\.\d*)?|\.\d+)(?:[eE][-+]?0?\d)?"
@@ -99,7 +99,7 @@ def read_contacts(
     edges_s = [edge for sheet in sheets for edge in sheet.metadata.get("span_s", ())]
     edges_s += [start_s.min(), end_s.max()] if rows else []
     found = merged(number[:rows], number[rows : 2 * rows], start_s, end_s)
-    contacts = _contacts(nodes, found, edges_s, scene_of(sheets), bool(saved.get("open_end")))
+    contacts = _contacts(nodes, found, edges_s, frame_of(sheets), bool(saved.get("open_end")))
     return Trace(contacts, rows, left_out, slot_s)
 
 
@@ -107,13 +107,13 @@ def _contacts(
     nodes: pa.Array,
     found: Sequence[np.ndarray],
     edges_s: Sequence[float],
-    scene: ReferenceFrame,
+    frame: ReferenceFrame,
     open_end: bool = False,
 ) -> Contacts:
     a, b, start_s, end_s = found
     span_s = float(min(edges_s)), float(max(edges_s))
     return Contacts(
-        nodes=nodes, a=a, b=b, start_s=start_s, end_s=end_s, span_s=span_s, scene=scene, open_end=open_end
+        nodes=nodes, a=a, b=b, start_s=start_s, end_s=end_s, span_s=span_s, frame=frame, open_end=open_end
     )
 
 

@@ -28,7 +28,7 @@ class MessageTable:
     messages: Messages
     source: pa.Array
     destination: pa.Array
-    stranger: str | None
+    unknown_node: str | None
     """One id that the network lacks, if there is any."""
 
 
@@ -66,13 +66,13 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
     named = pa.concat_arrays([*table["source"].chunks, *table["destination"].chunks])
     found = pc.index_in(named, known)
     one, other = np.array(found.fill_null(-1)).reshape(2, -1)
-    stranger = named.filter(found.is_null())[0].as_py() if found.null_count else None
+    unknown_node = named.filter(found.is_null())[0].as_py() if found.null_count else None
     if found.null_count > len(table):
         raise InputError(
-            f"most ids in {name} are not in the network: it has {stranger!r}, and the nodes are called "
+            f"most ids in {name} are not in the network: it has {unknown_node!r}, and the nodes are called "
             f"{', '.join(map(repr, known[:3].to_pylist()))} and so on; spell them alike"
         )
-    named = named if stranger else nodes.take(found)
+    named = named if unknown_node else nodes.take(found)
     created_s = np.array(table["created_s"])
     messages = Messages(one, other, created_s, created_s + np.array(table["ttl_s"]))
-    return MessageTable(messages, named[: len(table)], named[len(table) :], stranger)
+    return MessageTable(messages, named[: len(table)], named[len(table) :], unknown_node)

@@ -130,7 +130,7 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
         left_out.drop(keep, again & same, REPEATED)
         left_out.drop(keep, again, SECOND_PLACE)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
-    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, scene_of(sheets)), left_out
+    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(sheets)), left_out
 
 
 def as_seconds(block: Block, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
@@ -140,24 +140,24 @@ def as_seconds(block: Block, key: str, keep: Bools, left_out: LeftOut) -> NDArra
     return seconds
 
 
-def scene_of(sheets: Sequence[TableSource]) -> ReferenceFrame:
-    """The scene that some tables share. If their privacy labels differ, it counts as personal."""
-    scenes = []
+def frame_of(sheets: Sequence[TableSource]) -> ReferenceFrame:
+    """The frame that some tables share. If their privacy labels differ, it counts as personal."""
+    frames = []
     for sheet in sheets:
         try:
-            scenes.append(ReferenceFrame.from_dict(sheet.metadata))
+            frames.append(ReferenceFrame.from_dict(sheet.metadata))
         except (TypeError, ValueError):
             raise InputError(f"{sheet.name} has damaged wherewalk metadata; write it again") from None
-    scene = scenes[0]
-    for sheet, other in zip(sheets, scenes, strict=True):
-        if (other.projection, other.start_utc_s) != (scene.projection, scene.start_utc_s):
+    frame = frames[0]
+    for sheet, other in zip(sheets, frames, strict=True):
+        if (other.projection, other.start_utc_s) != (frame.projection, frame.start_utc_s):
             raise InputError(
                 f"{sheet.name} and {sheets[0].name} count metres or seconds from different origins; "
                 "make them in one run"
             )
-        scene = replace(
-            scene,
-            area_m=scene.area_m if scene.area_m == other.area_m else None,
-            privacy=scene.privacy if scene.privacy == other.privacy else PERSONAL,
+        frame = replace(
+            frame,
+            area_m=frame.area_m if frame.area_m == other.area_m else None,
+            privacy=frame.privacy if frame.privacy == other.privacy else PERSONAL,
         )
-    return scene
+    return frame

@@ -54,7 +54,7 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visits:
+class Occupancy:
     """Who is in which cell from ``start_s`` until just before ``end_s``, in order of start.
 
     Times are whole seconds. A visit that lasts to the end of the run ends at infinity.
@@ -66,7 +66,7 @@ class Visits:
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
     span_s: tuple[float, float]
-    scene: ReferenceFrame
+    frame: ReferenceFrame
 
     @classmethod
     def of(
@@ -92,7 +92,7 @@ class Visits:
             start_s=seen.t_s[first],
             end_s=np.where(end_s > span_s[1], np.inf, end_s),
             span_s=span_s,
-            scene=seen.scene,
+            frame=seen.frame,
         )
 
     def meetings(self) -> int:
@@ -122,7 +122,7 @@ class Visits:
             start_s=start_s,
             end_s=np.where(ends_s == last_s, np.nextafter(last_s, -np.inf), ends_s.clip(max=last_s)),
             span_s=self.span_s,
-            scene=self.scene,
+            frame=self.frame,
             open_end=True,
         )
 

@@ -81,7 +81,7 @@ def contacts_within(
         check_contact_count(total := total + len(piece[0]), _WAY_OUT)
     a, b, start_s, end_s = (np.concatenate([piece.pop(0) for piece in pieces]) for _ in range(4))
     return Contacts(
-        nodes=tracks.nodes, a=a, b=b, start_s=start_s, end_s=end_s, span_s=tracks.span_s, scene=tracks.scene
+        nodes=tracks.nodes, a=a, b=b, start_s=start_s, end_s=end_s, span_s=tracks.span_s, frame=tracks.frame
     )
 
 

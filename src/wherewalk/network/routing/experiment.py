@@ -13,7 +13,7 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import callback
 from wherewalk.core.streams import Purpose
-from wherewalk.network.contacts.cells import Visits
+from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.protocols.base import Memory, Protocol
 from wherewalk.network.routing import loop
 
@@ -46,7 +46,7 @@ def random_messages(nodes: int, count: int, span_s: tuple[float, float], seed: i
 
 
 def carry(
-    network: Contacts | Visits, messages: Messages, protocol: Protocol, executor: Executor
+    network: Contacts | Occupancy, messages: Messages, protocol: Protocol, executor: Executor
 ) -> Deliveries:
     """Route messages. They do not affect each other, so they go in batches that bound the memory."""
     nodes, learns = len(network.nodes), protocol.learns
@@ -55,7 +55,7 @@ def carry(
             f"{nodes:,} nodes times {len(messages):,} messages is over {MAX_COPIES:.0e}; "
             "lower --messages or --runs"
         )
-    if learns and isinstance(network, Visits):  # it learns from each pair that meets
+    if learns and isinstance(network, Occupancy):  # it learns from each pair that meets
         protocol.check(nodes, network.meetings())
         network = network.contacts()
     timeline = _timeline(network)
@@ -77,10 +77,10 @@ def carry(
     return found
 
 
-def _timeline(network: Contacts | Visits) -> loop.Timeline:
+def _timeline(network: Contacts | Occupancy) -> loop.Timeline:
     nodes, last_s = len(network.nodes), float(network.span_s[1])
     end_s: Floats = network.end_s
-    if isinstance(network, Visits):
+    if isinstance(network, Occupancy):
         a, b, open_end = network.node, network.cell + np.int32(nodes), True
         room = np.bincount(b, minlength=nodes)
     else:
@@ -88,7 +88,7 @@ def _timeline(network: Contacts | Visits) -> loop.Timeline:
         room = np.bincount(a, minlength=nodes) + np.bincount(b, minlength=nodes)
         end_s = np.where(end_s < last_s, end_s, np.inf) if open_end else end_s
     # The order in which a cell's members leave decides where the others sit, so it must not vary.
-    cells = isinstance(network, Visits)
+    cells = isinstance(network, Occupancy)
     by_end = np.argsort(end_s, kind="stable" if cells else None)
     return loop.Timeline(
         a, b, network.start_s, end_s, by_end, starts_of(room), nodes, cells, open_end, last_s

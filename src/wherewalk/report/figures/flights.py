@@ -29,7 +29,7 @@ def paths(tracks: Tracks, nodes: int = 6) -> Figure:
     for node in range(min(nodes, len(tracks.nodes))):
         own = slice(tracks.starts[node], min(tracks.starts[node + 1], tracks.starts[node] + _MOST_DRAWN))
         axes.plot(tracks.x_m[own], tracks.y_m[own], color=colour(node), lw=0.7, label=f"node {node}")
-    if area := tracks.scene.area_m:
+    if area := tracks.frame.area_m:
         axes.set(xlim=area[::2], ylim=area[1::2])
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     figure.legend(loc="outside right upper")

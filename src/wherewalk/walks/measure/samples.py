@@ -93,7 +93,7 @@ def sampled(tracks: Tracks, tally: Tally, interval_s: float = INTERVAL_S) -> Sam
         x_m[at], y_m[at] = (
             np.interp(t_s, tracks.t_s[own], column[own]) for column in (tracks.x_m, tracks.y_m)
         )
-    plane = tracks.scene.projection
+    plane = tracks.frame.projection
     origin = (plane.east, plane.north) if plane and not plane.planar else (math.nan, math.nan)
     return Samples(
         interval_s=interval_s,
@@ -101,7 +101,7 @@ def sampled(tracks: Tracks, tally: Tally, interval_s: float = INTERVAL_S) -> Sam
         x_m=x_m,
         y_m=y_m,
         sources=tracks.nodes.take(nodes).cast(pa.string()),
-        start_s=first_s[nodes] + (tracks.scene.start_utc_s or 0),
+        start_s=first_s[nodes] + (tracks.frame.start_utc_s or 0),
         origins=np.tile(origin, (len(nodes), 1)),
     )
 
