@@ -14,7 +14,7 @@ from wherewalk.city import demo as invented
 from wherewalk.city.fit import calibrate
 from wherewalk.city.generate.generator import Generator
 from wherewalk.core.progress import BAR
-from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records import buckets
 
 SIZE = {"people": 8000, "days": 3}
 
@@ -62,8 +62,8 @@ def interrupt():
 
 
 def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, model, tmp_path, monkeypatch):
-    monkeypatch.setattr(shelves, "_SHELF_ROWS", 2000)
-    monkeypatch.setattr(shelves, "_PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
+    monkeypatch.setattr(buckets, "_BUCKET_ROWS", 2000)
+    monkeypatch.setattr(buckets, "_PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",

@@ -20,7 +20,7 @@ from pyproj import Geod
 import wherewalk
 from wherewalk import InputError
 from wherewalk.city import demo as invented
-from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records import buckets
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-6000, 6000, (2, 60, 2)).round()
 TOWN = shuttling(HOMES, WORKS)
@@ -34,7 +34,7 @@ def test_a_models_bytes_do_not_depend_on_threads_row_order_or_files(tmp_path, mo
     for day, rows in records.sample(frac=1, random_state=0).groupby(records.time.dt.day):
         files.insert(0, tmp_path / f"{day}.parquet")
         rows.to_parquet(files[0], index=False)
-    monkeypatch.setattr(shelves, "_SHELF_ROWS", 500)
+    monkeypatch.setattr(buckets, "_BUCKET_ROWS", 500)
     quick_fit(files, tmp_path / "split.ww", rounds=2, threads=2, **INVENTED)
     assert (tmp_path / "split.ww").read_bytes() == (tmp_path / "plain.ww").read_bytes()
 

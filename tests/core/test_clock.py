@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from wherewalk.core.clock import Clock, checked_zone, day_number, day_text
+from wherewalk.core.clock import Clock, checked_tz, day_number, day_text
 from wherewalk.core.errors import InputError
 
 FIRST, LAST = day_number("2011-01-01", ""), day_number("2012-12-31", "")
@@ -39,7 +39,7 @@ def test_with_no_zone_times_stay_as_they_are():
 @pytest.mark.parametrize("zone", ["Paris", "", "America", "+01:00"])
 def test_what_is_no_zone(zone):
     with pytest.raises(InputError, match="America/New_York"):
-        checked_zone(zone)
+        checked_tz(zone)
 
 
 def test_dates():

@@ -11,7 +11,7 @@ import pytest
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
-from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records import buckets
 from wherewalk.formats.records.read import read_records
 
 
@@ -84,7 +84,7 @@ def test_bad_limits(option, value):
 def test_a_cluster_of_two_workers_gives_the_same_parts(monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(shelves, "_SHELF_ROWS", 1000)
+    monkeypatch.setattr(buckets, "_BUCKET_ROWS", 1000)
     rng = np.random.default_rng(4)
     source = pa.table(
         {

@@ -13,7 +13,7 @@ from townsfolk import commuters
 
 from wherewalk import InputError, compare, emd, measure
 from wherewalk.core.units import MILE_M
-from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records import buckets
 from wherewalk.formats.write.tables import with_metadata
 from wherewalk.stats.distribution import Distribution, histograms
 from wherewalk.validate import scores
@@ -82,7 +82,7 @@ def test_the_floor_is_the_mean_over_halves_of_the_people(found):
 
 
 def test_parts_threads_and_row_order_change_nothing(found, monkeypatch):
-    monkeypatch.setattr(shelves, "_SHELF_ROWS", 300)
+    monkeypatch.setattr(buckets, "_BUCKET_ROWS", 300)
     again = compare(REAL.sample(frac=1, random_state=0), OTHER[::-1], threads=1)
     assert (again.floor, again.synthetic[0].errors) == (found.floor, found["other"].errors)
 

@@ -11,7 +11,7 @@ from wherewalk.city.census.build import CensusSettings, Kept, census_city
 from wherewalk.city.census.generic import Generic
 from wherewalk.city.census.zoning import Cut
 from wherewalk.city.model.city import City
-from wherewalk.core.clock import checked_zone
+from wherewalk.core.clock import checked_tz
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import left_out_rows
@@ -131,7 +131,7 @@ def census(
         ),
         cell_m=metres(cell, "--cell"),
         zone_radius_m=metres(zone_radius, "--zone-radius", zero=True),
-        tz=checked_zone(tz) if tz else None,
+        tz=checked_tz(tz) if tz else None,
         customs=Customs.parse(weekend=weekend),
         generic=_generic({name: given[name] for name in _GENERIC if name in given}),
     )

@@ -16,7 +16,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.records import Records
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
-from wherewalk.formats.records.read import ROLES, ReadOptions, read_records
+from wherewalk.formats.records.read import RECORD_COLUMNS, ReadOptions, read_records
 from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
 from wherewalk.formats.write.output import PathLike, check_not_table, check_outputs
 from wherewalk.report.text.compare import UNITS
@@ -166,7 +166,7 @@ def _listed(synthetic: Sequence[Source]) -> list[tuple[str | None, Source]]:
 
 def _has_scenario(real: Records, given: Sequence[tuple[str | None, Source]]) -> bool:
     return "baseline" in real.metadata and any(
-        is_scenario_of(real.metadata, open_tables(source, ROLES)[0].metadata) for _, source in given
+        is_scenario_of(real.metadata, open_tables(source, RECORD_COLUMNS)[0].metadata) for _, source in given
     )
 
 
@@ -189,7 +189,7 @@ def _read(
 
 def _read_like(real: Records, source: Source, layout: ReadOptions, executor: Executor) -> Records:
     """A table that we wrote needs no options. Another may be laid out like the real one, or like ours."""
-    if layout and not open_tables(source, ROLES)[0].metadata:
+    if layout and not open_tables(source, RECORD_COLUMNS)[0].metadata:
         try:
             return read_records(source, layout, executor, like=real)
         except InputError:

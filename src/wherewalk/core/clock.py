@@ -32,7 +32,7 @@ class Clock:
         """Look up the offsets for these days, and a few on either side."""
         changes, offsets = [], [0]
         if tz is not None:
-            offset_at = partial(_offset_s, ZoneInfo(checked_zone(tz)))
+            offset_at = partial(_offset_s, ZoneInfo(checked_tz(tz)))
             offsets = [offset_at((first_day - 2) * DAY_S)]
             for start in range((first_day - 2) * DAY_S, (last_day + 3) * DAY_S, DAY_S):
                 if (offset := offset_at(start + DAY_S)) != offsets[-1]:
@@ -51,27 +51,27 @@ class Clock:
         return local_s - self._offsets(changes, local_s)
 
     def column(self, utc_s: Ints) -> pa.Array:
-        """Instants as an output column that carries the zone."""
+        """Instants as an output column that carries the tz."""
         return pa.array(utc_s * 1000, pa.timestamp("ms", self.tz))
 
     def _offsets(self, changes: Ints, times: Ints) -> Ints:
         return self.offsets_s[np.searchsorted(changes, times, "right") if len(changes) else 0]
 
 
-def _offset_s(zone: ZoneInfo, utc_s: int) -> int:
-    moment = zone.fromutc(datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=utc_s))
+def _offset_s(tz: ZoneInfo, utc_s: int) -> int:
+    moment = tz.fromutc(datetime(1970, 1, 1, tzinfo=tz) + timedelta(seconds=utc_s))
     return int((moment.utcoffset() or timedelta()).total_seconds())
 
 
-def checked_zone(zone: str) -> str:
-    """Return ``zone`` if it names a time zone."""
+def checked_tz(tz: str) -> str:
+    """Return ``tz`` if it names a time tz."""
     try:
-        return ZoneInfo(zone).key
+        return ZoneInfo(tz).key
     except (KeyError, ValueError, OSError):
-        raise InputError(f"--tz is {zone!r}; give a zone's name, such as America/New_York or UTC") from None
+        raise InputError(f"--tz is {tz!r}; give a zone's name, such as America/New_York or UTC") from None
 
 
-def zone_at(lon: float, lat: float) -> str:
+def tz_at(lon: float, lat: float) -> str:
     """The time zone in force at a position."""
     from tzfpy import get_tz
 

@@ -8,10 +8,10 @@ class InputError(ValueError):
     """A file, option or model cannot be used. The message says what arrived and what would work."""
 
 
-def whole_number(value: object, option: str, least: int, most: int) -> int:
+def whole_number(value: object, option: str, minimum: int, maximum: int) -> int:
     """Return ``value`` if it is an integer within a stated limit."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{option} is {value}; give a whole number from {least:,} to {most:,}")
+    if isinstance(value, bool) or not isinstance(value, Integral) or not minimum <= int(value) <= maximum:
+        raise InputError(f"{option} is {value}; give a whole number from {minimum:,} to {maximum:,}")
     return int(value)
 
 

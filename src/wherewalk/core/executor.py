@@ -18,7 +18,7 @@ from wherewalk.core.progress import track
 from wherewalk.core.units import Quantity, size_bytes
 
 DEFAULT_MEMORY = "4GB"
-LEAST_MEMORY_BYTES = 500_000_000
+MIN_MEMORY_BYTES = 500_000_000
 _KEPT_BYTES = 40_000_000
 _THREAD_BYTES = 125_000_000
 """By default there are no more threads than the budget allows at this much each."""
@@ -38,7 +38,7 @@ class Executor:
     ) -> None:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.memory_bytes = size_bytes(DEFAULT_MEMORY if memory is None else memory, "--memory")
-        if self.memory_bytes < LEAST_MEMORY_BYTES:
+        if self.memory_bytes < MIN_MEMORY_BYTES:
             raise InputError(f"--memory is {memory}; the program itself needs 500MB, so give that or more")
         usable = min(usable, self.memory_bytes // _THREAD_BYTES)
         self.threads = usable if threads is None else whole_number(threads, "--threads", 1, 1024)
@@ -70,8 +70,8 @@ class Executor:
 
         With a cluster, ``function`` and the items must pickle; ``here`` keeps small work on local threads.
         """
-        executor, width = self._local if here or self.scheduler is None else self._cluster
-        outcomes = _in_order(executor, function, items, ahead=width + 1)
+        pool, width = self._local if here or self.scheduler is None else self._cluster
+        outcomes = _in_order(pool, function, items, ahead=width + 1)
         return track(outcomes, label, len(items) if isinstance(items, Sized) else None) if label else outcomes
 
     @cached_property
@@ -102,12 +102,12 @@ class Executor:
 
 
 def _in_order(
-    executor: Pool, function: Callable[[_Item], _Outcome], items: Iterable[_Item], ahead: int
+    pool: Pool, function: Callable[[_Item], _Outcome], items: Iterable[_Item], ahead: int
 ) -> Iterator[_Outcome]:
     running: deque[Future[_Outcome]] = deque()
     try:
         for item in items:
-            running.append(executor.submit(function, item))
+            running.append(pool.submit(function, item))
             if len(running) >= ahead:
                 yield running.popleft().result()
         while running:

@@ -32,10 +32,10 @@ class Grid:
         """The smallest grid that holds every point within ``reach_m`` of the origin."""
         depth = max(2, math.ceil(math.log2(2 * reach_m / cell_m + 2)))
         if depth > MAX_DEPTH:
-            least = show_length(math.ceil(2 * reach_m / (2**MAX_DEPTH - 2)))
+            min_cell = show_length(math.ceil(2 * reach_m / (2**MAX_DEPTH - 2)))
             raise InputError(
                 f"--cell {show_length(cell_m)} cuts the area into more than {2**MAX_DEPTH:,} cells a side; "
-                f"give a cell of {least} or more, or smaller --bounds"
+                f"give a cell of {min_cell} or more, or smaller --bounds"
             )
         return cls(cell_m, depth)
 

@@ -64,8 +64,8 @@ class Reading:
     """The local days on which anybody has a record, in order."""
     bounds: tuple[float, float, float, float]
     size_m: tuple[float, float]
-    zone: str | None
-    zone_source: str
+    tz: str | None
+    tz_source: str
     left_out: dict[str, int]
     examples: dict[str, str] = field(default_factory=dict)
 
@@ -79,7 +79,7 @@ class Reading:
             "last_date": day_text(self.days[-1]),
             "days": len(self.days),
             "bounds": list(self.bounds),
-            "tz": self.zone,
+            "tz": self.tz,
             "left_out": self.left_out,
         }
 
@@ -95,7 +95,7 @@ class Reading:
                 f"{day_text(self.days[0])} to {day_text(self.days[-1])}, {len(self.days):,} with records",
             ),
             ("Area", f"{width} by {height} ({box})"),
-            ("Time zone", f"{self.zone or 'unknown'} ({self.zone_source})"),
+            ("Time zone", f"{self.tz or 'unknown'} ({self.tz_source})"),
         ]
         return Section(f"Read {self.name}", rows + left_out_rows(self.left_out, self.examples))
 

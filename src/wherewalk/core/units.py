@@ -80,7 +80,7 @@ def show_duration(duration_s: float) -> str:
     >>> show_duration(45), show_duration(1787), show_duration(400_000)
     ('45 s', '29.8 min', '4.63 d')
     """
-    for unit, least in (("d", 2 * DAY_S), ("h", 2 * HOUR_S), ("min", 120)):
-        if duration_s >= least:
+    for unit, min_s in (("d", 2 * DAY_S), ("h", 2 * HOUR_S), ("min", 120)):
+        if duration_s >= min_s:
             return f"{float(f'{duration_s / _DURATIONS[unit]:.3g}'):g} {unit}"
     return f"{duration_s:.3g} s"

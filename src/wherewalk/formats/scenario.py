@@ -26,7 +26,7 @@ Scenario = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A TOML file, what it would parse to, or just its list of changes."""
 
 
-class Kind(NamedTuple):
+class ChangeSpec(NamedTuple):
     """The ``place`` that ``region`` speaks of, home or work, and the keys a change needs and may have."""
 
     place: int
@@ -35,18 +35,20 @@ class Kind(NamedTuple):
     words: str
 
 
-KINDS = {
-    "telecommute": Kind(_WORK, "share", "region living_in", "{workers} work at home"),
-    "remove_jobs": Kind(_WORK, "share", "region living_in", "{workers} lose their workplace"),
-    "move_jobs": Kind(_WORK, "share to", "region living_in spread", "{workers} now work in {to}"),
-    "add_jobs": Kind(_WORK, "region", "share count spread", "{share} more people come to work in {to}"),
-    "remove_homes": Kind(_HOME, "share", "region working_in", "{residents} leave the city"),
-    "move_homes": Kind(_HOME, "share to", "region working_in spread", "{residents} move to {to}"),
-    "add_homes": Kind(_HOME, "region", "share count spread", "{share} more people come to live in {to}"),
-    "call_rate": Kind(
+CHANGE_SPECS = {
+    "telecommute": ChangeSpec(_WORK, "share", "region living_in", "{workers} work at home"),
+    "remove_jobs": ChangeSpec(_WORK, "share", "region living_in", "{workers} lose their workplace"),
+    "move_jobs": ChangeSpec(_WORK, "share to", "region living_in spread", "{workers} now work in {to}"),
+    "add_jobs": ChangeSpec(_WORK, "region", "share count spread", "{share} more people come to work in {to}"),
+    "remove_homes": ChangeSpec(_HOME, "share", "region working_in", "{residents} leave the city"),
+    "move_homes": ChangeSpec(_HOME, "share to", "region working_in spread", "{residents} move to {to}"),
+    "add_homes": ChangeSpec(
+        _HOME, "region", "share count spread", "{share} more people come to live in {to}"
+    ),
+    "call_rate": ChangeSpec(
         _HOME, "factor", "share region working_in", "{residents} make {factor} times the records"
     ),
-    "working_hours": Kind(_WORK, "shift", "share region living_in", "{workers} work {shift}"),
+    "working_hours": ChangeSpec(_WORK, "shift", "share region living_in", "{workers} work {shift}"),
 }
 
 
@@ -67,7 +69,7 @@ class Change:
     shift_s: float = 0.0
 
     def __post_init__(self) -> None:
-        one_of(self.kind, "kind", KINDS)
+        one_of(self.kind, "kind", CHANGE_SPECS)
         one_of(self.spread, "spread", ("even", "existing"))
         if self.adds and not 0 <= self.share <= MAX_GROWTH:
             raise InputError(
@@ -101,13 +103,13 @@ class Change:
     @property
     def place(self) -> int:
         """0 if it is about homes, and 1 if about workplaces."""
-        return KINDS[self.kind].place
+        return CHANGE_SPECS[self.kind].place
 
     def __str__(self) -> str:
         places = (("living", self.living_in), ("working", self.working_in))
         where = " and".join(f" {verb} in {region.name}" for verb, region in places if region)
         share = f"{100 * self.share:.4g}%"
-        return KINDS[self.kind].words.format(
+        return CHANGE_SPECS[self.kind].words.format(
             share=share,
             workers=f"{share} of {'those' if self.working_in else 'the workers'}{where}",
             residents=f"{share} of {'those' if where else 'all people'}{where}",
@@ -157,12 +159,12 @@ def read_scenario(scenario: Scenario, projection: Projection) -> list[Written]:
 
 def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Projection) -> Written:
     if "kind" not in entry:
-        raise InputError(
-            f"it has no kind, only {', '.join(map(repr, entry)) or 'nothing'}; choose from {', '.join(KINDS)}"
-        )
-    kind = KINDS[name := one_of(str(entry["kind"]).lower().replace("-", "_"), "kind", KINDS)]
-    _check_keys(entry, f"kind {kind.needs} {kind.may}".split(), "", name)
-    if missing := [key for key in kind.needs.split() if key not in entry]:
+        keys = ", ".join(map(repr, entry)) or "nothing"
+        raise InputError(f"it has no kind, only {keys}; choose from {', '.join(CHANGE_SPECS)}")
+    name = one_of(str(entry["kind"]).lower().replace("-", "_"), "kind", CHANGE_SPECS)
+    spec = CHANGE_SPECS[name]
+    _check_keys(entry, f"kind {spec.needs} {spec.may}".split(), "", name)
+    if missing := [key for key in spec.needs.split() if key not in entry]:
         raise InputError(f"{name} needs {' and '.join(missing)}")
     fields: dict[str, Any] = {
         key: _number(entry, key) for key in ("share", "factor", "count") if key in entry
@@ -173,7 +175,7 @@ def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Pro
         if (count is None) == (growth is None):
             raise InputError(f"{name} needs either count, in people, or share, of those who are there now")
     files = []
-    own = "to" if adds else ("living_in", "working_in")[kind.place]
+    own = "to" if adds else ("living_in", "working_in")[spec.place]
     for key in ("region", "to", "living_in", "working_in"):
         if isinstance(value := entry.get(key), str | os.PathLike):
             files.append(folder / value)

@@ -17,11 +17,11 @@ from record_samples import CALLS, CLEAN, ROWS, TOWERS, outcome, read, rows_of, s
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
-from wherewalk.formats.records import buckets as shelves
+from wherewalk.formats.records import buckets
 from wherewalk.formats.records.buckets import Buckets, keys_of, sample_hashes
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.records.scan import UNKNOWN_TOWER
-from wherewalk.formats.tables import sources as sheets
+from wherewalk.formats.tables import sources
 from wherewalk.formats.tables.values import AT_NULL_ISLAND, NO_POSITION, OFF_THE_GLOBE
 from wherewalk.formats.write.tables import write_table
 
@@ -142,7 +142,7 @@ def test_swapped_columns_are_asked_about(place):
 
 
 def test_a_city_at_sea_is_doubted():
-    assert "swapped" in read(table([("a", NOON, 2.35, 48.85)])).reading.zone_source
+    assert "swapped" in read(table([("a", NOON, 2.35, 48.85)])).reading.tz_source
 
 
 @pytest.mark.parametrize(
@@ -270,12 +270,12 @@ def test_our_own_tables_bring_their_zone_and_privacy_level(tmp_path, name):
 
 def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(shelves, "_SHELF_ROWS", 3000)
-    monkeypatch.setattr(sheets, "_BATCH_ROWS", 1500)
+    monkeypatch.setattr(buckets, "_BUCKET_ROWS", 3000)
+    monkeypatch.setattr(sources, "_BATCH_ROWS", 1500)
     source = crowd(20_000, 500)
     expected = [load() for load in read(source).parts]
     with Executor(threads=2) as executor:
-        executor.memory_bytes = shelves._PROGRAM_BYTES + 300_000
+        executor.memory_bytes = buckets._PROGRAM_BYTES + 300_000
         records = read_records(source.sort_by([("time", "descending")]), {}, executor)
         assert [file.suffix for file in tmp_path.glob("*/*")] == [".npz"] * 7
         for load, part in zip(records.parts, expected, strict=True):
@@ -308,7 +308,7 @@ def test_one_phone_with_more_records_than_a_shelf_holds():
 def test_every_real_row_is_kept_or_counted(real_data, name, towers, persons, rows, zone):
     folder = real_data / "records"
     reading = read(folder / f"{name}.csv.gz", towers=towers and folder / towers).reading
-    assert (reading.people, reading.records + sum(reading.left_out.values()), reading.zone) == (
+    assert (reading.people, reading.records + sum(reading.left_out.values()), reading.tz) == (
         persons,
         rows,
         zone,

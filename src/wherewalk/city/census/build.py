@@ -11,7 +11,7 @@ from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model import bins as scales
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
-from wherewalk.core.clock import day_number, zone_at
+from wherewalk.core.clock import day_number, tz_at
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import columns_and_rows
@@ -104,7 +104,7 @@ def _time_zone(zones: Zones, busiest: int) -> str | None:
         return None
     if zones.north[busiest] < -62:
         raise InputError(f"{zones.name} lies in Antarctica. Are lat and lon swapped? If not, give --tz")
-    return zone_at(zones.east[busiest], zones.north[busiest])
+    return tz_at(zones.east[busiest], zones.north[busiest])
 
 
 def _commutes(flows: Flows, layout: Layout, regions: QuadMap, total: float) -> Floats:

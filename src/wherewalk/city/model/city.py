@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wherewalk.city.model import bins as scales
 from wherewalk.core.arrays import Floats
-from wherewalk.core.clock import LAST_DAY, checked_zone
+from wherewalk.core.clock import LAST_DAY, checked_tz
 from wherewalk.core.grid import MAX_DEPTH, Grid
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.projection import MAX_REACH_M, Area
@@ -177,7 +177,7 @@ class City:
             city = cls(
                 area=Area.from_dict(header["area"]),
                 grid=grid,
-                tz=None if header["zone"] is None else checked_zone(header["zone"]),
+                tz=None if header["zone"] is None else checked_tz(header["zone"]),
                 customs=Customs(**days, place_radius_m=float(header["habits"]["place_radius_m"])),  # type: ignore[arg-type]
                 privacy=Privacy(**header["privacy"]),
                 first_day=int(header["first_day"]),

@@ -18,7 +18,7 @@ from wherewalk.formats.census import lodes
 from wherewalk.formats.census.zones import Zones
 from wherewalk.formats.tables.columns import ColumnSpec, Overrides
 from wherewalk.formats.tables.sources import (
-    Block,
+    Batch,
     Source,
     TableSource,
     files_and_frames,
@@ -48,7 +48,7 @@ COUNT = ColumnSpec(
     "total all n trips people persons value weight",
     "--count-column",
 )
-ROLES = (ORIGIN, DESTINATION, COUNT)
+COLUMNS = (ORIGIN, DESTINATION, COUNT)
 
 UNKNOWN_HOME, UNKNOWN_WORK = "with an unknown home zone", "with an unknown work zone"
 OTHER_STATE = "with a home or workplace in a state whose zones were not given"
@@ -83,13 +83,15 @@ class Losses:
         self.unmatched_rows += other.unmatched_rows
 
 
-def read_flows(source: Source, zones: Zones, chosen: Overrides, executor: Executor) -> tuple[Flows, Losses]:
+def read_flows(
+    source: Source, zones: Zones, overrides: Overrides, executor: Executor
+) -> tuple[Flows, Losses]:
     """Read flows, and find their zones. Rows are matched on other threads while the next ones are split."""
     name, items = name_of(source), files_and_frames(source)
     lodes.check_distinct(items)
-    sheets = open_tables(items, ROLES, {role.key: chosen.get(role.key) for role in ROLES})
+    tables = open_tables(items, COLUMNS, {spec.key: overrides.get(spec.key) for spec in COLUMNS})
     pieces, losses, ragged = [], Losses(), Counter[str]()
-    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, sheets, ragged), here=True):
+    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, ragged), here=True):
         pieces.append(piece)
         losses.add(lost)
     losses.rows.counts += ragged
@@ -110,51 +112,51 @@ def read_flows(source: Source, zones: Zones, chosen: Overrides, executor: Execut
     ), losses
 
 
-def _groups(name: str, sheets: Sequence[TableSource], ragged: Counter[str]) -> Iterator[Block]:
-    """Long blocks, since looking up each one begins with hashing all the zones."""
-    wanted = [{role.key: sheet.columns.need(role) for role in ROLES} for sheet in sheets]
+def _groups(name: str, tables: Sequence[TableSource], ragged: Counter[str]) -> Iterator[Batch]:
+    """Long batches, since looking up each one begins with hashing all the zones."""
+    wanted = [{spec.key: table.columns.need(spec) for spec in COLUMNS} for table in tables]
     total = 0
-    with BAR.get()("Reading flows", sum(sheet.rows for sheet in sheets)) as advance:
-        for sheet, positions in zip(sheets, wanted, strict=True):
-            held: list[Block] = []
-            for block in sheet.blocks(positions, ragged):
-                held.append(block)
-                advance(rows := len(block.values[COUNT.key]))
+    with BAR.get()("Reading flows", sum(table.rows for table in tables)) as advance:
+        for table, positions in zip(tables, wanted, strict=True):
+            held: list[Batch] = []
+            for batch in table.batches(positions, ragged):
+                held.append(batch)
+                advance(rows := len(batch.values[COUNT.key]))
                 if (total := total + rows) > MAX_ROWS:
                     raise InputError(f"{name} has over {MAX_ROWS:,} rows; keep those of one region")
-                if block.first_row + rows - held[0].first_row >= _GROUP_ROWS:
+                if batch.first_row + rows - held[0].first_row >= _GROUP_ROWS:
                     yield _joined(held)
                     held = []
             if held:
                 yield _joined(held)
 
 
-def _joined(blocks: Sequence[Block]) -> Block:
-    values = {key: pa.concat_arrays([block.values[key] for block in blocks]) for key in blocks[0].values}
-    return replace(blocks[0], values=values)
+def _joined(batches: Sequence[Batch]) -> Batch:
+    values = {key: pa.concat_arrays([batch.values[key] for batch in batches]) for key in batches[0].values}
+    return replace(batches[0], values=values)
 
 
 class _Matcher:
-    """Turns a block of rows into flows between the zones with these ``ids``."""
+    """Turns a batch of rows into flows between the zones with these ``ids``."""
 
     def __init__(self, ids: pa.Array) -> None:
         self._ids = ids
 
-    def __call__(self, block: Block) -> tuple[Flows, Losses]:
-        lost, keep, count = Losses(), filled_rows(block), as_numbers(block, COUNT.key)
-        lost.rows.drop(keep, np.isnan(count), "with no count", block, COUNT.key)
+    def __call__(self, batch: Batch) -> tuple[Flows, Losses]:
+        lost, keep, count = Losses(), filled_rows(batch), as_numbers(batch, COUNT.key)
+        lost.rows.drop(keep, np.isnan(count), "with no count", batch, COUNT.key)
         sound = (count >= 0) & (count <= MAX_COUNT)
-        lost.rows.drop(keep, ~sound, "with a negative or impossible count", block, COUNT.key)
+        lost.rows.drop(keep, ~sound, "with a negative or impossible count", batch, COUNT.key)
         found = []
-        for role, reason in ((ORIGIN, UNKNOWN_HOME), (DESTINATION, UNKNOWN_WORK)):
-            codes = as_ids(block, role.key).cast(pa.string())
+        for spec, reason in ((ORIGIN, UNKNOWN_HOME), (DESTINATION, UNKNOWN_WORK)):
+            codes = as_ids(batch, spec.key).cast(pa.string())
             zone = np.array(pc.index_in(codes, self._ids).fill_null(-1))
             if len(missed := np.flatnonzero((zone < 0) & keep & ~is_null(codes))):
                 spelled = codes.take(missed).dictionary_encode()
                 zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
             for mark, why in ((-1, reason), (-2, OTHER_STATE)):
                 if (bad := (zone == mark) & keep).any():
-                    lost.add(_unmatched(block, role.key, why, bad, count))
+                    lost.add(_unmatched(batch, spec.key, why, bad, count))
                     keep &= ~bad
             found.append(zone)
         return Flows(found[0][keep], found[1][keep], count[keep].astype(np.float32)), lost
@@ -195,9 +197,9 @@ def _without_zeros(codes: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(codes, r"^\d{4,}$"), pc.utf8_ltrim(codes, "0"), None)
 
 
-def _unmatched(block: Block, key: str, reason: str, bad: NDArray[np.bool_], count: Floats) -> Losses:
+def _unmatched(batch: Batch, key: str, reason: str, bad: NDArray[np.bool_], count: Floats) -> Losses:
     return Losses(
         jobs={reason: float(count[bad].sum())},
-        examples={reason: block.quote(key, int(bad.argmax()))},
+        examples={reason: batch.quote(key, int(bad.argmax()))},
         unmatched_rows=int(bad.sum()) * (reason != OTHER_STATE),
     )

@@ -26,7 +26,7 @@ ZONE = ColumnSpec(
 )
 _LAT = replace(LAT, hints="blklatdd intptlat intptlat10 intptlat20 centroid_lat")
 _LON = replace(LON, hints="blklondd intptlon intptlong intptlon10 intptlon20 centroid_lon")
-ROLES = (ZONE, _LAT, _LON, X, Y)
+COLUMNS = (ZONE, _LAT, _LON, X, Y)
 _ENDINGS = (".csv", ".csv.gz", ".tsv", ".txt", ".parquet", ".xlsx", *geojson.ENDINGS)
 
 
@@ -44,64 +44,64 @@ class Zones:
     left_out: LeftOut
 
 
-def read_zones(source: Source, chosen: Overrides) -> Zones:
+def read_zones(source: Source, overrides: Overrides) -> Zones:
     """Read any number of tables and GeoJSON files. Features that share an id are one zone."""
     name, left_out, kinds = name_of(source), LeftOut(), set()
-    chosen = {role.key: chosen.get(role.key) for role in ROLES}
+    overrides = {spec.key: overrides.get(spec.key) for spec in COLUMNS}
     pieces: list[pa.Table] = []
     outlines: dict[str, list[Any]] = {}
     for item in files_and_frames(source, _ENDINGS):
         if isinstance(item, Path) and item.suffix.lower() in (*geojson.ENDINGS, ".shp", ".gpkg", ".zip"):
             kinds.add(False)
-            for zone, shape in _features(item, chosen, left_out):
+            for zone, shape in _features(item, overrides, left_out):
                 outlines.setdefault(zone, []).append(shape)
             continue
-        for sheet in open_tables(item, ROLES, chosen, telling=ROLES[1:]):
-            planar = _is_planar(sheet.columns)
+        for table in open_tables(item, COLUMNS, overrides, telling=COLUMNS[1:]):
+            planar = _is_planar(table.columns)
             kinds.add(planar)
-            pieces += _centres(sheet, planar, left_out)
+            pieces += _centres(table, planar, left_out)
     if len(kinds) > 1:
         raise InputError(f"{name} mixes degrees with metres; give all zones one way")
     shapes, centres = _merged(outlines)
-    table = pa.concat_tables([*pieces, centres])
-    if len(table) < max(left_out.counts.total(), 1):
+    merged = pa.concat_tables([*pieces, centres])
+    if len(merged) < max(left_out.counts.total(), 1):
         raise InputError(
             f"{name} has too few usable zones" + (f": {left_out.commonest()}" if +left_out.counts else "")
         )
-    if len(table) > MAX_ZONES:
+    if len(merged) > MAX_ZONES:
         raise InputError(f"{name} has over {MAX_ZONES:,} zones; keep those of one region")
-    table = table.group_by(table.column_names).aggregate([]).sort_by("id")
-    ids = table["id"].combine_chunks()
+    merged = merged.group_by(merged.column_names).aggregate([]).sort_by("id")
+    ids = merged["id"].combine_chunks()
     if (again := pc.equal(ids[1:], ids[:-1])).true_count:
         raise InputError(
             f"{name} puts zone {ids[1:].filter(again)[0].as_py()!r} in two places; "
             "keep one, or name the column of ids with --zone-column"
         )
     own = pc.index_in(ids, centres["id"]).fill_null(-1).to_numpy()
-    east, north, planar = np.array(table["east"]), np.array(table["north"]), kinds.pop()
+    east, north, planar = np.array(merged["east"]), np.array(merged["north"]), kinds.pop()
     if planar and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
         raise InputError(f"{name}: x and y look like degrees; name them with --lon-column and --lat-column")
     return Zones(name, ids, east, north, np.append(shapes, [None])[own], planar, left_out)
 
 
 def _is_planar(columns: Columns) -> bool:
-    if any(columns.chosen.get(role.key) for role in (X, Y)):
+    if any(columns.overrides.get(spec.key) for spec in (X, Y)):
         return True
     return columns.find(_LAT) is None and columns.find(X) is not None
 
 
-def _centres(sheet: TableSource, planar: bool, left_out: LeftOut) -> Iterator[pa.Table]:
-    wanted = {role.key: sheet.columns.need(role) for role in ((ZONE, X, Y) if planar else ROLES[:3])}
-    for block in sheet.blocks(wanted, left_out.counts):
-        keep, ids = filled_rows(block), as_ids(block, ZONE.key).cast(pa.string())
+def _centres(table: TableSource, planar: bool, left_out: LeftOut) -> Iterator[pa.Table]:
+    wanted = {spec.key: table.columns.need(spec) for spec in ((ZONE, X, Y) if planar else COLUMNS[:3])}
+    for batch in table.batches(wanted, left_out.counts):
+        keep, ids = filled_rows(batch), as_ids(batch, ZONE.key).cast(pa.string())
         left_out.drop(keep, is_null(ids), "with no id")
-        yield _table(ids, *as_positions(block, planar, keep, left_out)).filter(keep)
+        yield _table(ids, *as_positions(batch, planar, keep, left_out)).filter(keep)
 
 
-def _features(path: Path, chosen: Overrides, left_out: LeftOut) -> Iterator[tuple[str, Any]]:
+def _features(path: Path, overrides: Overrides, left_out: LeftOut) -> Iterator[tuple[str, Any]]:
     features = geojson.read_features(path)
     names = list(dict.fromkeys(name for properties in features.properties for name in properties))
-    key = names[Columns(str(path), names, {ZONE.key: chosen[ZONE.key]}).need(ZONE)]
+    key = names[Columns(str(path), names, {ZONE.key: overrides[ZONE.key]}).need(ZONE)]
     for shape, properties in zip(features.shapes, features.properties, strict=True):
         zone = properties.get(key)
         if zone in (None, ""):

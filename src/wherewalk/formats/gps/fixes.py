@@ -9,13 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped
-from wherewalk.core.clock import LAST_DAY, Clock, checked_zone, zone_at
+from wherewalk.core.clock import LAST_DAY, Clock, checked_tz, tz_at
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.jit import kernel
 from wherewalk.core.projection import Bounds
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.records.clean import OUTSIDE
-from wherewalk.formats.records.read import ReadOptions, chosen_days
+from wherewalk.formats.records.read import ReadOptions, day_range
 from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
 
 
@@ -77,9 +77,9 @@ class Limits:
     def parse(cls, options: ReadOptions) -> Self:
         """Check the options."""
         return cls(
-            checked_zone(zone) if (zone := options.get("tz")) else None,
+            checked_tz(zone) if (zone := options.get("tz")) else None,
             options.get("bounds"),
-            chosen_days(options),
+            day_range(options),
             whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
         )
 
@@ -182,9 +182,7 @@ class Rows:
         """Each run's clock: of the zone given, or else of the place where the run begins."""
         starts = self._starts()
         runs = np.flatnonzero(np.diff(starts))
-        zones = [
-            zone or (None if self.planar else zone_at(self.east[i], self.north[i])) for i in starts[runs]
-        ]
+        zones = [zone or (None if self.planar else tz_at(self.east[i], self.north[i])) for i in starts[runs]]
         tally.zones |= {name for name in zones if name}
         days = int(self.t_s.min() // DAY_S), int(self.t_s.max() // DAY_S)
         clocks = {name: Clock.of(name, *days) for name in set(zones)}

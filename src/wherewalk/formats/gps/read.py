@@ -23,12 +23,18 @@ from wherewalk.core.progress import track
 from wherewalk.core.tracks import Tracks, number_nodes
 from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
 from wherewalk.formats.gps.fixes import Fixes, Limits, Rows, Tally
-from wherewalk.formats.records.read import ROLES, ReadOptions, check_timed, chosen_columns, read_records
+from wherewalk.formats.records.read import (
+    RECORD_COLUMNS,
+    ReadOptions,
+    check_timed,
+    column_overrides,
+    read_records,
+)
 from wherewalk.formats.tables.columns import LAT, TOWER, USER
 from wherewalk.formats.tables.sources import (
     RAGGED,
     TABLE_ENDINGS,
-    Block,
+    Batch,
     Source,
     TableSource,
     files_and_frames,
@@ -50,7 +56,7 @@ class TraceReader:
     def __init__(self, source: Source, options: ReadOptions, executor: Executor) -> None:
         self.source, self.options, self.work = source, options, executor
         self.tally, self.privacy = Tally(), PUBLIC
-        self._by_hand = any(column is not None for column in chosen_columns(options).values())
+        self._by_hand = any(column is not None for column in column_overrides(options).values())
         self._limits = Limits.parse(options)
         self._logs, self._others = self._found()
         self.files = [item for item in self._logs + self._others if isinstance(item, Path)]
@@ -65,7 +71,7 @@ class TraceReader:
             kind = "records" if self._by_hand else kind_of(item)
             if kind == "contacts":
                 raise InputError(f"{name_of(item)} holds contacts, which have no positions; give the tracks")
-            saved = open_tables(item, ROLES)[0].metadata if kind == "tracks" else {}
+            saved = open_tables(item, RECORD_COLUMNS)[0].metadata if kind == "tracks" else {}
             self.generated &= "walk" in saved and not saved.get("every_s")
             # The parts of one run share a folder and their metadata. Node 0 of another run is another walker.
             run = (item.parent, json.dumps(saved)) if saved and isinstance(item, Path) else number
@@ -116,7 +122,7 @@ class TraceReader:
         log, left_out, pieces = open_log(path), LeftOut(), []
         names = log.sheet.columns.names
         planar, times = "x" in names, TimeReader([log.sheet])
-        for block in log.sheet.blocks({name: i for i, name in enumerate(names)}, Counter()):
+        for block in log.sheet.batches({name: i for i, name in enumerate(names)}, Counter()):
             keep = np.ones(len(block.values[names[0]]), np.bool_)
             if planar:
                 t_s = as_seconds(block, "t_s", keep, left_out)
@@ -138,7 +144,7 @@ class TraceReader:
         return Rows.of(pieces, sources, planar, owners=log.segment_tracks, dated=not planar)
 
     def _tables(self, tables: Sequence[Any]) -> Rows:
-        sheets = open_tables(tables, ROLES, chosen_columns(self.options))
+        sheets = open_tables(tables, RECORD_COLUMNS, column_overrides(self.options))
         if sum(sheet.rows for sheet in sheets) > MAX_FIXES:
             raise InputError(f"{name_of(tables)} has over {MAX_FIXES:,} fixes; give a part of them")
         for sheet in sheets:
@@ -149,9 +155,9 @@ class TraceReader:
         planar, times = "x" in layouts[0], TimeReader(sheets, self.options.get("time_format"))
         left_out, ragged = LeftOut(), LeftOut()
 
-        def read(block: Block) -> tuple[pa.RunEndEncodedArray, list[Any], LeftOut]:
+        def read(block: Batch) -> tuple[pa.RunEndEncodedArray, list[Any], LeftOut]:
             dropped, keep = LeftOut(), filled_rows(block)
-            ids = as_ids(block, "user") if "user" in block.values else pa.repeat(block.sheet.name, len(keep))
+            ids = as_ids(block, "user") if "user" in block.values else pa.repeat(block.table.name, len(keep))
             dropped.drop(keep, is_null(ids), "with no user", block, "user")
             t_s, instant = _seconds(block, times, keep, dropped)
             columns = [t_s, *as_positions(block, planar, keep, dropped), instant]
@@ -160,7 +166,7 @@ class TraceReader:
             return pc.run_end_encode(ids), columns, dropped  # ids come in runs, and are slow to hash
 
         blocks = (
-            b for sheet, at in zip(sheets, layouts, strict=True) for b in sheet.blocks(at, ragged.counts)
+            b for sheet, at in zip(sheets, layouts, strict=True) for b in sheet.batches(at, ragged.counts)
         )
         outcomes = list(self.work.map(read, blocks, "Reading", here=True))
         for dropped in (*(outcome[2] for outcome in outcomes), ragged):
@@ -202,7 +208,7 @@ def _layout(sheet: TableSource) -> dict[str, int]:
     return wanted if (user := sheet.columns.find(USER)) is None else wanted | {"user": user}
 
 
-def _seconds(block: Block, reader: TimeReader, keep: Bools, left_out: LeftOut) -> tuple[Any, Bools]:
+def _seconds(block: Batch, reader: TimeReader, keep: Bools, left_out: LeftOut) -> tuple[Any, Bools]:
     times = reader(block)
     left_out.drop(keep, ~times.readable, UNREADABLE, block, "time")
     return times.micros / 1e6, times.instant

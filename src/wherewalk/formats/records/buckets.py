@@ -1,4 +1,4 @@
-"""Dealing rows out by person, so that each shelf holds all the rows of some people and fits in memory."""
+"""Dealing rows out by person, so that each bucket holds all the rows of some people and fits in memory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,11 +18,11 @@ from wherewalk.core.jit import kernel
 from wherewalk.core.records import Partition
 from wherewalk.core.streams import Purpose, mix, uniforms
 
-Rows = NDArray[np.int64]
+PackedRows = NDArray[np.int64]
 """Shape ``(4, n)``: the person's key, the time, and the bits of two floats that give the position."""
 
-_SHELF_ROWS = 1 << 18
-_MAX_SHELVES = 1 << 11
+_BUCKET_ROWS = 1 << 18
+_MAX_BUCKETS = 1 << 11
 _PROGRAM_BYTES = 400_000_000
 
 
@@ -60,12 +60,12 @@ def sample_hashes(keys: NDArray[np.int64]) -> NDArray[np.float64]:
 
 @kernel
 def _seats(lot: NDArray[np.float64], count: int, seats: NDArray[np.int32]) -> NDArray[np.int64]:
-    """Give each row its place in a stable sort by shelf, and return where each shelf starts."""
+    """Give each row its place in a stable sort by bucket, and return where each bucket starts."""
     starts = np.zeros(count + 2, np.int64)
     for i in range(len(lot)):
         starts[np.uint64(lot[i] * count) + np.uint64(2)] += 1
-    for shelf in range(count):
-        starts[shelf + 2] += starts[shelf + 1]
+    for bucket in range(count):
+        starts[bucket + 2] += starts[bucket + 1]
     for i in range(len(lot)):
         free = np.uint64(lot[i] * count) + np.uint64(1)
         seats[i] = starts[free]
@@ -93,12 +93,12 @@ def _spilling(file: Path, mode: str) -> Iterator[IO[bytes]]:
 
 @dataclass(frozen=True)
 class Bucket:
-    """Rows of some people: the earlier ones in a file, if memory ran short, and the rest at hand."""
+    """PackedRows of some people: the earlier ones in a file, if memory ran short, and the rest at hand."""
 
     file: Path | None
-    held: list[Rows]
+    held: list[PackedRows]
 
-    def rows(self) -> Rows:
+    def rows(self) -> PackedRows:
         """All the rows, in the order in which they came."""
         pieces = []
         if self.file:
@@ -112,19 +112,19 @@ class Buckets:
     """Takes rows in any order, and moves them to a temporary folder when they outgrow the memory budget."""
 
     def __init__(self, expected_rows: int, executor: Executor) -> None:
-        self.count = min(expected_rows // _SHELF_ROWS + 1, _MAX_SHELVES)
+        self.count = min(expected_rows // _BUCKET_ROWS + 1, _MAX_BUCKETS)
         self.folder: Path | None = None
-        self._executor, self._dealt, self._bytes = executor, list[tuple[Rows, Ints]](), 0
+        self._executor, self._dealt, self._bytes = executor, list[tuple[PackedRows, Ints]](), 0
 
-    def deal(self, columns: Sequence[NDArray[Any]]) -> tuple[Rows, Ints]:
-        """Make `Rows` of four columns of 64-bit values, ordered by shelf. Any thread may do this."""
+    def deal(self, columns: Sequence[NDArray[Any]]) -> tuple[PackedRows, Ints]:
+        """Make `PackedRows` of four columns of 64-bit values, ordered by bucket. Any thread may do this."""
         seats, rows = np.empty(len(columns[0]), np.int32), np.empty((4, len(columns[0])), np.int64)
         starts = _seats(sample_hashes(columns[0]), self.count, seats)
         for column, seated in zip(columns, rows, strict=True):
             _seat(read_only(column.view(np.int64)), seats, seated)
         return rows, starts
 
-    def add(self, dealt: tuple[Rows, Ints]) -> None:
+    def add(self, dealt: tuple[PackedRows, Ints]) -> None:
         """Keep what `deal` returned."""
         self._dealt.append(dealt)
         self._bytes += dealt[0].nbytes
@@ -132,24 +132,24 @@ class Buckets:
             self._spill()
 
     def close(self) -> list[Bucket]:
-        """Hand the shelves over."""
+        """Hand the buckets over."""
         if self.folder:
             self._spill()
-        shelves = [Bucket(self._file(number), self._held(number)) for number in range(self.count)]
+        buckets = [Bucket(self._file(number), self._held(number)) for number in range(self.count)]
         self._dealt = []
-        return shelves
+        return buckets
 
     def _file(self, number: int) -> Path | None:
-        return self.folder and self.folder / f"shelf-{number}"
+        return self.folder and self.folder / f"bucket-{number}"
 
-    def _held(self, number: int) -> list[Rows]:
+    def _held(self, number: int) -> list[PackedRows]:
         return [rows[:, starts[number] : starts[number + 1]] for rows, starts in self._dealt]
 
     def _spill(self) -> None:
         folder = self.folder = self.folder or self._executor.scratch()
 
         def write(number: int) -> None:
-            with _spilling(folder / f"shelf-{number}", "ab") as file:
+            with _spilling(folder / f"bucket-{number}", "ab") as file:
                 np.save(file, Bucket(None, self._held(number)).rows())
 
         list(self._executor.map(write, range(self.count), here=True))

@@ -1,4 +1,4 @@
-"""The second pass over records: project and filter one shelf, order it by person and time, drop repeats."""
+"""The second pass over records: project and filter one bucket, order it by person and time, drop repeats."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from wherewalk.core.clock import Clock
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.records.buckets import Bucket, Rows, StoredPartition
+from wherewalk.formats.records.buckets import Bucket, PackedRows, StoredPartition
 from wherewalk.formats.records.towers import TowerTable
 from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
 
@@ -35,7 +35,7 @@ class Cleaned:
 
 @dataclass(frozen=True, kw_only=True)
 class Cleaner:
-    """The rules for every shelf of one set of records."""
+    """The rules for every bucket of one set of records."""
 
     area: Area
     clock: Clock
@@ -44,9 +44,9 @@ class Cleaner:
     days: tuple[int, int] | None
     min_days: int
 
-    def __call__(self, shelf: Bucket) -> Cleaned | LeftOut:
-        """Clean a shelf. If nothing is left, say only why."""
-        rows, left_out = shelf.rows(), LeftOut()
+    def __call__(self, bucket: Bucket) -> Cleaned | LeftOut:
+        """Clean a bucket. If nothing is left, say only why."""
+        rows, left_out = bucket.rows(), LeftOut()
         keep = np.ones(rows.shape[1], np.bool_)
         east, north = positions(rows, self.towers)
         x_m, y_m = self.area.projection.to_metres(east, north)
@@ -74,7 +74,7 @@ class Cleaner:
             if not resident.any():
                 return left_out
             ends = _day_ends(part := part.people(resident))
-        stored = StoredPartition.of(part, self.clock, shelf.file and shelf.file.with_suffix(".npz"))
+        stored = StoredPartition.of(part, self.clock, bucket.file and bucket.file.with_suffix(".npz"))
         corners = np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]])
         days, times_s = np.divmod(part.local_s[ends], DAY_S)
         return Cleaned(
@@ -133,6 +133,6 @@ def by_person(keys: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray
     return people, *grouped(rank.take(coded.indices.to_numpy()), len(people))
 
 
-def positions(rows: Rows, towers: TowerTable | None) -> Iterable[Floats]:
+def positions(rows: PackedRows, towers: TowerTable | None) -> Iterable[Floats]:
     """East and north of shelved rows, in the file's own units."""
     return (towers.east[rows[2]], towers.north[rows[2]]) if towers else rows[2:].view(np.float64)

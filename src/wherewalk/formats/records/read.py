@@ -9,7 +9,7 @@ from typing import TypedDict, cast
 import numpy as np
 
 from wherewalk.core.arrays import Floats
-from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_zone, day_number, zone_at
+from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_tz, day_number, tz_at
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
@@ -18,14 +18,14 @@ from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.records.buckets import Bucket, sample_hashes
 from wherewalk.formats.records.clean import OUTSIDE, Cleaned, Cleaner, by_person, positions
-from wherewalk.formats.records.scan import Findings, scan
+from wherewalk.formats.records.scan import ScanSummary, scan
 from wherewalk.formats.records.towers import TowerTable, read_towers
 from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, Overrides, plain
 from wherewalk.formats.tables.sources import Source, TableSource, files_and_frames, name_of, open_tables
 from wherewalk.formats.tables.times import UNREADABLE, time_columns
 from wherewalk.formats.tables.values import LeftOut, check_usable
 
-ROLES = (USER, TIME, DATE, TOWER, *POSITION)
+RECORD_COLUMNS = (USER, TIME, DATE, TOWER, *POSITION)
 _CENTRE_PEOPLE = 300
 
 
@@ -49,11 +49,11 @@ class ReadOptions(TypedDict, total=False):
     time_format: str | None
 
 
-def chosen_columns(options: ReadOptions) -> Overrides:
-    """The columns that the user named, by role."""
+def column_overrides(options: ReadOptions) -> Overrides:
+    """The columns that the user named, by the key of their spec."""
     if unknown := set(options) - set(ReadOptions.__annotations__):
         raise TypeError(f"unknown option {min(unknown)!r}")
-    return {role.key: cast("str | int | None", options.get(f"{role.key}_column")) for role in ROLES}
+    return {spec.key: cast("str | int | None", options.get(f"{spec.key}_column")) for spec in RECORD_COLUMNS}
 
 
 def read_records(
@@ -63,102 +63,106 @@ def read_records(
 
     With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
     """
-    chosen, name = chosen_columns(options), name_of(source)
-    days = chosen_days(options)
+    overrides, name = column_overrides(options), name_of(source)
+    days = day_range(options)
     min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
-    zone = checked_zone(tz) if (tz := options.get("tz")) else None
-    sheets, towers = _open(source, options.get("towers"), chosen)
-    shelves, layout, found = scan(sheets, towers, options.get("time_format"), executor)
+    tz = options.get("tz")
+    tz = checked_tz(tz) if tz else None
+    tables, towers = _open(source, options.get("towers"), overrides)
+    buckets, kind, found = scan(tables, towers, options.get("time_format"), executor)
     check_timed(name, found.rows, found.left_out, "records")
-    if towers and towers.planar != layout.planar:
+    if towers and towers.planar != kind.planar:
         raise InputError(f"{name} and {towers.name} must both be in degrees, or both in metres")
-    named_towers = towers if layout.by_tower else None
+    named_towers = towers if kind.by_tower else None
 
     if like:
-        if like.area.projection.planar != layout.planar:
+        if like.area.projection.planar != kind.planar:
             raise InputError(f"{name} and {like.reading.name} must both be in degrees, or both in metres")
-        area, zone, zone_source = like.area, like.clock.tz, f"as in {like.reading.name}"
+        area = like.area
+        tz, tz_source = like.clock.tz, f"as in {like.reading.name}"
     else:
-        zone_source = "given"
-        if not zone:
-            zone, zone_source = _carried_zone(sheets[0], found, layout.planar)
-        area, east, north = _area(name, options, shelves, named_towers, layout.planar)
-        if not (zone or layout.planar):
-            zone, zone_source = _zone_of(name, area, east, north)
-    if zone is None and found.instants:
+        tz_source = "given"
+        if not tz:
+            tz, tz_source = _carried_tz(tables[0], found, kind.planar)
+        area, east, north = _area(name, options, buckets, named_towers, kind.planar)
+        if not (tz or kind.planar):
+            tz, tz_source = _zone_of(name, area, east, north)
+    if tz is None and found.instants:
         raise InputError(
             f"{name} has times in UTC or with an offset, but its positions do not say where it is; give --tz"
         )
-    clock = Clock.of(zone, found.first_s // DAY_S, found.last_s // DAY_S)
+    clock = Clock.of(tz, found.first_s // DAY_S, found.last_s // DAY_S)
     off_sun_h = (clock.offsets_s[0] / HOUR_S - area.projection.east / 15 + 12) % 24 - 12
-    if zone_source == "given" and not layout.planar and abs(off_sun_h) > 4:  # no country's clocks are
-        zone_source = (
+    if tz_source == "given" and not kind.planar and abs(off_sun_h) > 4:  # no country's clocks are
+        tz_source = (
             f"given, but CHECK IT: {abs(off_sun_h):.0f} hours from the sun's time at these coordinates"
         )
 
-    tidy = Cleaner(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
-    tidied, filtered = [], LeftOut()
-    for shelf, outcome in zip(shelves, executor.map(tidy, shelves, "Sorting by person"), strict=True):
-        if shelf.file:
-            shelf.file.unlink()
+    cleaner = Cleaner(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
+    cleaned, filtered = [], LeftOut()
+    for bucket, outcome in zip(buckets, executor.map(cleaner, buckets, "Sorting by person"), strict=True):
+        if bucket.file:
+            bucket.file.unlink()
         if isinstance(outcome, Cleaned):
-            tidied.append(outcome)
+            cleaned.append(outcome)
         filtered.add(outcome.left_out if isinstance(outcome, Cleaned) else outcome)
-    _check_kept(name, tidied, filtered, may_span=bool(like or area.bounds))
-    _check_sense(name, tidied, sheets[0])
+    _check_kept(name, cleaned, filtered, may_span=bool(like or area.bounds))
+    _check_sense(name, cleaned, tables[0])
     found.left_out.add(filtered)
     if towers:
         found.left_out.counts.update({f"towers {why}": n for why, n in towers.left_out.counts.items()})
 
-    corners = np.concatenate([one.corners for one in tidied]).astype(np.float64)
+    corners = np.concatenate([one.corners for one in cleaned]).astype(np.float64)
     low, high = corners.min(axis=0), corners.max(axis=0)
     east, north = area.projection.from_metres([low[0], high[0]], [low[1], high[1]])
-    privacy = set(map(_privacy, sheets))
+    privacy = set(map(_privacy, tables))
     return Records(
-        parts=[one.part for one in tidied],
+        parts=[one.part for one in cleaned],
         area=area,
         clock=clock,
         towers=Towers(towers.ids, *area.projection.to_metres(towers.east, towers.north)) if towers else None,
         reading=Reading(
             name=name,
-            people=sum(one.people for one in tidied),
-            records=sum(one.records for one in tidied),
-            days=np.unique(np.concatenate([one.days for one in tidied])),
+            people=sum(one.people for one in cleaned),
+            records=sum(one.records for one in cleaned),
+            days=np.unique(np.concatenate([one.days for one in cleaned])),
             bounds=(float(east[0]), float(north[0]), float(east[1]), float(north[1])),
             size_m=(float(high[0] - low[0]), float(high[1] - low[1])),
-            zone=zone,
-            zone_source=zone_source,
+            tz=tz,
+            tz_source=tz_source,
             left_out=dict(sorted((+found.left_out.counts).items())),
             examples=found.left_out.examples,
         ),
         privacy=privacy.pop() if len(privacy) == 1 else PERSONAL,
-        metadata=sheets[0].metadata,
+        metadata=tables[0].metadata,
         names=found.names,
         numbered=found.numbered,
     )
 
 
-def _open(source: Source, towers: Source, chosen: Overrides) -> tuple[list[TableSource], TowerTable | None]:
+def _open(
+    source: Source, towers: Source, overrides: Overrides
+) -> tuple[list[TableSource], TowerTable | None]:
     if towers is None:
-        return open_tables(source, ROLES, chosen, telling=(TIME, DATE)), None
+        return open_tables(source, RECORD_COLUMNS, overrides, telling=(TIME, DATE)), None
     # The tower table may lie in the folder of records. A single file may be both.
     items = files_and_frames(source)
-    tables = {item.resolve() for item in files_and_frames(towers) if isinstance(item, Path)}
-    others = [item for item in items if not (isinstance(item, Path) and item.resolve() in tables)]
-    sheets = open_tables(others or items, ROLES, chosen, telling=(TIME, DATE))
-    if (tower := sheets[0].columns.find(TOWER)) is not None and not sheets[0].columns.headless:
-        chosen = {**chosen, TOWER.key: sheets[0].columns.names[tower]}
-    return sheets, read_towers(towers, chosen)
+    tower_files = {item.resolve() for item in files_and_frames(towers) if isinstance(item, Path)}
+    others = [item for item in items if not (isinstance(item, Path) and item.resolve() in tower_files)]
+    tables = open_tables(others or items, RECORD_COLUMNS, overrides, telling=(TIME, DATE))
+    if (tower := tables[0].columns.find(TOWER)) is not None and not tables[0].columns.headless:
+        overrides = {**overrides, TOWER.key: tables[0].columns.names[tower]}
+    return tables, read_towers(towers, overrides)
 
 
-def _privacy(sheet: TableSource) -> Privacy:
+def _privacy(table: TableSource) -> Privacy:
     try:
-        return Privacy(**sheet.metadata["privacy"])
+        return Privacy(**table.metadata["privacy"])
     except (KeyError, TypeError, ValueError):
         return PERSONAL
 
 
-def chosen_days(options: ReadOptions) -> tuple[int, int] | None:
+def day_range(options: ReadOptions) -> tuple[int, int] | None:
     """The first and the last day to keep, if either was given."""
     since, until = options.get("since"), options.get("until")
     if since is None and until is None:
@@ -176,8 +180,8 @@ def check_timed(name: str, rows: int, left_out: LeftOut, what: str) -> None:
     check_usable(name, rows, left_out, what, ". See --time-format and --time-column" * unreadable)
 
 
-def _check_kept(name: str, tidied: list[Cleaned], filtered: LeftOut, may_span: bool) -> None:
-    kept, outside = sum(one.records for one in tidied), filtered.counts[OUTSIDE]
+def _check_kept(name: str, cleaned: list[Cleaned], filtered: LeftOut, may_span: bool) -> None:
+    kept, outside = sum(one.records for one in cleaned), filtered.counts[OUTSIDE]
     if not may_span and outside > (kept + outside) / 5:
         raise InputError(
             f"{name}: {outside / (kept + outside):.0%} of the records are over 100 km from the median one, "
@@ -187,41 +191,41 @@ def _check_kept(name: str, tidied: list[Cleaned], filtered: LeftOut, may_span: b
         raise InputError(f"no record of {name} is left: {filtered.commonest()}")
 
 
-def _check_sense(name: str, tidied: list[Cleaned], sheet: TableSource) -> None:
+def _check_sense(name: str, cleaned: list[Cleaned], table: TableSource) -> None:
     """Refuse what parses but comes from the wrong column."""
-    people, records = sum(one.people for one in tidied), sum(one.records for one in tidied)
-    latest_s = max(one.latest_s for one in tidied)
+    people, records = sum(one.people for one in cleaned), sum(one.records for one in cleaned)
+    latest_s = max(one.latest_s for one in cleaned)
     if records > 10 and not latest_s:
         raise InputError(f"{name} has dates but no times of day; name the column that has with --time-column")
-    if records > 10 and latest_s < 24 * 60 and "date" in time_columns(sheet):
+    if records > 10 and latest_s < 24 * 60 and "date" in time_columns(table):
         raise InputError(
             f"{name}: every time is before 00:24, so the times may be hours or HHMM. Write them as HH:MM, "
             "or give a pattern such as --time-format '%Y-%m-%d 00%H%M'"
         )
-    user = sheet.columns.names[sheet.columns.need(USER)]
-    if people == records > 100 and plain(user) == "id" and sheet.columns.chosen.get(USER.key) is None:
+    user = table.columns.names[table.columns.need(USER)]
+    if people == records > 100 and plain(user) == "id" and table.columns.overrides.get(USER.key) is None:
         raise InputError(
             f"{name}: {user!r} differs in every row, so it is no person's id; name that with --user-column. "
-            f"{sheet.columns.listing()}"
+            f"{table.columns.listing()}"
         )
 
 
-def _carried_zone(sheet: TableSource, found: Findings, planar: bool) -> tuple[str | None, str]:
+def _carried_tz(table: TableSource, found: ScanSummary, planar: bool) -> tuple[str | None, str]:
     """The time column's zone, if we wrote it or nothing else tells. Elsewhere UTC is mere storage."""
-    zones = found.zones or {sheet.metadata.get("time_zone") or ""}
-    zone = min(zones)
-    if len(zones) == 1 and (sheet.metadata or (planar and not zone.startswith(("UTC", "Etc/", "GMT")))):
+    names = found.tz_names or {table.metadata.get("time_zone") or ""}
+    tz = min(names)
+    if len(names) == 1 and (table.metadata or (planar and not tz.startswith(("UTC", "Etc/", "GMT")))):
         with suppress(InputError):
-            return checked_zone(zone), "from the table"
+            return checked_tz(tz), "from the table"
     return None, "clock times as written"
 
 
 def _area(
-    name: str, options: ReadOptions, shelves: list[Bucket], towers: TowerTable | None, planar: bool
+    name: str, options: ReadOptions, buckets: list[Bucket], towers: TowerTable | None, planar: bool
 ) -> tuple[Area, Floats, Floats]:
     """The study area, and some typical positions."""
     bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
-    east, north = _typical_positions(shelves, towers)
+    east, north = _typical_positions(buckets, towers)
     if planar and not bounds and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
         raise InputError(
             f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
@@ -237,21 +241,21 @@ def _area(
 def _zone_of(name: str, area: Area, east: Floats, north: Floats) -> tuple[str, str]:
     inside = np.flatnonzero(area.contains(*area.projection.to_metres(east, north)))
     if not len(inside):
-        return zone_at(area.projection.east, area.projection.north), "from the coordinates"
+        return tz_at(area.projection.east, area.projection.north), "from the coordinates"
     if np.median(north[inside]) < -62:
         raise InputError(f"{name} lies in Antarctica. Are the lat and lon columns swapped? If not, give --tz")
     # A vote among real positions: the middle of a city may be sea, or over a border.
-    zones = [zone_at(east[i], north[i]) for i in inside[:: len(inside) // 50 + 1]]
-    zone = max(sorted(set(zones)), key=zones.count)
-    doubt = ", which lie at sea: are lat and lon swapped?" if zone.startswith("Etc/") else ""
-    return zone, f"from the coordinates{doubt}"
+    votes = [tz_at(east[i], north[i]) for i in inside[:: len(inside) // 50 + 1]]
+    tz = max(sorted(set(votes)), key=votes.count)
+    doubt = ", which lie at sea: are lat and lon swapped?" if tz.startswith("Etc/") else ""
+    return tz, f"from the coordinates{doubt}"
 
 
-def _typical_positions(shelves: list[Bucket], towers: TowerTable | None) -> tuple[Floats, Floats]:
-    """Nine positions for each of the people with the lowest lots, so that no busy person outweighs others."""
+def _typical_positions(buckets: list[Bucket], towers: TowerTable | None) -> tuple[Floats, Floats]:
+    """Nine positions for each of the people with the lowest hashes, so that nobody outweighs others."""
     samples: list[Floats] = []
-    for shelf in shelves:
-        rows = shelf.rows()
+    for bucket in buckets:
+        rows = bucket.rows()
         people, order, starts = by_person(rows[0])
         for person in np.argsort(sample_hashes(people))[: _CENTRE_PEOPLE - len(samples)]:
             own = np.array(list(positions(rows[:, order[starts[person] : starts[person + 1]]], towers)))

@@ -27,25 +27,25 @@ class TowerTable:
     left_out: LeftOut
 
 
-def read_towers(source: Source, chosen: Overrides) -> TowerTable:
+def read_towers(source: Source, overrides: Overrides) -> TowerTable:
     """Read towers. A column name chosen for the records counts here too, if the table has it."""
     pieces, left_out, kinds = [], LeftOut(), set()
-    choices = {role.key: chosen.get(role.key) for role in (TOWER, *POSITION)}
+    choices = {spec.key: overrides.get(spec.key) for spec in (TOWER, *POSITION)}
     named = {key: name for key, name in choices.items() if isinstance(name, str) and not name.isdecimal()}
-    for sheet in open_tables(source, (_ID, *POSITION), named, telling=POSITION):
-        names = sheet.columns.names
+    for table in open_tables(source, (_ID, *POSITION), named, telling=POSITION):
+        names = table.columns.names
         present = {key: name for key, name in named.items() if plain(name) in map(plain, names)}
-        columns = Columns(sheet.name, names, present)
+        columns = Columns(table.name, names, present)
         if (position := columns.position()) is None:
             columns.need(replace(LAT, option=None))
             continue
         east_at, north_at, planar = position
         kinds.add(planar)
         wanted = {"x": east_at, "y": north_at} if planar else {"lon": east_at, "lat": north_at}
-        for block in sheet.blocks({"tower": columns.need(_ID)} | wanted, left_out.counts):
-            ids, keep = as_ids(block, "tower").cast(pa.string()), filled_rows(block)
+        for batch in table.batches({"tower": columns.need(_ID)} | wanted, left_out.counts):
+            ids, keep = as_ids(batch, "tower").cast(pa.string()), filled_rows(batch)
             left_out.drop(keep, is_null(ids), "with no id")
-            east, north = as_positions(block, planar, keep, left_out)
+            east, north = as_positions(batch, planar, keep, left_out)
             pieces.append(pa.table({"id": ids, "east": east, "north": north}).filter(keep))
     name = name_of(source)
     if len(kinds) > 1:
@@ -54,8 +54,8 @@ def read_towers(source: Source, chosen: Overrides) -> TowerTable:
         raise InputError(
             f"{name} has too few usable towers" + (f": {left_out.commonest()}" if +left_out.counts else "")
         )
-    table = pa.concat_tables(pieces).group_by(["id", "east", "north"]).aggregate([]).sort_by("id")
-    ids = table["id"].combine_chunks()
+    merged = pa.concat_tables(pieces).group_by(["id", "east", "north"]).aggregate([]).sort_by("id")
+    ids = merged["id"].combine_chunks()
     if (twice := pc.equal(ids[1:], ids[:-1])).true_count:
         raise InputError(f"{name} gives tower {ids[1:].filter(twice)[0].as_py()!r} two positions; keep one")
-    return TowerTable(name, ids, np.array(table["east"]), np.array(table["north"]), kinds.pop(), left_out)
+    return TowerTable(name, ids, np.array(merged["east"]), np.array(merged["north"]), kinds.pop(), left_out)

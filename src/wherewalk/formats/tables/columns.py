@@ -21,7 +21,7 @@ class ColumnSpec:
     option: str | None = None
 
     def matches(self, columns: Sequence[str]) -> list[int]:
-        """The positions of the columns that go by one of this role's names."""
+        """The positions of the columns that go by one of this spec's names."""
         bare = list(map(_bare, columns))
         for names in (self.names, *self.hints.split("|")):
             spellings = _spellings(names)
@@ -56,7 +56,7 @@ TOWER = ColumnSpec(
 POSITION = (LAT, LON, X, Y)
 
 Overrides = Mapping[str, str | int | None]
-"""The user's own choices, by role: a column's name, or its position from 1."""
+"""The user's own choices, by a spec's key: a column's name, or its position from 1."""
 
 
 def plain(name: str) -> str:
@@ -79,10 +79,12 @@ def _spellings(names: str) -> frozenset[str]:
     return frozenset(map(_bare, names.split()))
 
 
-def known_in(cells: Sequence[str], roles: Iterable[ColumnSpec], chosen: Overrides) -> int:
+def known_in(cells: Sequence[str], specs: Iterable[ColumnSpec], overrides: Overrides) -> int:
     """How many wanted columns a row names: the header is the row that names most."""
-    named = {plain(choice) for choice in chosen.values() if isinstance(choice, str) and not choice.isdigit()}
-    return sum(bool(role.matches(cells)) for role in roles) + len(named and named & set(map(plain, cells)))
+    named = {
+        plain(choice) for choice in overrides.values() if isinstance(choice, str) and not choice.isdigit()
+    }
+    return sum(bool(spec.matches(cells)) for spec in specs) + len(named and named & set(map(plain, cells)))
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Columns:
 
     source: str
     names: Sequence[str]
-    chosen: Overrides
+    overrides: Overrides
 
     @property
     def headless(self) -> bool:
@@ -100,36 +102,36 @@ class Columns:
         timed = any(re.fullmatch(r"[\d\W]*T?\d+:\d\d\S*|\d{10,}", name) for name in self.names)
         return len(self.names) > 1 and (timed or 2 * numbers >= len(self.names))
 
-    def find(self, role: ColumnSpec) -> int | None:
-        """The position of a role's column, if there is one. Two candidates are an error."""
-        if (choice := self.chosen.get(role.key)) is not None:
+    def find(self, spec: ColumnSpec) -> int | None:
+        """The position of a spec's column, if there is one. Two candidates are an error."""
+        if (choice := self.overrides.get(spec.key)) is not None:
             found = self._named(choice)
             if not found:
                 raise InputError(
-                    f"{self.source} has no column {choice!r} for {role.option}. {self.listing()}"
+                    f"{self.source} has no column {choice!r} for {spec.option}. {self.listing()}"
                 )
         else:
-            taken = {i for other in self.chosen.values() if other is not None for i in self._named(other)}
-            found = [i for i in role.matches(self.names) if i not in taken]
+            taken = {i for other in self.overrides.values() if other is not None for i in self._named(other)}
+            found = [i for i in spec.matches(self.names) if i not in taken]
         if len(found) > 1:
             rivals = " and ".join(repr(self.names[i]) for i in found)
-            way_out = f"choose with {role.option}" if role.option else "rename one"
+            way_out = f"choose with {spec.option}" if spec.option else "rename one"
             raise InputError(
-                f"{self.source}: {rivals} could each be the {role.key}; {way_out}. {self.listing()}"
+                f"{self.source}: {rivals} could each be the {spec.key}; {way_out}. {self.listing()}"
             )
         return found[0] if found else None
 
-    def need(self, role: ColumnSpec) -> int:
-        """The position of a role's column, which must be there."""
-        if (position := self.find(role)) is None:
+    def need(self, spec: ColumnSpec) -> int:
+        """The position of a spec's column, which must be there."""
+        if (position := self.find(spec)) is None:
             if self.headless:
                 raise InputError(
                     f"{self.source} has no header; add a first line that names the columns, "
-                    f"with {role.names.split()[0]} among them. {self.listing()}"
+                    f"with {spec.names.split()[0]} among them. {self.listing()}"
                 )
-            way_out = f", or give its name or position with {role.option}" if role.option else ""
+            way_out = f", or give its name or position with {spec.option}" if spec.option else ""
             raise InputError(
-                f"{self.source} has no {role.key} column; call it {role.names.split()[0]}{way_out}. "
+                f"{self.source} has no {spec.key} column; call it {spec.names.split()[0]}{way_out}. "
                 f"{self.listing()}"
             )
         return position
@@ -137,7 +139,7 @@ class Columns:
     def position(self) -> tuple[int, int, bool] | None:
         """The columns of east and north, and whether they are planar, if the table has coordinates."""
         pairs = [(LON, LAT, False), (X, Y, True)]
-        if any(self.chosen.get(role.key) is not None for role in (X, Y)):
+        if any(self.overrides.get(spec.key) is not None for spec in (X, Y)):
             pairs.reverse()
         for east, north, planar in pairs:
             if self.find(east) is not None or self.find(north) is not None:

@@ -56,58 +56,58 @@ class TableSource:
         """What messages call the table."""
         return self.columns.source
 
-    def blocks(self, positions: dict[str, int], left_out: Counter[str]) -> Iterator["Block"]:
+    def batches(self, positions: dict[str, int], left_out: Counter[str]) -> Iterator["Batch"]:
         """The chosen columns under new names, some hundred thousand rows at a time."""
         distinct, row = sorted(set(positions.values())), self.first_row
         headings = {key: self.columns.names[i] for key, i in positions.items()}
         with _readable(self.name):
-            for batch in self.read(distinct, left_out):
-                if len(batch):
-                    values = {key: batch[distinct.index(i)] for key, i in positions.items()}
-                    yield Block(self, row, values, headings)
-                row += len(batch)
+            for rows in self.read(distinct, left_out):
+                if len(rows):
+                    values = {key: rows[distinct.index(i)] for key, i in positions.items()}
+                    yield Batch(self, row, values, headings)
+                row += len(rows)
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some rows of a sheet. Row numbers do not count empty or ragged lines."""
+class Batch:
+    """Some rows of a table. Row numbers do not count empty or ragged lines."""
 
-    sheet: TableSource
+    table: TableSource
     first_row: int
     values: dict[str, pa.Array]
     headings: dict[str, str] = field(default_factory=dict)
-    """What the sheet itself calls each of the ``values``."""
+    """What the table itself calls each of the ``values``."""
 
     def quote(self, key: str, index: int) -> str:
         """Point at a cell, for a message."""
         value = self.values[key][int(index)]
         shown = repr(value.cast(pa.string()).as_py()[:60]) if value.is_valid else "empty"
-        return f"{self.sheet.name}, row {self.first_row + index:,}: {key} is {shown}"
+        return f"{self.table.name}, row {self.first_row + index:,}: {key} is {shown}"
 
 
 def open_tables(
     source: Source,
-    roles: Sequence[ColumnSpec],
-    chosen: Overrides | None = None,
+    specs: Sequence[ColumnSpec],
+    overrides: Overrides | None = None,
     telling: Sequence[ColumnSpec] = (),
 ) -> list[TableSource]:
-    """Open every table in ``source``. The ``roles`` tell a header from the title above it.
+    """Open every table in ``source``. The ``specs`` tell a header from the title above it.
 
-    Of a workbook's sheets, those with one of the ``telling`` columns are read, or else those with most roles.
+    Of a workbook's sheets, those with one of the ``telling`` columns are read, or else those with most specs.
     """
-    chosen = chosen or {}
-    sheets = []
+    overrides = overrides or {}
+    tables = []
     for item in files_and_frames(source):
         with _readable(item if isinstance(item, Path) else "the table"):
             if not isinstance(item, Path):
-                sheets.append(_frame(item, chosen))
+                tables.append(_frame(item, overrides))
             elif item.name.lower().endswith(_PARQUET):
-                sheets.append(_partition(_parquet(item, chosen), item))
+                tables.append(_partition(_parquet(item, overrides), item))
             elif item.name.lower().endswith(_WORKBOOK):
-                sheets += _workbook(item, roles, chosen, telling)
+                tables += _workbook(item, specs, overrides, telling)
             else:
-                sheets.append(_partition(_text(item, roles, chosen), item))
-    return sheets
+                tables.append(_partition(_text(item, specs, overrides), item))
+    return tables
 
 
 def files_and_frames(source: Source, endings: tuple[str, ...] = TABLE_ENDINGS) -> list[Any]:
@@ -178,9 +178,9 @@ def _in_memory(table: pa.Table, columns: Columns, first_row: int = 1) -> TableSo
     return TableSource(columns=columns, read=read, rows=len(table), first_row=first_row, metadata=metadata)
 
 
-def _frame(frame: Any, chosen: Overrides) -> TableSource:
+def _frame(frame: Any, overrides: Overrides) -> TableSource:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        return _pandas(frame, chosen)
+        return _pandas(frame, overrides)
     if hasattr(frame, "lazy"):  # Polars, eager or not
         frame = frame.lazy().collect()
     elif hasattr(frame, "scanner"):  # an Arrow dataset
@@ -188,10 +188,10 @@ def _frame(frame: Any, chosen: Overrides) -> TableSource:
     if not (hasattr(frame, "__arrow_c_stream__") or isinstance(frame, dict)):
         raise InputError(f"got a {type(frame).__name__}; give a path, or a pandas, Polars or Arrow table")
     table = pa.table(frame)
-    return _in_memory(table, Columns("the table", table.column_names, chosen))
+    return _in_memory(table, Columns("the table", table.column_names, overrides))
 
 
-def _pandas(frame: Any, chosen: Overrides) -> TableSource:
+def _pandas(frame: Any, overrides: Overrides) -> TableSource:
     """Only the columns that are read are converted, so the others may hold anything."""
     named = [(str(name), column) for name, column in frame.items()]
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
@@ -206,29 +206,29 @@ def _pandas(frame: Any, chosen: Overrides) -> TableSource:
         return _batches(pa.table(arrays, list(map(str, positions))))
 
     return TableSource(
-        columns=Columns("the table", [name for name, _ in named], chosen), read=read, rows=len(frame)
+        columns=Columns("the table", [name for name, _ in named], overrides), read=read, rows=len(frame)
     )
 
 
-def _partition(sheet: TableSource, path: Path) -> TableSource:
+def _partition(table: TableSource, path: Path) -> TableSource:
     """Add the columns that Hive and Spark keep in the names of folders, such as ``date=2024-12-31``."""
-    names, width = sheet.columns.names, len(sheet.columns.names)
+    names, width = table.columns.names, len(table.columns.names)
     steps = [found.groups() for step in path.parent.parts if (found := re.fullmatch(r"(\w+)=(.+)", step))]
     fixed = {key: unquote(value) for key, value in steps if key not in names}
-    if not fixed or sheet.columns.headless:
-        return sheet
+    if not fixed or table.columns.headless:
+        return table
     values = [pa.scalar(value.replace("__HIVE_DEFAULT_PARTITION__", "")) for value in fixed.values()]
 
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-        for batch in sheet.read([i for i in positions if i < width] or [0], left_out):
+        for batch in table.read([i for i in positions if i < width] or [0], left_out):
             own = iter(batch.columns)
             arrays = [next(own) if i < width else pa.repeat(values[i - width], len(batch)) for i in positions]
             yield pa.record_batch(arrays, list(map(str, positions)))
 
-    return replace(sheet, columns=replace(sheet.columns, names=[*names, *fixed]), read=read)
+    return replace(table, columns=replace(table.columns, names=[*names, *fixed]), read=read)
 
 
-def _parquet(path: Path, chosen: Overrides) -> TableSource:
+def _parquet(path: Path, overrides: Overrides) -> TableSource:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
@@ -245,12 +245,12 @@ def _parquet(path: Path, chosen: Overrides) -> TableSource:
                 ]
                 yield pa.record_batch(arrays, names)
 
-    columns = Columns(str(path), schema.names, chosen)
+    columns = Columns(str(path), schema.names, overrides)
     return TableSource(columns=columns, read=read, rows=rows, metadata=_saved_with(schema))
 
 
 def _header(
-    rows: Sequence[Sequence[str]], roles: Sequence[ColumnSpec], chosen: Overrides
+    rows: Sequence[Sequence[str]], specs: Sequence[ColumnSpec], overrides: Overrides
 ) -> tuple[int, int, int]:
     """Score the likeliest header: the columns it names, its width, and its index negated, for ``max``.
 
@@ -258,54 +258,54 @@ def _header(
     """
     if not any(rows):
         return 0, 0, 0
-    known, index = max((known_in(row, roles, chosen), -i) for i, row in enumerate(rows))
-    if known >= min(2, len(roles)):
+    known, index = max((known_in(row, specs, overrides), -i) for i, row in enumerate(rows))
+    if known >= min(2, len(specs)):
         return known, len(rows[-index]), index
     width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
     return 0, width, -next(i for i, row in enumerate(rows) if len(row) == width)
 
 
 def _workbook(
-    path: Path, roles: Sequence[ColumnSpec], chosen: Overrides, telling: Sequence[ColumnSpec]
+    path: Path, specs: Sequence[ColumnSpec], overrides: Overrides, telling: Sequence[ColumnSpec]
 ) -> list[TableSource]:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path)
-        tables = {
+        sheets = {
             name: pa.table(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow())
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError as error:
         raise InputError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from error
     scored = []
-    for name, table in tables.items():
-        rows = [[cell or "" for cell in row.values()] for row in table.slice(0, _HEAD_ROWS).to_pylist()]
+    for name, cells in sheets.items():
+        rows = [[cell or "" for cell in row.values()] for row in cells.slice(0, _HEAD_ROWS).to_pylist()]
         rows = [row if any(row) else [] for row in rows]
-        known, width, index = _header(rows, roles, chosen)
+        known, width, index = _header(rows, specs, overrides)
         if width:
-            columns = Columns(f"{path} [{name}]" if len(tables) > 1 else str(path), rows[-index], chosen)
+            columns = Columns(f"{path} [{name}]" if len(sheets) > 1 else str(path), rows[-index], overrides)
             skip = bool(known) - index
-            told = known and known_in(columns.names, telling, {r.key: chosen.get(r.key) for r in telling})
-            scored.append((math.inf if told else known, _in_memory(table.slice(skip), columns, skip + 1)))
+            told = known and known_in(columns.names, telling, {r.key: overrides.get(r.key) for r in telling})
+            scored.append((math.inf if told else known, _in_memory(cells.slice(skip), columns, skip + 1)))
     if not scored:
         raise InputError(f"{path} is empty")
     # A long table may go on over several sheets. One that lacks its header must not go unnoticed.
     best, first = max(scored, key=lambda pair: pair[0])
     return [
-        sheet
-        for score, sheet in scored
-        if score == best or (sheet.columns.headless and len(sheet.columns.names) == len(first.columns.names))
+        table
+        for score, table in scored
+        if score == best or (table.columns.headless and len(table.columns.names) == len(first.columns.names))
     ]
 
 
-def _text(path: Path, roles: Sequence[ColumnSpec], chosen: Overrides) -> TableSource:
+def _text(path: Path, specs: Sequence[ColumnSpec], overrides: Overrides) -> TableSource:
     lines, encoding, rows = head_of(path)
     splits = {
         mark: [next(csv.reader([squeezed(line, mark)], delimiter=mark)) for line in lines[:_HEAD_ROWS]]
         for mark in "\t;,| "
     }
-    scores = {mark: _header(rows, roles, chosen) for mark, rows in splits.items()}
+    scores = {mark: _header(rows, specs, overrides) for mark, rows in splits.items()}
     delimiter = max(scores, key=lambda mark: (scores[mark][0], scores[mark][1] > 1))
     known, width, index = scores[delimiter]
     if not width:
@@ -320,7 +320,7 @@ def _text(path: Path, roles: Sequence[ColumnSpec], chosen: Overrides) -> TableSo
     sidecar = Path(f"{path}{SIDECAR}")
     metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
     return TableSource(
-        columns=Columns(str(path), names, chosen),
+        columns=Columns(str(path), names, overrides),
         read=Delimited(path, encoding, delimiter, width, skip, lines[-index] if known > 1 else None),
         rows=rows,
         first_row=skip + 1,

@@ -18,7 +18,7 @@ from wherewalk.core.clock import LAST_DAY
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.tables.columns import DATE, TIME
-from wherewalk.formats.tables.sources import Block, TableSource
+from wherewalk.formats.tables.sources import Batch, TableSource
 from wherewalk.formats.tables.values import as_numbers, as_text, decoded, first_match, is_null
 
 UNREADABLE = "with no readable time"
@@ -57,43 +57,43 @@ class Times:
     micros: NDArray[np.int64]
     instant: Bools
     readable: Bools
-    zone: str | None = None
+    tz: str | None = None
     """The zone that a typed column carries."""
 
 
-def time_columns(sheet: TableSource) -> dict[str, int]:
-    """Where a sheet keeps its times: in ``time``, or in ``date`` and ``time``."""
-    time, date = sheet.columns.find(TIME), sheet.columns.find(DATE)
+def time_columns(table: TableSource) -> dict[str, int]:
+    """Where a table keeps its times: in ``time``, or in ``date`` and ``time``."""
+    time, date = table.columns.find(TIME), table.columns.find(DATE)
     if time is not None and date is not None:
         return {"time": time, "date": date}
-    return {"time": sheet.columns.need(TIME) if date is None else date}
+    return {"time": table.columns.need(TIME) if date is None else date}
 
 
 class TimeReader:
-    """Reads the times of some sheets, which settle together whether the day or the month comes first."""
+    """Reads the times of some tables, which settle together whether the day or the month comes first."""
 
-    def __init__(self, sheets: Sequence[TableSource], time_format: str | None = None) -> None:
+    def __init__(self, tables: Sequence[TableSource], time_format: str | None = None) -> None:
         if time_format is not None and time_format not in _WORDS and "%" not in time_format:
             raise InputError(
                 f"--time-format is {time_format!r}; give {', '.join(_WORDS)}, "
                 "or a pattern like '%d/%m/%Y %H:%M'"
             )
-        self._sheets, self._format, self._lock = sheets, time_format, Lock()
+        self._sheets, self._format, self._lock = tables, time_format, Lock()
         self._order = time_format if time_format in _ORDERS else None
 
-    def __call__(self, block: Block) -> Times:
-        """The times of a block that was read with `time_columns`."""
-        column = decoded(block.values["time"])
+    def __call__(self, batch: Batch) -> Times:
+        """The times of a batch that was read with `time_columns`."""
+        column = decoded(batch.values["time"])
         if pa.types.is_timestamp(column.type):
             times = _from_timestamps(column)
         elif self._format and "%" in self._format:
-            times = _by_sql(_joined(block), "try_strptime(t, $pattern)", pattern=self._format)
+            times = _by_sql(_joined(batch), "try_strptime(t, $pattern)", pattern=self._format)
             times = replace(times, instant=np.full(len(column), "%z" in self._format.lower()))
-        elif (numbers := _plain_numbers(column, "date" in block.values)) is not None:
+        elif (numbers := _plain_numbers(column, "date" in batch.values)) is not None:
             times = self._from_numbers(numbers)
         else:
-            times = self._from_text(block)
-        heading = block.headings.get("time", "") + block.headings.get("date", "")
+            times = self._from_text(batch)
+        heading = batch.headings.get("time", "") + batch.headings.get("date", "")
         if self._format == "utc" or re.search(_SAYS_UTC, heading):
             times = replace(times, instant=np.ones(len(column), np.bool_))
         # The first day of 1970 is what a missing time often turns into.
@@ -101,18 +101,18 @@ class TimeReader:
         plausible = (times.micros >= earliest) & (times.micros < LAST_DAY * DAY_S * 10**6)
         return replace(times, readable=times.readable & plausible)
 
-    def _from_text(self, block: Block) -> Times:
-        text = _joined(block) if "date" in block.values else decoded(block.values["time"])
+    def _from_text(self, batch: Batch) -> Times:
+        text = _joined(batch) if "date" in batch.values else decoded(batch.values["time"])
         if pa.types.is_string(text.type):
-            for zone in (None, "UTC"):
-                if (typed := _cast(text, pa.timestamp("us", zone))) is not None:
-                    return replace(_from_timestamps(typed), zone=None)
+            for tz in (None, "UTC"):
+                if (typed := _cast(text, pa.timestamp("us", tz))) is not None:
+                    return replace(_from_timestamps(typed), tz=None)
         # Other spellings are slow to read, but many rows share a time.
-        coded = as_text(replace(block, values={"time": text}), "time").dictionary_encode("encode")
+        coded = as_text(replace(batch, values={"time": text}), "time").dictionary_encode("encode")
         text, rows = coded.dictionary, coded.indices.to_numpy()
         times = _by_sql(text, f"CASE WHEN regexp_full_match(t, '{_ISO}') THEN try_cast(t AS TIMESTAMPTZ) END")
         if (rest := np.flatnonzero(~times.readable & ~is_null(text))).size:
-            numbers = as_numbers(replace(block, values={"time": text.take(rest)}), "time", small=True)
+            numbers = as_numbers(replace(batch, values={"time": text.take(rest)}), "time", small=True)
             times = _mended(times, rest, self._from_numbers(numbers))
         if (rest := np.flatnonzero(~times.readable & ~is_null(text))).size:
             times = _mended(times, rest, self._from_words(text.take(rest)))
@@ -124,8 +124,8 @@ class TimeReader:
         if self._format == "excel":
             seconds = np.round((numbers - _EXCEL_EPOCH_DAYS) * DAY_S, 3).clip(-1, 1e11)
             return Times((seconds * 1e6).round().astype(np.int64), instant, numbers > 0)
-        least, most = np.searchsorted(_EPOCH_UNITS, [numbers.min(), numbers.max()])
-        unit = least if least == most else np.searchsorted(_EPOCH_UNITS, numbers)
+        first_unit, last_unit = np.searchsorted(_EPOCH_UNITS, [numbers.min(), numbers.max()])
+        unit = first_unit if first_unit == last_unit else np.searchsorted(_EPOCH_UNITS, numbers)
         micros = (numbers.clip(-1) * np.array([1e6, 1e3, 1, 1e-3])[unit]).round().astype(np.int64)
         times = Times(micros, instant, micros >= (0 if self._format == "epoch" else _EARLIEST_EPOCH_S * 1e6))
         compact = ((numbers > 1.97e13) & (numbers < 2.2e13)) | ((numbers > 1.97e11) & (numbers < 2.2e11))
@@ -175,15 +175,15 @@ class TimeReader:
         }
         seen: dict[str, str] = {}
         dates: set[str] = set()
-        for sheet in self._sheets:
-            columns = time_columns(sheet)
-            for block in sheet.blocks({"time": columns.get("date", columns["time"])}, Counter()):
-                text = pc.utf8_slice_codeunits(as_text(block, "time"), 0, 10)
+        for table in self._sheets:
+            columns = time_columns(table)
+            for batch in table.batches({"time": columns.get("date", columns["time"])}, Counter()):
+                text = pc.utf8_slice_codeunits(as_text(batch, "time"), 0, 10)
                 for date in pc.unique(text.drop_null()).to_pylist():
                     dates.update(re.findall(r"^\d\d[-/.]\d\d[-/.]\d\d\b", date))
                     for order, sign in signs.items():
                         if order not in seen and re.match(sign, date):
-                            seen[order] = block.quote("time", pc.index(text, date).as_py())
+                            seen[order] = batch.quote("time", pc.index(text, date).as_py())
         if len({date[-2:] for date in dates}) > len({date[:2] for date in dates}):
             pattern = min(dates)[2].join(["%y", "%m", "%d %H:%M:%S"])
             raise InputError(
@@ -226,22 +226,22 @@ def _plain_numbers(column: pa.Array, beside_date: bool) -> NDArray[np.float64] |
     return None if beside_date and (numbers < 240_000).any() else numbers
 
 
-def _joined(block: Block) -> pa.Array:
+def _joined(batch: Batch) -> pa.Array:
     """The text of the time, after that of the date if the time has none of its own."""
-    if pa.types.is_duration((column := block.values["time"]).type):  # since midnight
+    if pa.types.is_duration((column := batch.values["time"]).type):  # since midnight
         seconds = column.cast(pa.duration("s"), safe=False).view(pa.int64())
-        block = replace(
-            block, values=block.values | {"time": seconds.cast(pa.int32(), safe=False).view(pa.time32("s"))}
+        batch = replace(
+            batch, values=batch.values | {"time": seconds.cast(pa.int32(), safe=False).view(pa.time32("s"))}
         )
-    time = as_text(block, "time")
-    if "date" not in block.values:
+    time = as_text(batch, "time")
+    if "date" not in batch.values:
         return time
     if not pc.all(pc.equal(pc.find_substring(time, ":"), 2)).as_py():
         time = pc.replace_substring_regex(
             time, r"^(1899-12-3\d|1900-01-01) ", ""
         )  # a spreadsheet's time of day
         time = pc.if_else(pc.ascii_is_decimal(time), pc.utf8_lpad(time, 6, "0"), time)
-    dates = as_text(block, "date").dictionary_encode()
+    dates = as_text(batch, "date").dictionary_encode()
     date = pc.replace_substring_regex(dates.dictionary, r"[ T]00:00(:00(\.0+)?)?$", "").take(dates.indices)
     alone = pc.match_substring_regex(time, r"^(\d\d?:\d\d|\d\d?\.\d\d\.\d\d$|\d{6}$)")
     return pc.if_else(alone, pc.binary_join_element_wise(date, time, " "), time)
@@ -273,7 +273,7 @@ def _by_sql(text: pa.Array, expression: str, **parameters: object) -> Times:
 def _database() -> Any:
     import duckdb
 
-    # Blocks are already spread over threads, and nothing here may fetch an extension or touch a file.
+    # Batches are already spread over threads, and nothing here may fetch an extension or touch a file.
     database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false")
     return database

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.sources import Block
+from wherewalk.formats.tables.sources import Batch
 from wherewalk.formats.write.tables import unescaped
 
 NO_POSITION = "with no position"
@@ -34,22 +34,22 @@ def decoded(column: pa.Array) -> pa.Array:
     return column
 
 
-def as_text(block: Block, key: str) -> pa.Array:
+def as_text(batch: Batch, key: str) -> pa.Array:
     """A column as trimmed text, with null for an empty cell."""
-    column = decoded(block.values[key])
+    column = decoded(batch.values[key])
     try:
         text = pc.utf8_trim(column.cast(pa.string()), _SPACES)
     except pa.ArrowException:
         raise InputError(
-            f"{block.sheet.name}: the {key} column holds {column.type}, not text or numbers"
+            f"{batch.table.name}: the {key} column holds {column.type}, not text or numbers"
         ) from None
     empty = pc.equal(text, "")
     return pc.if_else(empty, None, text) if empty.true_count else text
 
 
-def as_ids(block: Block, key: str) -> pa.Array:
+def as_ids(batch: Batch, key: str) -> pa.Array:
     """A column of ids: 64-bit integers if it is typed so, else text. ``007`` and ``NA`` stay as they are."""
-    column = decoded(block.values[key])
+    column = decoded(batch.values[key])
     if pa.types.is_floating(column.type):  # what pandas makes of integers with a gap
         floats = pc.if_else(pc.is_nan(column), None, column)
         try:
@@ -57,7 +57,7 @@ def as_ids(block: Block, key: str) -> pa.Array:
             column.cast(floats.type)  # fails beyond the integers that a float holds exactly
         except pa.ArrowInvalid:
             raise InputError(
-                f"{block.sheet.name}: the {key} ids are floats and lost digits; store them as text"
+                f"{batch.table.name}: the {key} ids are floats and lost digits; store them as text"
             ) from None
     if pa.types.is_integer(column.type) and (
         column.type != pa.uint64() or (pc.max(column).as_py() or 0) < 2**63
@@ -65,30 +65,30 @@ def as_ids(block: Block, key: str) -> pa.Array:
         return column.cast(pa.int64())
     if pa.types.is_string(column.type) and not pc.ascii_is_alnum(column).false_count:
         return column  # the usual case, with nothing to mend
-    text = as_text(block, key)
+    text = as_text(batch, key)
     if (rounded := first_match(text, r"^\d([.,]\d+)?[eE]\+\d+$")) is not None:
         raise InputError(
-            f"{block.quote(key, rounded)}: a spreadsheet has rounded this id, so different ones look alike. "
+            f"{batch.quote(key, rounded)}: a spreadsheet has rounded this id, so different ones look alike. "
             "Export the column again as text"
         )
     if pc.all(pc.ends_with(text, ".0")).as_py():  # integers with a gap again, after pandas saved them
         text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
-    return unescaped(text) if block.sheet.delimiter else text
+    return unescaped(text) if batch.table.delimiter else text
 
 
-def as_numbers(block: Block, key: str, *, small: bool = False) -> NDArray[np.float64]:
+def as_numbers(batch: Batch, key: str, *, small: bool = False) -> NDArray[np.float64]:
     """A column of numbers, with NaN for a cell that holds none. Decimal commas and grouped digits are read.
 
     ``1,234`` is settled by the rest of the column, or by being ``small`` (under 1,000), or else refused.
     """
-    column = decoded(block.values[key])
-    grouping_dots = block.sheet.delimiter == ";" and not small
+    column = decoded(batch.values[key])
+    grouping_dots = batch.table.delimiter == ";" and not small
     try:
         if not (grouping_dots or pa.types.is_temporal(column.type)):
             return _floats(column)
     except pa.ArrowException:
         pass
-    text = pc.replace_substring(pc.utf8_normalize(as_text(block, key), "NFKC"), "\u2212", "-")
+    text = pc.replace_substring(pc.utf8_normalize(as_text(batch, key), "NFKC"), "\u2212", "-")
     if key in _COMPASS:
         ahead, behind = _COMPASS[key]
         text = pc.replace_substring_regex(text, f"^([^-]*){behind}$", r"-\1")
@@ -103,7 +103,7 @@ def as_numbers(block: Block, key: str, *, small: bool = False) -> NDArray[np.flo
         unclear = first_match(text, r"^-?\d+[.,]\d{3}$" if grouping_dots else r"^-?\d+,\d{3}$")
         if unclear is not None:
             raise InputError(
-                f"{block.quote(key, unclear)}, which could be thousands or a fraction; "
+                f"{batch.quote(key, unclear)}, which could be thousands or a fraction; "
                 "save the column with no thousands separator"
             )
     text = pc.replace_substring(text, ",", ".")
@@ -129,13 +129,13 @@ class LeftOut:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
 
-    def drop(self, keep: Bools, bad: Bools, reason: str, block: Block | None = None, key: str = "") -> None:
+    def drop(self, keep: Bools, bad: Bools, reason: str, batch: Batch | None = None, key: str = "") -> None:
         """Clear ``keep`` where a row is ``bad``. A row counts under the first reason that meets it."""
         if bad.any() and (bad := bad & keep).any():
             self.counts[reason] += int(np.count_nonzero(bad))
             keep &= ~bad
-            if block:
-                self.examples.setdefault(reason, block.quote(key, int(bad.argmax())))
+            if batch:
+                self.examples.setdefault(reason, batch.quote(key, int(bad.argmax())))
 
     def add(self, other: "LeftOut") -> None:
         """Take in the counts of later rows."""
@@ -159,12 +159,12 @@ def check_usable(name: str, rows: int, left_out: LeftOut, what: str, way_out: st
         raise InputError(f"{name} has no {what}")
 
 
-def filled_rows(block: Block) -> Bools:
+def filled_rows(batch: Batch) -> Bools:
     """Which rows hold anything. The empty ones, which spreadsheets leave behind, are no data to count."""
-    filled = np.zeros(len(next(iter(block.values.values()))), np.bool_)
-    for key, column in block.values.items():
+    filled = np.zeros(len(next(iter(batch.values.values()))), np.bool_)
+    for key, column in batch.values.items():
         if pa.types.is_string(column.type):
-            column = as_text(block, key)
+            column = as_text(batch, key)
         filled |= ~is_null(column)
         if filled.all():
             break
@@ -179,19 +179,19 @@ def is_null(column: pa.Array) -> Bools:
 
 
 def as_positions(
-    block: Block, planar: bool, keep: Bools, left_out: LeftOut
+    batch: Batch, planar: bool, keep: Bools, left_out: LeftOut
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """East and north from ``lon`` and ``lat``, or ``x`` and ``y``. Rows with no sound position go."""
     east_key, north_key = ("x", "y") if planar else ("lon", "lat")
-    east, north = (as_numbers(block, key, small=not planar) for key in (east_key, north_key))
+    east, north = (as_numbers(batch, key, small=not planar) for key in (east_key, north_key))
     if planar:  # what programs write for "unknown" is often the largest float
         east, north = (np.where(np.abs(axis) < 1e12, axis, np.nan) for axis in (east, north))
-    left_out.drop(keep, ~np.isfinite(north), NO_POSITION, block, north_key)
-    left_out.drop(keep, ~np.isfinite(east), NO_POSITION, block, east_key)
+    left_out.drop(keep, ~np.isfinite(north), NO_POSITION, batch, north_key)
+    left_out.drop(keep, ~np.isfinite(east), NO_POSITION, batch, east_key)
     if not planar:
         left_out.drop(keep, (east == 0) & (north == 0), AT_NULL_ISLAND)
-        left_out.drop(keep, (north > 90) | (north < -90), OFF_THE_GLOBE, block, north_key)
-        left_out.drop(keep, (east > 360) | (east < -180), OFF_THE_GLOBE, block, east_key)
+        left_out.drop(keep, (north > 90) | (north < -90), OFF_THE_GLOBE, batch, north_key)
+        left_out.drop(keep, (east > 360) | (east < -180), OFF_THE_GLOBE, batch, east_key)
         if (beyond := east > 180).any():  # longitudes counted from 0 to 360
             east = east - 360 * beyond
     return east, north

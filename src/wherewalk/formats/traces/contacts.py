@@ -15,7 +15,7 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.tracks import ReferenceFrame, number_nodes
 from wherewalk.formats.tables.columns import Overrides
 from wherewalk.formats.tables.sources import (
-    Block,
+    Batch,
     Source,
     TableSource,
     files_and_frames,
@@ -72,7 +72,7 @@ def read_contacts(
     clock, a, b, starts, ends = TimeReader(sheets, time_format), [], [], [], []
     for sheet, layout in zip(sheets, layouts, strict=True):
         check_contact_count(sheet.rows / 2, f"cut {sheet.name} into shorter runs")
-        for block in sheet.blocks(layout, left_out.counts):
+        for block in sheet.batches(layout, left_out.counts):
             one, other, keep = as_ids(block, "a"), as_ids(block, "b"), filled_rows(block)
             left_out.drop(keep, is_null(one), "with no node", block, "a")
             left_out.drop(keep, is_null(other), "with no node", block, "b")
@@ -141,13 +141,13 @@ def _layout(sheet: TableSource) -> dict[str, int]:
     )
 
 
-def _times(block: Block, key: str, clock: TimeReader, keep: Bools, left_out: LeftOut) -> Floats:
+def _times(block: Batch, key: str, clock: TimeReader, keep: Bools, left_out: LeftOut) -> Floats:
     """Seconds as they are written, or seconds since 1970 for dates and times."""
     column = block.values[key]
     numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
     if numeric or key == "duration" or first_match(as_text(block, key)[:100], r"\d:\d\d") is None:
         return as_seconds(block, key, keep, left_out)
-    times = clock(Block(block.sheet, block.first_row, {"time": column}))
+    times = clock(Batch(block.table, block.first_row, {"time": column}))
     left_out.drop(keep, ~times.readable, UNREADABLE, block, key)
     return times.micros / 1e6
 

@@ -42,7 +42,7 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
         wanted = {role.key: sheet.columns.need(role) for role in _ROLES}
         if (ttl_at := sheet.columns.find(_TTL)) is not None:
             wanted["ttl_s"] = ttl_at
-        for block in sheet.blocks(wanted, ragged.counts):
+        for block in sheet.batches(wanted, ragged.counts):
             ids = {key: as_ids(block, key).cast(pa.string()) for key in ("source", "destination")}
             filled, created_s = filled_rows(block), as_numbers(block, "created_s")
             ttl_s = np.full(len(filled), np.inf)

@@ -17,7 +17,7 @@ from wherewalk.core.privacy import PERSONAL
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, ReferenceFrame, Tracks, number_nodes
 from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, ColumnSpec, X, Y
 from wherewalk.formats.tables.sources import (
-    Block,
+    Batch,
     Source,
     TableSource,
     files_and_frames,
@@ -76,7 +76,7 @@ def kind_of(source: Source, named: bool = True) -> Kind:
     if replace(SECONDS, hints="").matches(names):
         return "tracks"
     if all(role.matches(names) for role in (replace(NODE, hints=""), SECONDS, X, Y)):
-        block = next(sheet.blocks({"t_s": SECONDS.matches(names)[0]}, Counter()), None)
+        block = next(sheet.batches({"t_s": SECONDS.matches(names)[0]}, Counter()), None)
         if block and (as_numbers(block, "t_s", small=True) < _EPOCH_LIKE_S).any():
             return "tracks"
     return "records"
@@ -107,7 +107,7 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
         if sheet.rows > 2 * MAX_WAYPOINTS:
             raise InputError(f"{sheet.name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
         wanted = {role.key: sheet.columns.need(role) for role in _TRACK_ROLES}
-        for block in sheet.blocks(wanted, left_out.counts):
+        for block in sheet.batches(wanted, left_out.counts):
             node, keep = as_ids(block, "node"), filled_rows(block)
             left_out.drop(keep, is_null(node), "with no node", block, "node")
             t_s = as_seconds(block, "t_s", keep, left_out)
@@ -133,7 +133,7 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
     return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(sheets)), left_out
 
 
-def as_seconds(block: Block, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
+def as_seconds(block: Batch, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
     """A column of seconds. Rows with none go."""
     seconds = as_numbers(block, key)
     left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no time in seconds", block, key)

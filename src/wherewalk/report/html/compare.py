@@ -72,7 +72,7 @@ def write_report(
         Heading("What was compared"),
         tables.sets(),
         f"Maps and places use cells of {found.cell_m:g} m, and each EMD is proved to within 0.1%. Hours are "
-        f"local ({read.zone or 'as written'}). The halves were drawn with seed {found.seed}.",
+        f"local ({read.tz or 'as written'}). The halves were drawn with seed {found.seed}.",
     ]
     subtitle = f"Scored against {read.name}: {read.people:,} people, {read.records:,} records"
     question = (
