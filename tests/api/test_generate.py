@@ -49,7 +49,7 @@ CHANGES = [
 def test_a_day_with_a_clock_change_keeps_its_true_length_and_its_rhythm(zone, date, hours, method):
     local, steady = (
         generated(
-            replace(invented_model(), city=replace(invented_model().city, zone=z)),
+            replace(invented_model(), city=replace(invented_model().city, tz=z)),
             method,
             3000,
             1,
@@ -70,7 +70,7 @@ def test_a_day_with_a_clock_change_keeps_its_true_length_and_its_rhythm(zone, da
 
 
 def test_a_day_that_a_zone_skipped_has_no_records():
-    samoa = replace(invented_model(), city=replace(invented_model().city, zone="Pacific/Apia"))
+    samoa = replace(invented_model(), city=replace(invented_model().city, tz="Pacific/Apia"))
     assert set(generated(samoa, days=3, start="2011-12-29").time.dt.day) == {29, 31}
 
 

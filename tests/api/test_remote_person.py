@@ -66,7 +66,7 @@ def assert_hidden(before, records, towers, count, **options):
     after = quick_fit(more, towers=towers, **options)
     assert after.reading.people == before.reading.people + 1
     assert after.reading.records == before.reading.records + count
-    for name in ("area", "grid", "zone", "first_day", "towers"):
+    for name in ("area", "grid", "tz", "first_day", "towers"):
         assert getattr(after.city, name) == getattr(before.city, name)
     # Unprotected, each place would hold about one person's share.
     usual, allowed = traces(before, places_m), 0.1 / after.reading.people

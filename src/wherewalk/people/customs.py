@@ -42,7 +42,7 @@ class Customs:
     ) -> Self:
         """Read the options.
 
-        >>> Habits.parse(home_hours="22-6", weekend="Fri, Sat").weekend
+        >>> Customs.parse(home_hours="22-6", weekend="Fri, Sat").weekend
         (4, 5)
         """
         return cls(
