@@ -17,9 +17,10 @@ import numpy as np
 
 import wherewalk
 from wherewalk.core.units import HOUR_S
-from wherewalk.network.statistics import SLOPE_RANGE_S, share_above
+from wherewalk.network.statistics import SLOPE_RANGE_S
 from wherewalk.report.figures.network import draw_ccdf, time_axis
 from wherewalk.report.figures.style import INK, MUTED, panels, styled
+from wherewalk.stats.empirical import ecdf
 
 PAPERS_SLOPE = 0.3
 MODELS = {
@@ -62,9 +63,7 @@ def figure_10(seed, data):
             if name == "Levy, alpha 1":
                 at_s = np.array(SLOPE_RANGE_S)
                 above = (
-                    1.3
-                    * share_above(long.inter_contact.values_s, at_s[0])
-                    * (at_s / at_s[0]) ** -PAPERS_SLOPE
+                    1.3 * (1 - ecdf(long.inter_contact.values_s, at_s[0])) * (at_s / at_s[0]) ** -PAPERS_SLOPE
                 )
                 weeks.plot(at_s, above, "--", color=INK, linewidth=1, label="UCSD trace: slope 0.3")
     if data:

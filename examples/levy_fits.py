@@ -10,6 +10,7 @@ import argparse
 from pathlib import Path
 
 import wherewalk
+from wherewalk.report.text.walk import walk_section
 
 SITES = ("NCSU", "KAIST", "NewYork", "Orlando", "Statefair")
 
@@ -20,15 +21,16 @@ def main(folder: Path, output: Path | None) -> None:
     for site in SITES:
         files = {"output": output / f"{site}.ww", "report": output / f"{site}.html"} if output else {}
         result = results[site] = wherewalk.flights(folder / site, fit=True, **files)
-        fidelity, real, walked = result.fidelity, result.msd, result.fidelity.diffusion
+        fidelity = result.fidelity
+        observed, simulated = result.msd, fidelity.diffusion
         print(
             f"{site:<10}{fidelity.flights_ks:>11.3f}{fidelity.pauses_ks:>11.3f}{fidelity.slope_error:>+11.2f}"
-            f"{fidelity.msd_factor:>12.2f}  {walked.gamma_short:.2f} / {walked.gamma_long:.2f} "
-            f"({real.gamma_short:.2f} / {real.gamma_long:.2f})"
+            f"{fidelity.msd_factor:>12.2f}  {simulated.gamma_short:.2f} / {simulated.gamma_long:.2f} "
+            f"({observed.gamma_short:.2f} / {observed.gamma_long:.2f})"
         )
     for site, result in results.items():
         print(f"\n{site}")
-        for label, text in result.model.sections()[0].rows[:-1]:
+        for label, text in walk_section(result.model).rows[:-1]:
             print(f"  {label:<15}{text}")
 
 

@@ -39,8 +39,8 @@ def test_the_saved_metadata_makes_the_same_tracks_again(tmp_path):
 
 def test_a_node_depends_on_the_seed_and_its_number_alone(monkeypatch):
     few = wherewalk.walk(nodes=8, duration="20h", seed=1, threads=1).table
-    for part_rows in (8000, 100):  # several nodes a part, then each node in many pieces
-        monkeypatch.setattr("wherewalk.api.walk._PART_ROWS", part_rows)
+    for part_rows in (8000, 100):  # several nodes a part, then each node in many chunks
+        monkeypatch.setattr("wherewalk.walks.generate.run._BATCH_ROWS", part_rows)
         assert wherewalk.walk(nodes=20, duration="20h", seed=1, threads=3).table[: len(few)].equals(few)
     assert not wherewalk.walk(nodes=8, duration="20h", seed=2).table.equals(few)
 
@@ -48,10 +48,10 @@ def test_a_node_depends_on_the_seed_and_its_number_alone(monkeypatch):
 def test_options_change_single_parts():
     base = PRESETS["kaist"]
     walk = chosen_walk(preset="KAIST", beta=1.5, max_flight="1km", speed=2)
-    assert walk.pauses_s == Stable(exponent=1.5, scale=base.pauses_s.scale, most=base.pauses_s.most)
-    assert (walk.flights_m.exponent, walk.flights_m.most) == (base.flights_m.exponent, 1000)
-    assert walk.timing == SpeedRange(least_m_s=2, most_m_s=2)
-    assert chosen_walk(pause="1-2min").pauses_s == Uniform(least=60, most=120)
+    assert walk.pauses_s == Stable(exponent=1.5, scale=base.pauses_s.scale, max=base.pauses_s.max)
+    assert (walk.flights_m.exponent, walk.flights_m.max) == (base.flights_m.exponent, 1000)
+    assert walk.timing == SpeedRange(min_m_s=2, max_m_s=2)
+    assert chosen_walk(pause="1-2min").pauses_s == Uniform(min=60, max=120)
     brownian = chosen_walk(preset="ncsu", kind="brownian")
     assert (brownian.kind, brownian.flights_m.short_share) == ("brownian", 0)
     assert chosen_walk(brownian, alpha=1.2).kind == "levy"

@@ -8,7 +8,8 @@ import pytest
 from network_twins import SCENE, contacts_table, records_table, tracks_table
 
 import wherewalk
-from wherewalk.network.statistics import ccdf_slope, quantile
+from wherewalk.network.statistics import ccdf_slope
+from wherewalk.stats.empirical import quantile
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

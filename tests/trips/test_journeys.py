@@ -13,7 +13,8 @@ from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.formats.traces.tracks import read_tracks
 from wherewalk.trips.journeys import wander_gait, wandering
-from wherewalk.walks.stepper import draw, fly
+from wherewalk.walks.generate.stepper import fly
+from wherewalk.walks.generate.tables import draw
 
 _records = st.dictionaries(
     st.tuples(st.integers(0, 3), st.sampled_from([0, 1, 60, 400, 3600, 9000, 86_399, 86_400, 90_000])),

@@ -12,7 +12,9 @@ from wherewalk.core.units import Quantity, seconds, show_duration
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
-from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, Spread, ccdf_slope, quantile
+from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, Spread, ccdf_slope
+from wherewalk.report.text.tails import tail_section
+from wherewalk.stats.empirical import quantile
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +90,7 @@ class ContactsResult(TableResult):
             *self.account.sections,
             Section(f"Wrote {self.output}" if self.output else "Contacts", rows),
             *[Section("Times", figures, header, "" if self.slope is None else note)] * bool(figures),
-            *(one.tail.section(name, show_duration) for name, one in spreads.items() if one.tail),
+            *(tail_section(one.tail, name, show_duration) for name, one in spreads.items() if one.tail),
         ]
 
 

@@ -24,7 +24,9 @@ class WalkInfo(Result):
         return {"kind": "walk", "privacy": self.model.privacy.to_dict(), "model": self.model.to_dict()}
 
     def sections(self) -> list[Section]:
-        return list(self.model.sections())
+        from wherewalk.report.text.walk import walk_section
+
+        return [walk_section(self.model)]
 
 
 def info(model: Model, *, report: PathLike | None = None) -> CityModel | WalkInfo:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.units import HOUR_S
+from wherewalk.stats.empirical import ecdf, quantile
 
 if TYPE_CHECKING:
     from wherewalk.stats.tails import Tail
@@ -18,24 +19,6 @@ SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
 SHARES = (0.25, 0.5, 0.75, 0.9, 0.99)
 
 _LEAST_BEYOND = 10
-
-
-def quantile(ordered: Floats, share: float) -> float | None:
-    """A quantile of sorted values, interpolated. None if there are none, or if it falls among the infinite.
-
-    >>> quantile(np.array([1, 3, np.inf]), 0.25), quantile(np.array([1, 3, np.inf]), 0.75)
-    (2.0, None)
-    """
-    at = share * (len(ordered) - 1)
-    if not len(ordered) or math.isinf(high := float(ordered[math.ceil(at)])):
-        return None
-    low = float(ordered[math.floor(at)])
-    return low + (at % 1) * (high - low)
-
-
-def share_above(ordered: Floats, at: Floats) -> Floats:
-    """The CCDF of sorted values."""
-    return 1 - np.searchsorted(ordered, at, "right") / len(ordered)
 
 
 def ccdf_slope(
@@ -48,7 +31,7 @@ def ccdf_slope(
     if len(ordered) < _LEAST_BEYOND or ordered[-_LEAST_BEYOND] <= high:
         return None
     at = np.geomspace(low, high, 50)
-    return -float(np.polyfit(np.log(at), np.log(share_above(ordered, at)), 1)[0])
+    return -float(np.polyfit(np.log(at), np.log(1 - ecdf(ordered, at)), 1)[0])
 
 
 @dataclass(frozen=True)

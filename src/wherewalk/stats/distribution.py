@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wherewalk.core.arrays import Floats, Ints
+from wherewalk.stats.empirical import ecdf, quantiles, wasserstein_distance
 
 _FRACTION_BITS = 9
 _OCTAVES = 22  # up to 4,000 km, or 48 days
@@ -47,20 +48,12 @@ class Distribution:
 
     def percentiles(self, percents: ArrayLike) -> Floats:
         """As NumPy's, which interpolates between neighbouring values."""
-        ends = np.cumsum(self.counts)
-        rank = np.asarray(percents) / 100 * (ends[-1] - 1)
-        low, high = (
-            self.values[np.searchsorted(ends, at, "right")] for at in (np.floor(rank), np.ceil(rank))
-        )
-        between: Floats = low + (high - low) * (rank % 1)
-        return between
+        return quantiles(self.values, np.asarray(percents) / 100, self.counts)
 
     def share_up_to(self, values: Floats) -> Floats:
         """The cumulative distribution."""
-        shares = np.r_[0, np.cumsum(self.counts)] / self.counts.sum()
-        return np.take(shares, np.searchsorted(self.values, values, "right"))
+        return ecdf(self.values, values, self.counts)
 
     def distance_to(self, other: "Distribution") -> float:
         """The Wasserstein distance: the area between the two cumulative curves."""
-        steps = np.sort(np.concatenate((self.values, other.values)))
-        return float((np.abs(self.share_up_to(steps) - other.share_up_to(steps))[:-1] * np.diff(steps)).sum())
+        return wasserstein_distance(self.values, other.values, self.counts, other.counts)

@@ -2,8 +2,8 @@
 
 All three are fitted by maximum likelihood to the same values and normalised over the same interval, so
 their likelihoods can be compared. With the interval mapped onto 0..1, each has a density proportional to
-``exp(-slope * z - bend * z ** 2)``: in ``log x`` for the Pareto (no bend) and the log-normal, in ``x`` for
-the exponential (no bend). One routine therefore fits them all, from two sums over the values.
+``exp(-slope * z - curvature * z ** 2)``: in ``log x`` for the Pareto and the log-normal, and in ``x`` for the
+exponential. Only the log-normal has curvature. One routine therefore fits them all, from two sums.
 """
 
 import math
@@ -19,14 +19,13 @@ from scipy.special import chdtrc, exprel, log_ndtr
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
-from wherewalk.core.sections import Section
 
 LAWS = ("truncated Pareto", "log-normal", "exponential")
-LEAST_VALUES = 10
+MIN_VALUES = 10
 TOP_QUANTILE = 0.999
 
 _PARETO, _LOGNORMAL, _EXPONENTIAL = LAWS
-_LOG_BENDS = (math.log(1e-3), math.log(1e9))
+_LOG_CURVATURES = (math.log(1e-3), math.log(1e9))
 _Z95 = 1.959964
 
 
@@ -104,27 +103,6 @@ class Tail:
             name: getattr(self, name).to_dict() for name in ("pareto", "lognormal", "exponential")
         }
 
-    def section(self, title: str, show: Callable[[float], str]) -> Section:
-        """The fits as a table. ``show`` writes a value with its unit."""
-
-        def row(fit: LawFit) -> list[str]:
-            estimates = [
-                f"{name} {fit.parameters[name]:.3g}" + (f" ({pair[0]:.3g} to {pair[1]:.3g})" if pair else "")
-                for name, pair in fit.intervals.items()
-            ]
-            p_value = (
-                "-" if fit.p_value is None else "< 0.001" if fit.p_value < 1e-3 else f"{fit.p_value:.3f}"
-            )
-            if not any(fit.intervals.values()):
-                estimates = ["no peak: it flattens into the power law"]
-            return [fit.law, ", ".join(estimates), f"{fit.weight:.2f}", f"{fit.ks:.3f}", p_value]
-
-        return Section(
-            f"{title}: {self.count:,} from {show(self.low)} to {show(self.high)}",
-            [row(fit) for fit in self.fits],
-            ["Law", "Parameters (95% interval)", "Akaike weight", "KS", "p"],
-        )
-
 
 def fit_tail(values: ArrayLike, low: float, high: float | None = None, *, step: float = 0.0) -> Tail | None:
     """Fit the three laws to the values from ``low`` to ``high``, by default the 99.9% quantile of all.
@@ -137,12 +115,14 @@ def fit_tail(values: ArrayLike, low: float, high: float | None = None, *, step: 
     >>> round(tail.alpha, 1), tail.exponential.weight
     (1.5, 0.0)
     """
-    if (sample := _Sample.of(values, low, high, step)) is None:
+    sample = _Sample.of(values, low, high, step)
+    if sample is None:
         return None
     fits = [sample.tested(sample.fit(law)) for law in LAWS]
-    odds = np.exp((min(fit.aic for fit in fits) - np.array([fit.aic for fit in fits])) / 2)
+    likelihoods = np.exp((min(fit.aic for fit in fits) - np.array([fit.aic for fit in fits])) / 2)
     pareto, lognormal, exponential = (
-        replace(fit, weight=float(share)) for fit, share in zip(fits, odds / odds.sum(), strict=True)
+        replace(fit, weight=float(share))
+        for fit, share in zip(fits, likelihoods / likelihoods.sum(), strict=True)
     )
     return Tail(
         low=sample.low,
@@ -160,21 +140,26 @@ def tail_slope(values: ArrayLike, low: float) -> float | None:
     return None if sample is None else sample.fit(_PARETO).parameters["alpha"]
 
 
-def _log_mass(start: Any, end: Any, slope: float, bend: float) -> Any:
-    """The logarithm of the integral of ``exp(-slope * z - bend * z ** 2)``, sound far out in either tail."""
+def _log_mass(start: Any, end: Any, slope: float, curvature: float) -> Any:
+    """The log of the integral of ``exp(-slope * z - curvature * z ** 2)``, sound far out in either tail."""
     with np.errstate(divide="ignore"):
-        if not bend:
+        if not curvature:
             width = end - start
             return -slope * (start if slope > 0 else end) + np.log(width * exprel(-abs(slope) * width))
-        root = math.sqrt(2 * bend)
+        root = math.sqrt(2 * curvature)
         a, b = start * root + slope / root, end * root + slope / root
         outer, inner = log_ndtr(np.minimum(a, -b)), log_ndtr(np.minimum(b, -a))
-        return slope**2 / (4 * bend) + math.log(math.pi / bend) / 2 + inner + np.log(-np.expm1(outer - inner))
+        return (
+            slope**2 / (4 * curvature)
+            + math.log(math.pi / curvature) / 2
+            + inner
+            + np.log(-np.expm1(outer - inner))
+        )
 
 
 @dataclass(frozen=True)
 class _Axis:
-    """One law's map of ``low..high`` onto 0..1, and of its parameters onto a slope and a bend."""
+    """One law's map of ``low..high`` onto 0..1, and of its parameters onto a slope and a curvature."""
 
     law: str
     low: float
@@ -192,13 +177,14 @@ class _Axis:
             return first * self.span, 0.0
         return (math.log(self.low) - first) * self.span / sigma**2, (self.span / sigma) ** 2 / 2
 
-    def parameters(self, slope: float, bend: float) -> tuple[dict[str, float], Floats]:
-        """The parameters, and their derivatives by the slope and the bend."""
+    def parameters(self, slope: float, curvature: float) -> tuple[dict[str, float], Floats]:
+        """The parameters, and their derivatives by the slope and the curvature."""
         if self.law != _LOGNORMAL:
             name = "alpha" if self.law == _PARETO else "rate"
             return {name: slope / self.span}, np.array([[1 / self.span]])
-        sigma, reach = self.span / math.sqrt(2 * bend), self.span / (2 * bend)
-        derivatives = np.array([[-reach, slope * reach / bend], [0, -sigma / (2 * bend)]])
+        sigma = self.span / math.sqrt(2 * curvature)
+        reach = self.span / (2 * curvature)
+        derivatives = np.array([[-reach, slope * reach / curvature], [0, -sigma / (2 * curvature)]])
         return {"mu": math.log(self.low) - slope * reach, "sigma": sigma}, derivatives
 
 
@@ -217,53 +203,54 @@ class _Sample:
             raise InputError(f"the tail starts at {low}; give a start above {step / 2:g}")
         x = np.asarray(values, np.float64).ravel()
         x = np.sort(x[np.isfinite(x)])
-        if len(x) < LEAST_VALUES:
+        if len(x) < MIN_VALUES:
             return None
         top = float(np.quantile(x, TOP_QUANTILE)) if high is None else high
         x = x[np.searchsorted(x, low) : np.searchsorted(x, top, "right")]
-        if len(x) < LEAST_VALUES or np.count_nonzero(np.diff(x) > 1e-6 * x[1:]) < 2:
+        if len(x) < MIN_VALUES or np.count_nonzero(np.diff(x) > 1e-6 * x[1:]) < 2:
             return None
         if step:
             x = np.round(x / step) * step
-            low, top = (
-                (math.ceil(low / step - 1e-9) - 0.5) * step,
-                (math.floor(top / step + 1e-9) + 0.5) * step,
-            )
-            low, top = min(low, x[0] - step / 2), max(top, x[-1] + step / 2)
+            low = min((math.ceil(low / step - 1e-9) - 0.5) * step, x[0] - step / 2)
+            top = max((math.floor(top / step + 1e-9) + 0.5) * step, x[-1] + step / 2)
         return cls(x, float(low), float(top), step)
 
     def fit(self, law: str) -> LawFit:
         axis = _Axis(law, self.low, self.high)
         loss, constant = self._loss(axis)
 
-        def straightest(bend: float) -> Any:
-            return minimize_scalar(loss, bracket=(-bend, 1 - bend), args=(bend,), tol=1e-8)
+        def best_slope(curvature: float) -> Any:
+            return minimize_scalar(loss, bracket=(-curvature, 1 - curvature), args=(curvature,), tol=1e-8)
 
-        bend, peaked = 0.0, True
+        curvature = 0.0
+        peaked = True
         if law == _LOGNORMAL:
             found = minimize_scalar(
-                lambda b: straightest(math.exp(b)).fun, bounds=_LOG_BENDS, options={"xatol": 1e-3}
+                lambda b: best_slope(math.exp(b)).fun, bounds=_LOG_CURVATURES, options={"xatol": 1e-3}
             )
-            bend, peaked = math.exp(found.x), _LOG_BENDS[0] + 1 < found.x < _LOG_BENDS[1] - 1
-        slope = float(straightest(bend).x)
-        parameters, derivatives = axis.parameters(slope, bend)
+            curvature = math.exp(found.x)
+            peaked = _LOG_CURVATURES[0] + 1 < found.x < _LOG_CURVATURES[1] - 1
+        slope = float(best_slope(curvature).x)
+        parameters, derivatives = axis.parameters(slope, curvature)
         intervals: dict[str, tuple[float, float] | None] = dict.fromkeys(parameters)
         if peaked:
-            information = _information(slope, bend, len(parameters)) * len(self.values)
+            information = _information(slope, curvature, len(parameters)) * len(self.values)
             errors = _Z95 * np.sqrt(
                 np.abs(np.diag(derivatives @ np.linalg.pinv(information) @ derivatives.T))
             )
             for (name, value), error in zip(parameters.items(), errors.tolist(), strict=True):
-                # A sigma is positive, so its interval is taken on the logarithm.
-                ratio = math.exp(min(error / value, 50)) if name == "sigma" else None
-                intervals[name] = (value / ratio, value * ratio) if ratio else (value - error, value + error)
+                if name == "sigma":  # it is positive, so its interval is taken on the logarithm
+                    ratio = math.exp(min(error / value, 50))
+                    intervals[name] = value / ratio, value * ratio
+                else:
+                    intervals[name] = value - error, value + error
         return LawFit(
             law=law,
             low=self.low,
             high=self.high,
             parameters=parameters,
             intervals=intervals,
-            log_likelihood=float(len(self.values) * (constant - loss(slope, bend))),
+            log_likelihood=float(len(self.values) * (constant - loss(slope, curvature))),
         )
 
     def _loss(self, axis: _Axis) -> tuple[Callable[[float, float], float], float]:
@@ -289,15 +276,15 @@ class _Sample:
 
     def _ks(self, fit: LawFit) -> float:
         """Both CDFs rise, so the ends of a stretch bound its gaps, and few stretches need a closer look."""
-        distinct, seen = self._staircase
+        distinct, shares_below = self._staircase
 
         def gaps(first: Ints, last: Ints) -> Floats:
             below, upto = 1 - fit.ccdf([distinct[first] - self.step / 2, distinct[last] + self.step / 2])
-            return np.asarray(np.maximum(seen[last + 1] - below, upto - seen[first]))
+            return np.asarray(np.maximum(shares_below[last + 1] - below, upto - shares_below[first]))
 
         def largest(at: Ints) -> float:
             below, upto = 1 - fit.ccdf(distinct[at] + self.step * np.array([[-0.5], [0.5]]))
-            return float(np.maximum(seen[at + 1] - upto, below - seen[at]).max(initial=0))
+            return float(np.maximum(shares_below[at + 1] - upto, below - shares_below[at]).max(initial=0))
 
         size = math.isqrt(len(distinct)) // 4 + 1
         first = np.arange(0, len(distinct), size)
@@ -307,12 +294,13 @@ class _Sample:
 
     def tested(self, fit: LawFit) -> LawFit:
         """Add the goodness of fit."""
-        (distinct, seen), n = self._staircase, len(self.values)
+        distinct, shares_below = self._staircase
+        n = len(self.values)
         # Cells of about equal counts, and 20 values or more.
         cells = max(min(round(2 * n**0.4), n // 20), 1)
-        cuts = np.unique(np.searchsorted(seen[1:], np.arange(1, cells) / cells))
+        cuts = np.unique(np.searchsorted(shares_below[1:], np.arange(1, cells) / cells))
         cuts = cuts[cuts < len(distinct) - 1]
-        cdfs = seen[cuts + 1], 1 - fit.ccdf(distinct[cuts] + self.step / 2)
+        cdfs = shares_below[cuts + 1], 1 - fit.ccdf(distinct[cuts] + self.step / 2)
         observed, expected = (np.diff(cdf, prepend=0, append=1) for cdf in cdfs)
         pearson = n * ((observed - expected) ** 2 / np.maximum(expected, 1e-200)).sum()
         freedom = len(cuts) - len(fit.parameters)
@@ -321,13 +309,13 @@ class _Sample:
         )
 
 
-def _information(slope: float, bend: float, parameters: int) -> Floats:
+def _information(slope: float, curvature: float, parameters: int) -> Floats:
     """Fisher's information in one value: the covariance of ``z`` and ``z ** 2`` under the law."""
     # Only the stretch around the density's peak counts, and it may be narrow.
-    peak = min(max(-slope / (2 * bend), 0.0), 1.0) if bend else float(slope < 0)
-    reach = 40 / (1e-9 + abs(slope + 2 * bend * peak) + math.sqrt(bend))
+    peak = min(max(-slope / (2 * curvature), 0.0), 1.0) if curvature else float(slope < 0)
+    reach = 40 / (1e-9 + abs(slope + 2 * curvature * peak) + math.sqrt(curvature))
     start, end = max(peak - reach, 0.0), min(peak + reach, 1.0)
     z = start + (end - start) * (np.arange(4000) + 0.5) / 4000
-    log_density = -slope * z - bend * z * z
+    log_density = -slope * z - curvature * z * z
     weights = np.exp(log_density - log_density.max())
     return np.cov([z, z * z], aweights=weights, ddof=0)[:parameters, :parameters]

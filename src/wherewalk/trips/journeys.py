@@ -19,9 +19,10 @@ from wherewalk.core.projection import Projection
 from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import MAX_WAYPOINTS, Tracks
 from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.walks.generate.stepper import fly
+from wherewalk.walks.generate.tables import WalkTables, draw, walk_tables
 from wherewalk.walks.model.laws import FlightTime, Stable, flight_seconds, flight_times
 from wherewalk.walks.model.walk import Walk
-from wherewalk.walks.stepper import WalkTables, draw, fly, walk_tables
 
 TOWN_SPEED = "50km/h"
 
@@ -59,7 +60,7 @@ def journeys(
     length_m[seen.starts[1:-1] - 1] = 0
     before = np.flatnonzero(length_m)
     length_m, gap_s = length_m[before], t_s[before + 1] - t_s[before]
-    needed_s = np.maximum(flight_times(length_m, FlightTime().pace, 0.0), length_m / max_speed_m_s)
+    needed_s = np.maximum(flight_times(length_m, FlightTime().time_law, 0.0), length_m / max_speed_m_s)
     legs = Legs(len(before), int((needed_s > gap_s).sum()), int((length_m / max_speed_m_s > gap_s).sum()))
 
     # Each record offers two waypoints: being there when it is made, and leaving there afterwards.
@@ -108,8 +109,8 @@ def wander_gait(radius_m: float, pause_scale_s: float) -> WalkTables:
     side_m = radius_m * math.sqrt(2)
     return walk_tables(
         Walk(
-            flights_m=Stable(exponent=1.0, scale=min(10.0, side_m / 4), most=2 * radius_m),
-            pauses_s=Stable(exponent=1.0, scale=pause_scale_s, most=max(28 * HOUR_S, pause_scale_s)),
+            flights_m=Stable(exponent=1.0, scale=min(10.0, side_m / 4), max=2 * radius_m),
+            pauses_s=Stable(exponent=1.0, scale=pause_scale_s, max=max(28 * HOUR_S, pause_scale_s)),
             width_m=side_m,
             height_m=side_m,
         )
@@ -157,7 +158,7 @@ def _wander(
 
     def travel_s(dx: float, dy: float) -> float:
         length_m = math.hypot(dx, dy)
-        return max(flight_seconds(length_m, gait.pace, 0.0), length_m / top_m_s, 1e-3)
+        return max(flight_seconds(length_m, gait.time_law, 0.0), length_m / top_m_s, 1e-3)
 
     row = 0
     for node in range(len(keys)):

@@ -29,7 +29,8 @@ from wherewalk.core.units import DAY_S, HOUR_S, show_duration
 from wherewalk.network.contacts.cells import Cell, Occupancy
 from wherewalk.network.protocols.epidemic import Epidemic
 from wherewalk.network.routing.experiment import carry, random_messages
-from wherewalk.network.statistics import Outcome, share_above
+from wherewalk.network.statistics import Outcome
+from wherewalk.stats.empirical import ks_distance
 
 _SILENT_SHARE = 0.1
 """A day is silent if it has fewer people than this share of a busy day's."""
@@ -139,8 +140,7 @@ def compare_messages(
 
 
 def _gap(one: Outcome, other: Outcome) -> float:
-    at_s = np.r_[one.delays_s, other.delays_s]
-    return float(np.abs(share_above(one.delays_s, at_s) - share_above(other.delays_s, at_s)).max())
+    return ks_distance(one.delays_s, other.delays_s) or 0.0
 
 
 def _active_days(part: Partition) -> tuple[Ints, Ints]:

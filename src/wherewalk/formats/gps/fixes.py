@@ -1,4 +1,4 @@
-"""From rows of GPS fixes as they were read to runs in time order: zones, filters and repeats."""
+"""From rows of GPS fixes as they were read to runs in time order: time zones, filters and repeats."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,14 +37,14 @@ class Fixes:
 
 
 @dataclass
-class Tally:
+class TraceReading:
     """What was read, what was left out, and what else the user should know."""
 
     files: int = 0
     points: int = 0
     left_out: LeftOut = field(default_factory=LeftOut)
     notes: LeftOut = field(default_factory=LeftOut)
-    zones: set[str] = field(default_factory=set)
+    time_zones: set[str] = field(default_factory=set)
 
     def note(self, what: str, example: str = "", count: int = 1) -> None:
         """Count something other than dropped rows."""
@@ -58,6 +58,16 @@ class Tally:
         self.left_out.counts[reason] += points
         self.points -= points
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        return {
+            "files": self.files,
+            "points": self.points,
+            "left_out": dict(+self.left_out.counts),
+            "notes": dict(self.notes.counts),
+            "tz": sorted(self.time_zones),
+        }
+
     def worded(self) -> list[str]:
         """The notes as text."""
         examples = {what: f" ({example})" for what, example in self.notes.examples.items()}
@@ -65,10 +75,10 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The reading options that choose among fixes, and the zone if one was given."""
+class Filters:
+    """The reading options that choose among fixes, and the time zone if one was given."""
 
-    zone: str | None
+    time_zone: str | None
     bounds: str | Sequence[float] | None
     days: tuple[int, int] | None
     min_days: int
@@ -96,7 +106,7 @@ class Limits:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows:
+class RawFixes:
     """Fixes in any order. ``run`` counts into ``sources`` and ``owners``."""
 
     run: Ints
@@ -127,31 +137,31 @@ class Rows:
         about = {"sources": sources, "owners": owners, "planar": planar, "dated": dated}
         return cls(run=run, t_s=t_s, east=east, north=north, instant=instant, **about)
 
-    def fixes(self, limits: Limits, tally: Tally) -> Iterator[Fixes]:
+    def fixes(self, filters: Filters, reading: TraceReading) -> Iterator[Fixes]:
         """Order and filter the rows. Of those at one instant, the westernmost stays, then southernmost."""
         if not len(self.run):
             return
         if not self.dated:
-            limits.refuse(f"{self.sources[0]}, which has no dates", bounds=False)
+            filters.refuse(f"{self.sources[0]}, which has no dates", bounds=False)
         rows, repeats = self._ordered()
         keep = np.ones(len(rows.run), np.bool_)
-        if limits.by_day or not rows.instant.all():
-            clocks = rows._clocks(limits.zone, tally)
+        if filters.by_day or not rows.instant.all():
+            clocks = rows._clocks(filters.time_zone, reading)
             if not rows.instant.all():
                 shifted = replace(rows, t_s=rows.t_s - rows._offsets(clocks, local=True) * ~rows.instant)
                 rows, repeats = shifted._ordered()
         if repeats:
             again = np.r_[False, (np.diff(rows.run) == 0) & (np.diff(rows.t_s) == 0)]
             same = np.r_[False, (np.diff(rows.east) == 0) & (np.diff(rows.north) == 0)]
-            tally.left_out.drop(keep, again & same, REPEATED)
-            tally.left_out.drop(keep, again, SECOND_PLACE)
-        if limits.bounds is not None:
-            inside = Bounds.parse(limits.bounds, self.planar).contains(rows.east, rows.north)
-            tally.left_out.drop(keep, ~inside, OUTSIDE)
-        if limits.by_day:
-            rows._choose_days(clocks, limits, keep, tally.left_out)
+            reading.left_out.drop(keep, again & same, REPEATED)
+            reading.left_out.drop(keep, again, SECOND_PLACE)
+        if filters.bounds is not None:
+            inside = Bounds.parse(filters.bounds, self.planar).contains(rows.east, rows.north)
+            reading.left_out.drop(keep, ~inside, OUTSIDE)
+        if filters.by_day:
+            rows._choose_days(clocks, filters, keep, reading.left_out)
         if keep.any():
-            tally.points += int(np.count_nonzero(keep))
+            reading.points += int(np.count_nonzero(keep))
             yield (rows if keep.all() else rows._taken(keep))._in_runs()
 
     def _taken(self, rows: Any) -> Self:
@@ -178,12 +188,12 @@ class Rows:
             order[own] = own.start + by_time
         return rows._taken(order), True
 
-    def _clocks(self, zone: str | None, tally: Tally) -> dict[int, Clock]:
+    def _clocks(self, zone: str | None, reading: TraceReading) -> dict[int, Clock]:
         """Each run's clock: of the zone given, or else of the place where the run begins."""
         starts = self._starts()
         runs = np.flatnonzero(np.diff(starts))
         zones = [zone or (None if self.planar else tz_at(self.east[i], self.north[i])) for i in starts[runs]]
-        tally.zones |= {name for name in zones if name}
+        reading.time_zones |= {name for name in zones if name}
         days = int(self.t_s.min() // DAY_S), int(self.t_s.max() // DAY_S)
         clocks = {name: Clock.of(name, *days) for name in set(zones)}
         return {int(run): clocks[name] for run, name in zip(runs, zones, strict=True)}
@@ -200,15 +210,17 @@ class Rows:
                 offsets[own] = clock.offsets_s[0]
         return offsets
 
-    def _choose_days(self, clocks: dict[int, Clock], limits: Limits, keep: Bools, left_out: LeftOut) -> None:
+    def _choose_days(
+        self, clocks: dict[int, Clock], filters: Filters, keep: Bools, left_out: LeftOut
+    ) -> None:
         day = ((self.t_s + self._offsets(clocks, local=False)) // DAY_S).astype(np.int64).clip(0, LAST_DAY)
-        if limits.days:
-            left_out.drop(keep, (day < limits.days[0]) | (day > limits.days[1]), OUTSIDE_DATES)
-        if limits.min_days > 1:
+        if filters.days:
+            left_out.drop(keep, (day < filters.days[0]) | (day > filters.days[1]), OUTSIDE_DATES)
+        if filters.min_days > 1:
             owner = self.owners[self.run]
             seen = np.unique((owner * (LAST_DAY + 1) + day)[keep]) // (LAST_DAY + 1)
-            few = np.bincount(seen, minlength=owner.max() + 1)[owner] < limits.min_days
-            left_out.drop(keep, few, TOO_FEW_DAYS.format(limits.min_days))
+            few = np.bincount(seen, minlength=owner.max() + 1)[owner] < filters.min_days
+            left_out.drop(keep, few, TOO_FEW_DAYS.format(filters.min_days))
 
     def _in_runs(self) -> Fixes:
         starts = self._starts()

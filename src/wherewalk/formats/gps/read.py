@@ -22,7 +22,7 @@ from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
 from wherewalk.core.progress import track
 from wherewalk.core.tracks import Tracks, number_nodes
 from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
-from wherewalk.formats.gps.fixes import Fixes, Limits, Rows, Tally
+from wherewalk.formats.gps.fixes import Filters, Fixes, RawFixes, TraceReading
 from wherewalk.formats.records.read import (
     RECORD_COLUMNS,
     ReadOptions,
@@ -51,16 +51,16 @@ _TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".
 
 
 class TraceReader:
-    """Yields the traces of a source, a file at a time where it can, and keeps a `Tally` of what it met."""
+    """Yields the traces of a source, a file at a time where it can, with counts of all in ``reading``."""
 
     def __init__(self, source: Source, options: ReadOptions, executor: Executor) -> None:
         self.source, self.options, self.work = source, options, executor
-        self.tally, self.privacy = Tally(), PUBLIC
+        self.reading, self.privacy = TraceReading(), PUBLIC
         self._by_hand = any(column is not None for column in column_overrides(options).values())
-        self._limits = Limits.parse(options)
+        self._filters = Filters.parse(options)
         self._logs, self._others = self._found()
         self.files = [item for item in self._logs + self._others if isinstance(item, Path)]
-        self.tally.files = len(self.files)
+        self.reading.files = len(self.files)
         self.generated = not self._logs
         """Whether all that was read is the exact waypoints of generated walks."""
 
@@ -78,16 +78,16 @@ class TraceReader:
             (runs.setdefault(run, []) if kind == "tracks" else tables).append(item)
         for path in track(self._logs, "Reading", len(self._logs)):
             self._label(PERSONAL)
-            yield from self._log(path).fixes(self._limits, self.tally)
+            yield from self._log(path).fixes(self._filters, self.reading)
         if tables:
             read = self._tables if self.options.get("towers") is None else self._by_tower
-            yield from read(tables).fixes(self._limits, self.tally)
+            yield from read(tables).fixes(self._filters, self.reading)
         for parts in runs.values():
-            self._limits.refuse(f"{name_of(parts)}, which holds tracks")
+            self._filters.refuse(f"{name_of(parts)}, which holds tracks")
             tracks, left_out = read_tracks(parts)
             self._label(tracks.frame.privacy)
-            self.tally.left_out.add(left_out)
-            self.tally.points += len(tracks.t_s)
+            self.reading.left_out.add(left_out)
+            self.reading.points += len(tracks.t_s)
             yield tracks
 
     def _label(self, privacy: Privacy) -> None:
@@ -113,12 +113,12 @@ class TraceReader:
                 if log:
                     logs.append(item)
                 elif beside_logs and item.name.lower().endswith(_TEXT_ENDINGS):
-                    self.tally.note("text files passed over, as they are no traces", item.name)
+                    self.reading.note("text files passed over, as they are no traces", item.name)
                 else:
                     tables.append(item)
         return logs, tables
 
-    def _log(self, path: Path) -> Rows:
+    def _log(self, path: Path) -> RawFixes:
         log, left_out, pieces = open_log(path), LeftOut(), []
         names = log.sheet.columns.names
         planar, times = "x" in names, TimeReader([log.sheet])
@@ -129,7 +129,7 @@ class TraceReader:
             else:
                 t_s, instant = _seconds(block, times, keep, left_out)
                 if "date" not in names and not instant[keep].all():
-                    self.tally.note("GPX files with times in no zone, read as UTC", path.name)
+                    self.reading.note("GPX files with times in no zone, read as UTC", path.name)
             east, north = as_positions(block, planar, keep, left_out)
             row = np.flatnonzero(keep) + (block.first_row - log.sheet.first_row)
             segment = np.searchsorted(log.segment_starts, row, "right") - 1
@@ -138,12 +138,12 @@ class TraceReader:
             )
         left_out.counts[RAGGED] += log.ragged
         if not any(len(piece[0]) for piece in pieces):
-            self.tally.note("files with no usable track point", path.name)
-        self.tally.left_out.add(left_out)
+            self.reading.note("files with no usable track point", path.name)
+        self.reading.left_out.add(left_out)
         sources = pa.repeat(path.name, len(log.segment_tracks))
-        return Rows.of(pieces, sources, planar, owners=log.segment_tracks, dated=not planar)
+        return RawFixes.of(pieces, sources, planar, owners=log.segment_tracks, dated=not planar)
 
-    def _tables(self, tables: Sequence[Any]) -> Rows:
+    def _tables(self, tables: Sequence[Any]) -> RawFixes:
         sheets = open_tables(tables, RECORD_COLUMNS, column_overrides(self.options))
         if sum(sheet.rows for sheet in sheets) > MAX_FIXES:
             raise InputError(f"{name_of(tables)} has over {MAX_FIXES:,} fixes; give a part of them")
@@ -172,20 +172,20 @@ class TraceReader:
         for dropped in (*(outcome[2] for outcome in outcomes), ragged):
             left_out.add(dropped)
         check_timed(name_of(tables), sum(len(outcome[0]) for outcome in outcomes), left_out, "fixes")
-        self.tally.left_out.add(left_out)
+        self.reading.left_out.add(left_out)
         names, numbers = number_nodes([ids.values for ids, _, _ in outcomes])
         by_block = np.split(numbers, np.cumsum([len(ids.values) for ids, _, _ in outcomes])[:-1])
         pieces = [
             (np.repeat(number, np.diff(ids.run_ends.to_numpy(), prepend=0)), *columns)
             for number, (ids, columns, _) in zip(by_block, outcomes, strict=True)
         ]
-        return Rows.of(pieces, names.cast(pa.string()), planar)
+        return RawFixes.of(pieces, names.cast(pa.string()), planar)
 
-    def _by_tower(self, tables: Sequence[Any]) -> Rows:
+    def _by_tower(self, tables: Sequence[Any]) -> RawFixes:
         """Towers belong to one city, so the reader of records does all that is needed."""
         records = read_records(tables, self.options, self.work)
         self._label(records.privacy)
-        self.tally.left_out.add(LeftOut(Counter(records.reading.left_out), records.reading.examples))
+        self.reading.left_out.add(LeftOut(Counter(records.reading.left_out), records.reading.examples))
         names: list[pa.Array] = []
         projection, pieces = records.area.projection, []
         for load in records.parts:
@@ -194,7 +194,7 @@ class TraceReader:
             names.append(records.ids(part.keys).cast(pa.string()))
             position = projection.from_metres(part.x_m, part.y_m)
             pieces.append((person, part.utc_s.astype(np.float64), *position, np.ones(len(person), bool)))
-        return Rows.of(pieces, pa.concat_arrays(names), projection.planar)
+        return RawFixes.of(pieces, pa.concat_arrays(names), projection.planar)
 
 
 def _layout(sheet: TableSource) -> dict[str, int]:

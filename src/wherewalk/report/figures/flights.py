@@ -14,9 +14,9 @@ from wherewalk.report.figures.style import COLOURS, INK, MUTED, colour, panels, 
 from wherewalk.stats.tails import Tail
 from wherewalk.walks.fit.fidelity import Fidelity
 from wherewalk.walks.measure.statistics import KNEE_S, LAGS, TURN_BIN_DEG, Diffusion
-from wherewalk.walks.study import Study
+from wherewalk.walks.measure.study import Study
 
-_MOST_DRAWN = 5_000
+_MAX_DRAWN = 5_000
 _FLIGHTS = ("Flights", "length (m)")
 _PAUSES = ("Pauses", "time (s)")
 
@@ -27,7 +27,7 @@ def paths(tracks: Tracks, nodes: int = 6) -> Figure:
     figure, (axes,) = panels(height=5.4, width=7)
     figure.set_layout_engine("compressed")
     for node in range(min(nodes, len(tracks.nodes))):
-        own = slice(tracks.starts[node], min(tracks.starts[node + 1], tracks.starts[node] + _MOST_DRAWN))
+        own = slice(tracks.starts[node], min(tracks.starts[node + 1], tracks.starts[node] + _MAX_DRAWN))
         axes.plot(tracks.x_m[own], tracks.y_m[own], color=colour(node), lw=0.7, label=f"node {node}")
     if area := tracks.frame.area_m:
         axes.set(xlim=area[::2], ylim=area[1::2])
@@ -39,10 +39,10 @@ def paths(tracks: Tracks, nodes: int = 6) -> Figure:
 @styled()
 def three_models(study: Study) -> Figure:
     """Figure 4: one trace, cut three ways. It is the one of median radius among those that move."""
-    samples, rule = study.observed.samples, study.observed.rule
+    samples, rule = study.traces.samples, study.traces.rule
     moving = np.unique(study.steps.trace[study.steps.flying])
     trace = moving[np.argsort(study.radii_m[moving])[len(moving) // 2]] if len(moving) else 0
-    own = slice(samples.starts[trace], min(samples.starts[trace + 1], samples.starts[trace] + _MOST_DRAWN))
+    own = slice(samples.starts[trace], min(samples.starts[trace + 1], samples.starts[trace] + _MAX_DRAWN))
     x_m, y_m = samples.x_m[own] - samples.x_m[own][0], samples.y_m[own] - samples.y_m[own][0]
     one = replace(samples, starts=np.array([0, len(x_m)]), x_m=x_m, y_m=y_m)
     figure, row = panels(1, 3, sharex=True, sharey=True)
@@ -68,7 +68,7 @@ def flight_tails(study: Study) -> Figure:
     figure, (left, right) = panels(1, 2, height=3.6, sharey=True)
     _tail(left, _FLIGHTS, study.flights.values, study.flights.tail)
     for number, angle in enumerate((0, 30, 90, 180)):
-        steps = replace(study.observed.rule, angle_deg=angle).steps(study.observed.samples)
+        steps = replace(study.traces.rule, angle_deg=angle).steps(study.traces.samples)
         _ccdf(right, steps.flights_m, colour(number + 3), f"{angle}\u00b0")
     _finish(right, "By the angle that merges flights", _FLIGHTS[1], "")
     return figure
@@ -79,12 +79,12 @@ def pauses_and_spread(study: Study) -> Figure:
     """Figures 6 and 7: the CCDF of pause times, and the mean squared displacement."""
     figure, (left, right) = panels(1, 2, height=3.6)
     _tail(left, _PAUSES, study.pauses.values, study.pauses.tail)
-    _diffusion(right, study.observed.diffusion, None)
+    _diffusion(right, study.traces.diffusion, None)
     return figure
 
 
 @styled()
-def customs(study: Study) -> Figure:
+def turns_speed_and_memory(study: Study) -> Figure:
     """Figure 8: turning angles, speed against length, and autocorrelation."""
     figure, (turns, speeds, lags) = panels(1, 3)
     shares = study.turning_shares
@@ -94,7 +94,7 @@ def customs(study: Study) -> Figure:
     turns.set_xticks(range(0, 361, 90))
 
     shown = np.flatnonzero(study.steps.flights_m)
-    shown = shown[:: len(shown) // _MOST_DRAWN + 1]
+    shown = shown[:: len(shown) // _MAX_DRAWN + 1]
     length_m, time_s = study.steps.flights_m[shown], study.steps.flights_s[shown]
     speeds.plot(length_m, length_m / time_s, ".", color=INK, ms=2, alpha=0.25, rasterized=True)
     if study.timing:
@@ -119,12 +119,15 @@ def summary(study: Study, fidelity: Fidelity | None) -> Figure:
         _tail(flights, _FLIGHTS, study.flights.values, study.flights.tail)
         _tail(pauses, _PAUSES, study.pauses.values, study.pauses.tail)
     else:
-        for observed, ink, label in ((fidelity.real, INK, "traces"), (fidelity.walked, COLOURS[0], "walk")):
-            _ccdf(flights, observed.steps.flights_m, ink, label)
-            _ccdf(pauses, observed.steps.pauses_s, ink, label)
+        for traces, ink, label in (
+            (fidelity.observed, INK, "traces"),
+            (fidelity.simulated, COLOURS[0], "walk"),
+        ):
+            _ccdf(flights, traces.steps.flights_m, ink, label)
+            _ccdf(pauses, traces.steps.pauses_s, ink, label)
         _finish(flights, *_FLIGHTS)
         _finish(pauses, *_PAUSES)
-    _diffusion(spread, study.observed.diffusion, fidelity.diffusion if fidelity else None)
+    _diffusion(spread, study.traces.diffusion, fidelity.diffusion if fidelity else None)
     return figure
 
 
@@ -149,18 +152,18 @@ def _tail(axes: Axes, names: tuple[str, str], values: Floats, tail: Tail | None)
     _finish(axes, *names)
 
 
-def _diffusion(axes: Axes, real: Diffusion, walked: Diffusion | None) -> None:
-    for curve, ink, label in ((real, INK, "traces"), (walked, COLOURS[0], "walk")):
+def _diffusion(axes: Axes, observed: Diffusion, simulated: Diffusion | None) -> None:
+    for curve, ink, label in ((observed, INK, "traces"), (simulated, COLOURS[0], "walk")):
         if curve and (moved := curve.msd_m2 > 0).any():
             axes.plot(curve.lags_s[moved], curve.msd_m2[moved], "o", color=ink, ms=3, label=label)
-    for number, long in enumerate(() if walked else (False, True)):
-        if found := real.fit(long):
-            ends_s = np.clip(real.lags_s[[0, -1]], *((KNEE_S, np.inf) if long else (0, KNEE_S)))
+    for number, long in enumerate(() if simulated else (False, True)):
+        if found := observed.fit(long):
+            ends_s = np.clip(observed.lags_s[[0, -1]], *((KNEE_S, np.inf) if long else (0, KNEE_S)))
             axes.plot(
                 ends_s,
-                np.exp(found[1]) * ends_s ** found[0],
+                np.exp(found.intercept) * ends_s**found.slope,
                 color=colour(number),
-                label=f"slope {found[0]:.2f}",
+                label=f"slope {found.slope:.2f}",
             )
     _finish(axes, "Mean squared displacement", "time (s)", "m\u00b2")
 

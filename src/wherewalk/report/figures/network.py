@@ -15,9 +15,10 @@ from wherewalk.core.sections import Section
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import DAY_S, HOUR_S, show_duration
 from wherewalk.formats.write.output import PathLike
-from wherewalk.network.statistics import SLOPE_RANGE_S, Outcome, Spread, ccdf_slope, share_above
+from wherewalk.network.statistics import SLOPE_RANGE_S, Outcome, Spread, ccdf_slope
 from wherewalk.report.figures.style import INK, MUTED, RULE, colour, panels, styled
 from wherewalk.report.html.page import Block, Chart, Notice, write_page
+from wherewalk.stats.empirical import ecdf
 
 CONTACTS_CAPTION = (
     "The share of inter-contact times and of contacts that last longer than each time. A power law is a "
@@ -49,7 +50,7 @@ def time_axis(axes: Axes, label: str) -> None:
 def draw_ccdf(axes: Axes, ordered_s: Floats, **line: Any) -> list[Line2D]:
     """The share of sorted times above each, on a logarithmic scale. Infinite times stay above all."""
     at_s = _grid(ordered_s)
-    above = share_above(ordered_s, at_s)
+    above = 1 - ecdf(ordered_s, at_s)
     if (above > 0).any():
         axes.set_yscale("log")
     return axes.plot(at_s[above > 0], above[above > 0], **line)
@@ -81,7 +82,7 @@ def contacts_figure(inter_contact: Spread, durations: Spread) -> Figure:
         if tail := spread.tail:
             axes.set_ylim(axes.get_ylim())
             at_s = np.geomspace(tail.low, tail.high, 200)
-            beyond = 1 - np.searchsorted(values_s, tail.high, "right") / len(values_s)
+            beyond = 1 - ecdf(values_s, tail.high)
             for number, fit in enumerate(tail.fits):
                 share = beyond + fit.ccdf(at_s) * tail.count / len(values_s)
                 label = fit.law + " (best by AIC)" * (fit is tail.best)
@@ -101,7 +102,7 @@ def delays_figure(outcome: Outcome, runs: Sequence[Outcome]) -> Figure:
     at_s = _grid(outcome.delays_s)
     single = [(run, MUTED, 0.5) for run in runs[:_MOST_RUNS]] if len(runs) > 1 else []
     for one, shade, width in (*single, (outcome, colour(0), 2)):
-        arrived.plot(at_s, 1 - share_above(one.delays_s, at_s), color=shade, linewidth=width)
+        arrived.plot(at_s, ecdf(one.delays_s, at_s), color=shade, linewidth=width)
         draw_ccdf(waiting, one.delays_s, color=shade, linewidth=width)
     arrived.set(
         title=f"Delivered: {outcome.delivery_share:.1%} in the end",

@@ -5,11 +5,13 @@ from wherewalk.core.sections import Section
 from wherewalk.formats.write.output import PathLike
 from wherewalk.report.figures import flights as figures
 from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
+from wherewalk.report.text.flights import fidelity_section, overview_section, sweep_section, tail_sections
+from wherewalk.report.text.walk import walk_section
 from wherewalk.stats.tails import Tail
 from wherewalk.walks.fit.fidelity import Fidelity
 from wherewalk.walks.measure.statistics import Slopes
+from wherewalk.walks.measure.study import Study
 from wherewalk.walks.model.walk import Walk
-from wherewalk.walks.study import Study, sweep_section
 
 
 def write_report(
@@ -26,7 +28,7 @@ def write_report(
     if privacy.level == "personal":
         blocks.append(Notice("This page draws one real trace. Share it only where you may share that.", True))
     blocks += [
-        study.overview(),
+        overview_section(study),
         Heading("From a trace to flights"),
         Chart(
             figures.three_models(study),
@@ -43,18 +45,18 @@ def write_report(
             figures.pauses_and_spread(study),
             "Displacement that grows with a slope above 1 is super-diffusion, and below 1 sub-diffusion.",
         ),
-        *study.tail_sections(),
+        *tail_sections(study),
         *([sweep_section(sweep)] if sweep else []),
         Heading("Turns, speed and memory"),
         Chart(
-            figures.customs(study),
+            figures.turns_speed_and_memory(study),
             "A Levy walk has uniform turns (the orange line on the left) and no autocorrelation.",
         ),
     ]
     if model and fidelity:
         caption = "The walk has no home to return to, so it keeps spreading where people do not."
         blocks += [Heading("The fitted walk"), Chart(figures.summary(study, fidelity), caption)]
-        blocks += [*model.sections(), fidelity.section()]
+        blocks += [walk_section(model), fidelity_section(fidelity)]
     subtitle = "After Rhee et al., On the Levy-walk Nature of Human Mobility, INFOCOM 2008"
     write_page(path, "Flights and pauses", [*blocks, Heading("The input"), reading], subtitle)
 

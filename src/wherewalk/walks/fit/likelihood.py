@@ -3,18 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from wherewalk.core.arrays import Floats
+from wherewalk.walks.generate.tables import share_inside
 from wherewalk.walks.measure.steps import Steps
-from wherewalk.walks.model.laws import SMALLEST, Stable, Uniform
-from wherewalk.walks.model.stable import LEAST_EXPONENT
+from wherewalk.walks.model.laws import MIN_AMOUNT, NO_PAUSES, Stable
+from wherewalk.walks.model.stable import MIN_EXPONENT
 from wherewalk.walks.model.walk import Walk
-from wherewalk.walks.stepper import share_inside
 
 _BINS = 400
+
+
+class _Fit(NamedTuple):
+    bic: float
+    distribution: Stable
 
 
 def fit_stable(
@@ -24,44 +30,46 @@ def fit_stable(
 
     With ``short``, a share of short draws is added if the Bayesian information criterion favours it.
     """
-    most = max(float(values.max()), SMALLEST)
-    median = max(float(np.median(values)), SMALLEST)
-    edges = np.append(0, np.geomspace(median / 1000, most, _BINS))
-    counts, chances = np.histogram(values, edges)[0], np.maximum(seen((edges[1:] + edges[:-1]) / 2), 1e-12)
+    longest = max(float(values.max()), MIN_AMOUNT)
+    median = max(float(np.median(values)), MIN_AMOUNT)
+    edges = np.append(0, np.geomspace(median / 1000, longest, _BINS))
+    counts, _ = np.histogram(values, edges)
+    chances = np.maximum(seen((edges[1:] + edges[:-1]) / 2), 1e-12)
 
-    def law_at(point: Floats) -> Stable:
+    def distribution_at(point: Floats) -> Stable:
         exponent, log_scale, share, log_short = [*point.tolist(), 0.0, 0.0][:4]
         extra = {"short_share": share, "short_scale": math.exp(log_short)} if share else {}
-        return Stable(exponent=exponent, scale=math.exp(log_scale), most=most, **extra)
+        return Stable(exponent=exponent, scale=math.exp(log_scale), max=longest, **extra)
 
     def loss(point: Floats) -> float:
-        shares = np.maximum(np.diff(law_at(point).cdf(edges)) * chances, 1e-300)
+        shares = np.maximum(np.diff(distribution_at(point).cdf(edges)) * chances, 1e-300)
         return float(-(counts * np.log(shares / shares.sum())).sum())
 
-    def best(start: list[float]) -> tuple[float, Stable]:
-        scales = (math.log(max(median / 1e4, 2 * SMALLEST)), math.log(2 * most))
-        bounds = [(LEAST_EXPONENT, 2), scales, (0, 0.99), scales][: len(start)]
+    def best(start: list[float]) -> _Fit:
+        scales = (math.log(max(median / 1e4, 2 * MIN_AMOUNT)), math.log(2 * longest))
+        bounds = [(MIN_EXPONENT, 2), scales, (0, 0.99), scales][: len(start)]
         first = np.clip(start, *np.transpose(bounds))
         simplex = np.vstack([first, first + 0.3 * np.eye(len(first))])
         options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 0.05}
         found = minimize(loss, first, method="Nelder-Mead", bounds=bounds, options=options)
-        return 2 * found.fun + len(start) * math.log(len(values)), law_at(found.x)
+        return _Fit(2 * found.fun + len(start) * math.log(len(values)), distribution_at(found.x))
 
-    fits = [best([1.0, math.log(median)])]
-    if short:
-        fits.append(best([0.8 * fits[0][1].exponent, math.log(median), 0.4, math.log(median)]))
-    return min(fits, key=lambda fit: fit[0])[1]
+    plain = best([1.0, math.log(median)])
+    if not short:
+        return plain.distribution
+    mixed = best([0.8 * plain.distribution.exponent, math.log(median), 0.4, math.log(median)])
+    return mixed.distribution if mixed.bic < plain.bic else plain.distribution
 
 
-def likeliest(frame: Walk, steps: Steps, durations_s: Floats) -> Walk:
+def likeliest(template: Walk, steps: Steps, durations_s: Floats) -> Walk:
     """Fit a walk's laws, allowing for flights that left its area and pauses that outlasted a trace."""
     flights = fit_stable(
-        steps.flights_m, lambda m: share_inside(m, frame.width_m, frame.height_m), short=True
+        steps.flights_m, lambda m: share_inside(m, template.width_m, template.height_m), short=True
     )
     if not len(steps.pauses_s):
-        return replace(frame, flights_m=flights, pauses_s=Uniform(least=0.0, most=0.0))
+        return replace(template, flights_m=flights, pauses_s=NO_PAUSES)
 
     def room_s(pauses_s: Floats) -> Floats:
         return np.array([np.maximum(durations_s - pause_s, 0).sum() for pause_s in pauses_s])
 
-    return replace(frame, flights_m=flights, pauses_s=fit_stable(steps.pauses_s, room_s))
+    return replace(template, flights_m=flights, pauses_s=fit_stable(steps.pauses_s, room_s))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
-from wherewalk.stats.tails import LEAST_VALUES
+from wherewalk.stats.tails import MIN_VALUES
 from wherewalk.walks.measure.samples import Samples
 from wherewalk.walks.measure.steps import FlightRule, Steps
 from wherewalk.walks.model.laws import FlightTime
@@ -25,29 +25,22 @@ _SWEPT_DEG = {"rectangular": (0,), "angle": (15, 30, 45, 60, 75, 90), "pause_bas
 _LINE_TOPS = (0.5, 0.7, 0.9)
 
 
-def line(x: Floats, y: Floats) -> tuple[float, float] | None:
-    """The slope and intercept of the least-squares line through ``log x, log y``, if there is one."""
+class Line(NamedTuple):
+    """A straight line on log-log axes."""
+
+    slope: float
+    intercept: float
+
+
+def line(x: Floats, y: Floats) -> Line | None:
+    """The least-squares line through ``log x, log y``, if there is one."""
     sound = (x > 0) & (y > 0)
     x, y = np.log(x[sound]), np.log(y[sound])
     if len(x) < 3 or np.ptp(x) < 1e-6:
         return None
     x_off = x - x.mean()
     slope = float((x_off * y).sum() / (x_off * x_off).sum())
-    return slope, float(y.mean() - slope * x.mean())
-
-
-def ks_distance(a: Floats, b: Floats) -> float | None:
-    """The largest gap between two samples' CDFs: 1 if one of them is empty, and None if both are."""
-    if not (len(a) or len(b)):
-        return None
-    a, b = np.sort(a), np.sort(b)
-    both = np.concatenate([a, b])
-    return float(np.abs(shares_upto(a, both) - shares_upto(b, both)).max())
-
-
-def shares_upto(ordered: Floats, marks: Floats) -> Floats:
-    """The share of some ordered values that is at most each mark."""
-    return np.searchsorted(ordered, marks, "right") / max(len(ordered), 1)
+    return Line(slope, float(y.mean() - slope * x.mean()))
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ class Diffusion:
         rows = np.round(lags_s / samples.interval_s).astype(np.int64)
         return cls(lags_s, _mean_squares(samples.starts, samples.x_m, samples.y_m, rows))
 
-    def fit(self, long: bool) -> tuple[float, float] | None:
+    def fit(self, long: bool) -> Line | None:
         """The line through the lags from 30 minutes on, or up to there."""
         side = self.lags_s >= KNEE_S if long else self.lags_s <= KNEE_S
         return line(self.lags_s[side], self.msd_m2[side])
@@ -76,12 +69,14 @@ class Diffusion:
     @property
     def gamma_short(self) -> float | None:
         """Above 1 is super-diffusion."""
-        return None if (found := self.fit(long=False)) is None else found[0]
+        found = self.fit(long=False)
+        return found.slope if found else None
 
     @property
     def gamma_long(self) -> float | None:
         """Below 1 is sub-diffusion."""
-        return None if (found := self.fit(long=True)) is None else found[0]
+        found = self.fit(long=True)
+        return found.slope if found else None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
@@ -91,13 +86,15 @@ class Diffusion:
 
 @kernel
 def _mean_squares(starts: Ints, x_m: Floats, y_m: Floats, lags: Ints) -> Floats:
-    sums, counts, squares = np.zeros(len(lags)), np.zeros(len(lags)), np.empty(256)
+    sums, counts = np.zeros(len(lags)), np.zeros(len(lags))
+    squares = np.empty(256)
     for k, lag in enumerate(lags):
         squares[:] = 0  # many sums side by side, which the processor adds several at a time
         for trace in range(len(starts) - 1):
             end = starts[trace + 1] - lag
             for first in range(starts[trace], end, len(squares)):
-                x, y, later_x, later_y = x_m[first:], y_m[first:], x_m[first + lag :], y_m[first + lag :]
+                x, y = x_m[first:], y_m[first:]
+                later_x, later_y = x_m[first + lag :], y_m[first + lag :]
                 for i in range(min(len(squares), end - first)):
                     squares[i] += (later_x[i] - x[i]) ** 2 + (later_y[i] - y[i]) ** 2
             counts[k] += max(end - starts[trace], 0)
@@ -107,14 +104,17 @@ def _mean_squares(starts: Ints, x_m: Floats, y_m: Floats, lags: Ints) -> Floats:
 
 def flight_time(steps: Steps) -> FlightTime:
     """Fit ``k`` and ``rho`` by least squares on logarithms, on each side of 500 m that has flights."""
-    length_m, time_s, long_m = steps.flights_m, steps.flights_s, FlightTime().long_m
+    length_m, time_s = steps.flights_m, steps.flights_s
+    long = length_m >= FlightTime().long_m
 
-    def fit(side: Any) -> tuple[float, float]:
-        chosen = side & (length_m > 0) if np.count_nonzero(side) >= LEAST_VALUES else length_m > 0
-        slope = min(max((line(length_m[chosen], time_s[chosen]) or (1.0, 0.0))[0], 0.0), 1.0)
+    def fit(side: Bools) -> tuple[float, float]:
+        chosen = side & (length_m > 0) if np.count_nonzero(side) >= MIN_VALUES else length_m > 0
+        found = line(length_m[chosen], time_s[chosen])
+        slope = min(max(found.slope, 0.0), 1.0) if found else 1.0
         return math.exp(np.log(time_s[chosen] / length_m[chosen] ** slope).mean()), 1 - slope
 
-    (k, rho), (long_k, long_rho) = fit(length_m < long_m), fit(length_m >= long_m)
+    k, rho = fit(~long)
+    long_k, long_rho = fit(long)
     return FlightTime(k=max(k, 1e-6), rho=rho, long_k=max(long_k, 1e-6), long_rho=long_rho)
 
 
@@ -122,9 +122,8 @@ def turning_shares(steps: Steps) -> Floats:
     """The share of turns in each ten degrees, anticlockwise from straight on."""
     turns = steps.turns_deg[~np.isnan(steps.turns_deg)]
     bins = 360 // TURN_BIN_DEG
-    return np.bincount(((turns + 1e-9) / TURN_BIN_DEG).astype(np.int64) % bins, minlength=bins) / max(
-        len(turns), 1
-    )
+    counts = np.bincount(((turns + 1e-9) / TURN_BIN_DEG).astype(np.int64) % bins, minlength=bins)
+    return counts / max(len(turns), 1)
 
 
 def autocorrelation(values: Floats, trace: Ints) -> list[float | None]:
@@ -162,7 +161,8 @@ def line_slopes(lengths_m: Floats, low_m: float = TAIL_FROM_M) -> list[float]:
     tail = np.sort(lengths_m[lengths_m >= low_m])
     above = 1 - np.arange(len(tail)) / max(len(tail), 1)
     ends = [int(top * len(tail)) for top in _LINE_TOPS]
-    return [-found[0] for end in ends if end >= LEAST_VALUES and (found := line(tail[:end], above[:end]))]
+    lines = [line(tail[:end], above[:end]) for end in ends if end >= MIN_VALUES]
+    return [-found.slope for found in lines if found]
 
 
 def sweep(samples: Samples, executor: Executor, low_m: float = TAIL_FROM_M) -> dict[str, Slopes | None]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,11 +85,9 @@ class FlightRule:
     def steps(self, samples: Samples) -> Steps:
         """Cut traces into flights and pauses."""
         x_m, y_m = samples.x_m, samples.y_m
-        least_cosine = math.cos(math.radians(self.angle_deg)) if self.angle_deg < 180 else -math.inf
-        trace, first, last, flying = _cut(
-            *(samples.starts, x_m, y_m, float(self.pause_radius_m), float(self.width_m)),
-            least_cosine + 1e-12,
-        )
+        min_cosine = math.cos(math.radians(self.angle_deg)) if self.angle_deg < 180 else -math.inf
+        tolerance = _Tolerance(float(self.pause_radius_m), float(self.width_m), min_cosine + 1e-12)
+        trace, first, last, flying = _cut(samples.starts, x_m, y_m, tolerance)
         return Steps(
             trace=trace,
             flying=flying,
@@ -109,7 +108,8 @@ def exact_steps(runs: Sequence[Tracks], interval_s: float) -> Steps:
     t_s, x_m, y_m = (np.concatenate([getattr(run, name) for run in runs]) for name in ("t_s", "x_m", "y_m"))
     counts = np.concatenate([np.diff(run.starts) for run in runs])
     traced = np.concatenate([sample_counts(run, interval_s) > 1 for run in runs])
-    starts, whole = starts_of(counts), np.repeat(traced, counts)
+    starts = starts_of(counts)
+    whole = np.repeat(traced, counts)
     for edge in (starts[:-1], starts[1:] - 1, np.maximum(starts[1:] - 2, 0)):
         whole[edge] = False
     first = np.flatnonzero(whole)
@@ -127,12 +127,22 @@ def exact_steps(runs: Sequence[Tracks], interval_s: float) -> Steps:
     )
 
 
+class _Tolerance(NamedTuple):
+    """A `FlightRule` for kernels. Flights merge if the cosine of their turn is over ``min_cosine``."""
+
+    radius_m: float
+    width_m: float
+    min_cosine: float
+
+
 @kernel
 def _cut(
-    starts: Ints, x: Floats, y: Floats, radius_m: float, width_m: float, least_cosine: float
+    starts: Ints, x: Floats, y: Floats, tolerance: _Tolerance
 ) -> tuple[NDArray[np.int32], Ints, Ints, Bools]:
     """Each step's trace, first and last sample, and whether it is a flight."""
-    traces, flying = np.empty(len(x), np.int32), np.empty(len(x), np.bool_)
+    radius_m, _, min_cosine = tolerance
+    traces = np.empty(len(x), np.int32)
+    flying = np.empty(len(x), np.bool_)
     first, last = np.empty(len(x), np.int64), np.empty(len(x), np.int64)
     steps = 0
     for trace in range(len(starts) - 1):
@@ -143,26 +153,31 @@ def _cut(
             while j < end and (x[j + 1] - x[j]) ** 2 + (y[j + 1] - y[j]) ** 2 < radius_m**2:
                 j += 1
             moving = j == i
+            dx = dy = 0.0
             if moving:
-                j = _rectangle_end(x, y, i, end, radius_m, width_m)
-            dx, dy = (x[j] - x[i]) * moving, (y[j] - y[i]) * moving
+                j = _rectangle_end(x, y, i, end, tolerance)
+                dx, dy = x[j] - x[i], y[j] - y[i]
             lengths = math.sqrt((dx * dx + dy * dy) * (before_x**2 + before_y**2))
-            if lengths > 0 and dx * before_x + dy * before_y > least_cosine * lengths:
+            if lengths > 0 and dx * before_x + dy * before_y > min_cosine * lengths:
                 last[steps - 1] = j
             else:
-                traces[steps], first[steps], last[steps], flying[steps] = trace, i, j, moving
+                traces[steps] = trace
+                first[steps], last[steps] = i, j
+                flying[steps] = moving
                 steps += 1
-            i, before_x, before_y = j, dx, dy
+            i = j
+            before_x, before_y = dx, dy
     return traces[:steps], first[:steps], last[:steps], flying[:steps]
 
 
 @kernel
-def _rectangle_end(x: Floats, y: Floats, start: int, end: int, radius_m: float, width_m: float) -> int:
+def _rectangle_end(x: Floats, y: Floats, start: int, end: int, tolerance: _Tolerance) -> int:
     """The last sample of the rectangular flight from ``start``.
 
     The directions that pass within ``width_m`` of every sample so far form a wedge. While the walker gets
     farther from the start, a look at the wedge stands for a look at every sample, so long flights are cheap.
     """
+    radius_m, width_m, _ = tolerance
     right_x = right_y = left_x = left_y = farthest = 0.0
     for j in range(start + 1, end + 1):
         dx, dy = x[j] - x[start], y[j] - y[start]
@@ -177,7 +192,8 @@ def _rectangle_end(x: Floats, y: Floats, start: int, end: int, radius_m: float, 
                     if (off_x - along * dx) ** 2 + (off_y - along * dy) ** 2 >= width_m**2:
                         return j - 1
         if square > width_m**2:
-            tangent, first = math.sqrt(square - width_m**2), farthest <= width_m**2
+            tangent = math.sqrt(square - width_m**2)
+            first = farthest <= width_m**2
             edge_x, edge_y = dx * tangent + dy * width_m, dy * tangent - dx * width_m
             if first or right_x * edge_y > right_y * edge_x:
                 right_x, right_y = edge_x, edge_y

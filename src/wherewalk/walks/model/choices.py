@@ -9,9 +9,9 @@ from typing import TypedDict, Unpack
 from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.units import Quantity, metres, metres_per_second, seconds
 from wherewalk.formats.write.output import PathLike
-from wherewalk.walks.model.laws import SpeedRange, Stable, Uniform, check_amount, check_exponent
+from wherewalk.walks.model.laws import NO_PAUSES, SpeedRange, Stable, Uniform, check_amount, check_exponent
 from wherewalk.walks.model.presets import PRESETS
-from wherewalk.walks.model.walk import KINDS, Walk, load
+from wherewalk.walks.model.walk import DEFAULT_FLIGHTS_M, DEFAULT_PAUSES_S, KINDS, Walk, load
 
 Range = Quantity | Sequence[Quantity]
 """One amount, or two: a pair, or text such as ``"0.5-1.5m/s"``."""
@@ -39,20 +39,33 @@ def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOpti
     """The walk that these options of `wherewalk.walk` describe. Options that would do nothing are refused.
 
     >>> chosen_walk(kind="waypoint", area="2x1km", speed="3.6-7.2km/h").timing
-    SpeedRange(least_m_s=1.0, most_m_s=2.0)
+    SpeedRange(min_m_s=1.0, max_m_s=2.0)
     """
     if unknown := set(options) - set(WalkOptions.__annotations__):
         raise TypeError(f"unknown option {min(unknown)!r}")
-    preset, kind, alpha = options.get("preset"), options.get("kind"), options.get("alpha")
-    if model is not None and preset is not None:
-        raise InputError("give a model or --preset, not both")
-    usual = Walk()
-    if preset is not None:
-        walk = PRESETS[one_of(preset.lower(), "--preset", PRESETS)]
-    else:
-        walk = usual if model is None else model if isinstance(model, Walk) else load(model)
+    walk = _base(model, options.get("preset"))
+    walk = replace(walk, flights_m=_flights(walk, options), pauses_s=_pauses(walk, options))
+    if (speed := options.get("speed")) is not None:
+        min_m_s, max_m_s = _range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
+        walk = replace(walk, timing=SpeedRange(min_m_s=min_m_s, max_m_s=max_m_s))
+    if (area := options.get("area")) is not None:
+        width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
+        walk = replace(walk, width_m=width_m, height_m=height_m)
+    return walk
 
-    for_flights = {
+
+def _base(model: Walk | PathLike | None, preset: str | None) -> Walk:
+    if model is None:
+        return Walk() if preset is None else PRESETS[one_of(preset.lower(), "--preset", PRESETS)]
+    if preset is not None:
+        raise InputError("give a model or --preset, not both")
+    return model if isinstance(model, Walk) else load(model)
+
+
+def _flights(walk: Walk, options: WalkOptions) -> Stable | None:
+    kind = options.get("kind")
+    alpha = options.get("alpha")
+    given = {
         "--alpha": alpha,
         "--flight-scale": options.get("flight_scale"),
         "--max-flight": options.get("max_flight"),
@@ -60,38 +73,32 @@ def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOpti
     if kind is not None:
         one_of(kind, "--kind", KINDS)
     if (kind or walk.kind) == "waypoint":
-        _refuse(for_flights, "--kind waypoint, whose flights go to uniform points")
-        walk = replace(walk, flights_m=None)
-    else:
-        flights = _changed(walk.flights_m or usual.flights_m, for_flights, metres)
-        if kind == "brownian":
-            _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
-            flights = Stable(exponent=2.0, scale=flights.scale, most=flights.most)
-        walk = replace(walk, flights_m=flights)
+        _refuse(given, "--kind waypoint, whose flights go to uniform points")
+        return None
+    flights = _changed(walk.flights_m or DEFAULT_FLIGHTS_M, given, metres)
+    if kind == "brownian":
+        _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
+        return Stable(exponent=2.0, scale=flights.scale, max=flights.max)
+    return flights
 
+
+def _pauses(walk: Walk, options: WalkOptions) -> Stable | Uniform:
+    pause = options.get("pause")
     max_pause = options.get("max_pause")
-    for_pauses = {
+    given = {
         "--beta": options.get("beta"),
         "--pause-scale": options.get("pause_scale"),
         "--max-pause": max_pause,
     }
-    if (pause := options.get("pause")) is not None:
-        _refuse(for_pauses, "--pause, which makes pauses uniform")
-        least, most = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
-        walk = replace(walk, pauses_s=Uniform(least=least, most=most))
-    elif max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
-        walk = replace(walk, pauses_s=Uniform(least=0.0, most=0.0))
-    elif any(value is not None for value in for_pauses.values()):
-        law = walk.pauses_s if isinstance(walk.pauses_s, Stable) else usual.pauses_s
-        walk = replace(walk, pauses_s=_changed(law, for_pauses, seconds))
-
-    if (speed := options.get("speed")) is not None:
-        least, most = _range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
-        walk = replace(walk, timing=SpeedRange(least_m_s=least, most_m_s=most))
-    if (area := options.get("area")) is not None:
-        width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
-        walk = replace(walk, width_m=width_m, height_m=height_m)
-    return walk
+    if pause is not None:
+        _refuse(given, "--pause, which makes pauses uniform")
+        min_s, max_s = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
+        return Uniform(min=min_s, max=max_s)
+    if max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
+        return NO_PAUSES
+    if all(value is None for value in given.values()):
+        return walk.pauses_s
+    return _changed(walk.pauses_s if isinstance(walk.pauses_s, Stable) else DEFAULT_PAUSES_S, given, seconds)
 
 
 def _refuse(options: dict[str, Quantity | None], reason: str) -> None:
@@ -100,14 +107,19 @@ def _refuse(options: dict[str, Quantity | None], reason: str) -> None:
             raise InputError(f"{option} does not go with {reason}; leave one out")
 
 
-def _changed(law: object, options: dict[str, Quantity | None], unit: _Unit) -> Stable:
-    assert isinstance(law, Stable)
+def _changed(distribution: Stable, options: dict[str, Quantity | None], unit: _Unit) -> Stable:
+    """``options`` are those for the exponent, the scale and the truncation, in that order."""
     changes = {}
-    for name, (option, value) in zip(("exponent", "scale", "most"), options.items(), strict=True):
-        if value is not None:
-            changes[name] = float(value) if name == "exponent" else unit(value, option)
-            (check_exponent if name == "exponent" else check_amount)(changes[name], option)
-    return replace(law, **changes)
+    for name, (option, value) in zip(("exponent", "scale", "max"), options.items(), strict=True):
+        if value is None:
+            continue
+        if name == "exponent":
+            changes[name] = float(value)
+            check_exponent(changes[name], option)
+        else:
+            changes[name] = unit(value, option)
+            check_amount(changes[name], option)
+    return replace(distribution, **changes)
 
 
 def _pair(value: Range, option: str, between: str, unit: _Unit, example: str) -> tuple[float, float]:
@@ -125,7 +137,7 @@ def _pair(value: Range, option: str, between: str, unit: _Unit, example: str) ->
 
 
 def _range(value: Range, option: str, unit: _Unit, example: str) -> tuple[float, float]:
-    least, most = _pair(value, option, r"(?<![eE])-|,|\.\.", unit, example)
-    if least > most:
+    low, high = _pair(value, option, r"(?<![eE])-|,|\.\.", unit, example)
+    if low > high:
         raise InputError(f"{option} is {value!r}; give the lower end first, like {example}")
-    return least, most
+    return low, high

@@ -15,7 +15,7 @@ from scipy.special import loggamma
 
 from wherewalk.core.arrays import Floats
 
-LEAST_EXPONENT = 0.1
+MIN_EXPONENT = 0.1
 
 _POINTS = 1 << 15
 _PERIOD = 160.0
@@ -23,12 +23,12 @@ _PERIOD = 160.0
 
 @lru_cache(maxsize=16)
 def half_stable(alpha: float) -> tuple[Floats, Floats]:
-    """A grid of ``log x``, and the log of the odds that ``|X| <= x`` at scale 1, out to odds of 1e16.
+    """A grid of ``log x``, and the logit of the chance that ``|X| <= x`` at scale 1, out to tails of 1e-16.
 
     The two are nearly in a straight line in both tails, so they interpolate well either way.
 
-    >>> log_x, log_odds = half_stable(1.0)
-    >>> bool(np.allclose(1 / (1 + np.exp(-log_odds)), np.arctan(np.exp(log_x)) * 2 / np.pi))
+    >>> log_x, logit = half_stable(1.0)
+    >>> bool(np.allclose(1 / (1 + np.exp(-logit)), np.arctan(np.exp(log_x)) * 2 / np.pi))
     True
     """
     period = _PERIOD / min(alpha, 1.0)
@@ -44,9 +44,10 @@ def half_stable(alpha: float) -> tuple[Floats, Floats]:
             np.sign(tilt) * tilted * np.exp(-tilt * log_x) * _POINTS / period / math.sqrt(math.pi)
         )
 
-    left, tilt = log_x < 0, min(alpha, 1.0) / 2
+    left = log_x < 0
+    tilt = min(alpha, 1.0) / 2
     outer = np.where(left, tail(-tilt), tail(tilt))
     beyond = outer < 1e-16
     inner = slice(np.flatnonzero(beyond & left)[-1] + 1, np.flatnonzero(beyond & ~left)[0])
-    log_odds = np.log(outer[inner] / (1 - outer[inner])) * np.where(left[inner], 1, -1)
-    return log_x[inner], np.maximum.accumulate(log_odds)
+    logit = np.log(outer[inner] / (1 - outer[inner])) * np.where(left[inner], 1, -1)
+    return log_x[inner], np.maximum.accumulate(logit)

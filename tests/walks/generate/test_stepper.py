@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import wherewalk
+from wherewalk.walks.generate.stepper import chunks
+from wherewalk.walks.generate.tables import share_inside, walk_tables
 from wherewalk.walks.measure.steps import exact_steps
 from wherewalk.walks.model.laws import FlightTime, SpeedRange, Stable, Uniform
 from wherewalk.walks.model.walk import Walk
-from wherewalk.walks.stepper import pieces, share_inside, walk_tables
 
 OPEN = {"area": "1e6km", "max_flight": "1e4km", "max_pause": "1000s", "seed": 7}
 
@@ -17,8 +18,8 @@ def steps_of(**options):
     return exact_steps([wherewalk.walk(**options).tracks], 30)
 
 
-def rows(gait, nodes, *arguments, **options):
-    return np.concatenate([piece[:4] for piece in pieces(gait, nodes, *arguments, **options)], axis=1)
+def rows(tables, nodes, *arguments, **options):
+    return np.concatenate([chunk[:4] for chunk in chunks(tables, nodes, *arguments, **options)], axis=1)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +67,8 @@ def plain_walk(walk, nodes, duration_s, rng):
         pause_s = np.abs(rng.standard_cauchy(len(going))) * walk.pauses_s.scale
         turn = rng.uniform(0, 2 * np.pi, len(going))
         to = at[going] + length_m[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
-        sound = ((to >= 0) & (to <= area)).all(1) & (length_m <= walk.flights_m.most)
-        sound &= pause_s <= walk.pauses_s.most
+        sound = ((to >= 0) & (to <= area)).all(1) & (length_m <= walk.flights_m.max)
+        sound &= pause_s <= walk.pauses_s.max
         going, to, length_m, pause_s = going[sound], to[sound], length_m[sound], pause_s[sound]
         flight_s = np.where(length_m < 500, 18.72 * length_m**0.21, 1.37 * length_m**0.64)
         left_s = now_s[going] + flight_s - duration_s
@@ -78,7 +79,7 @@ def plain_walk(walk, nodes, duration_s, rng):
 
 
 def test_the_first_instant_is_like_a_plain_walk_long_after_its_start():
-    flights, pauses = Stable(exponent=1, scale=150, most=900), Stable(exponent=1, scale=20, most=600)
+    flights, pauses = Stable(exponent=1, scale=150, max=900), Stable(exponent=1, scale=20, max=600)
     walk = Walk(flights_m=flights, pauses_s=pauses, width_m=1000, height_m=500)
     x_m, paused, left_s, speed = plain_walk(walk, 20_000, 6000, np.random.default_rng(1))
     tracks = wherewalk.walk(walk, nodes=20_000, duration=700, seed=1).tracks
@@ -131,10 +132,10 @@ def test_the_share_of_flights_that_fit_is_that_of_throwing_them():
 walks = st.builds(
     Walk,
     flights_m=st.none()
-    | st.builds(Stable, exponent=st.floats(0.1, 2), scale=st.just(10), most=st.floats(5, 1e4)),
-    pauses_s=st.builds(Stable, exponent=st.floats(0.1, 2), scale=st.floats(1e-3, 50), most=st.floats(9, 1e7))
-    | st.builds(Uniform, least=st.just(0), most=st.sampled_from([0, 120])),
-    timing=st.sampled_from([FlightTime(), SpeedRange(least_m_s=0.5, most_m_s=2)]),
+    | st.builds(Stable, exponent=st.floats(0.1, 2), scale=st.just(10), max=st.floats(5, 1e4)),
+    pauses_s=st.builds(Stable, exponent=st.floats(0.1, 2), scale=st.floats(1e-3, 50), max=st.floats(9, 1e7))
+    | st.builds(Uniform, min=st.just(0), max=st.sampled_from([0, 120])),
+    timing=st.sampled_from([FlightTime(), SpeedRange(min_m_s=0.5, max_m_s=2)]),
     width_m=st.floats(10, 1e4),
     height_m=st.floats(10, 1e4),
 )
@@ -142,14 +143,14 @@ walks = st.builds(
 
 @given(walks, st.floats(0.5, 5000), st.floats(5, 500), st.integers(0, 2**63 - 1))
 def test_any_walk_covers_the_run_stays_inside_and_ignores_how_it_is_cut_up(walk, duration_s, every_s, seed):
-    gait = walk_tables(walk)
-    node, t_s, x_m, y_m = whole = rows(gait, range(4), duration_s, seed, rows=20_000)
-    assert (rows(gait, range(2, 4), duration_s, seed, rows=37) == whole[:, node >= 2]).all()
+    tables = walk_tables(walk)
+    node, t_s, x_m, y_m = whole = rows(tables, range(4), duration_s, seed, rows=20_000)
+    assert (rows(tables, range(2, 4), duration_s, seed, rows=37) == whole[:, node >= 2]).all()
     assert ((x_m >= 0) & (x_m <= walk.width_m) & (y_m >= 0) & (y_m <= walk.height_m)).all()
     for own in node == np.arange(4)[:, None]:
         assert (t_s[own][0], t_s[own][-1]) == (0, duration_s)
         assert (np.diff(t_s[own]) > 0).all()
-    _, at_s, sampled_x, _ = rows(gait, range(3, 4), duration_s, seed, every_s, rows=100)
+    _, at_s, sampled_x, _ = rows(tables, range(3, 4), duration_s, seed, every_s, rows=100)
     assert at_s[:-1] == pytest.approx(np.arange(len(at_s) - 1) * every_s)
     assert 0 < duration_s - at_s[-2] <= every_s * (1 + 1e-9)
     assert sampled_x == pytest.approx(np.interp(at_s, t_s[own], x_m[own]), abs=1e-6)
