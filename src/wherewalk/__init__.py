@@ -29,8 +29,21 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 _FUNCTIONS = (
-    *("demo", "fit", "census", "info", "whatif", "generate", "measure", "compare", "emd"),
-    *("flights", "walk", "tracks", "contacts", "route", "export"),
+    "demo",
+    "fit",
+    "census",
+    "info",
+    "whatif",
+    "generate",
+    "measure",
+    "compare",
+    "emd",
+    "flights",
+    "walk",
+    "tracks",
+    "contacts",
+    "route",
+    "export",
 )
 
 

@@ -111,5 +111,5 @@ def test_a_cluster_of_two_workers_gives_the_same_parts(monkeypatch):
     ):
         assert os.getpid() not in set(executor.map(lambda item: os.getpid(), range(8)))
         np.testing.assert_equal(parts(executor), expected)
-        executor.memory_bytes = 0  # the workers now read the shelves from disk
+        executor.memory_bytes = 0  # the workers now read the buckets from disk
         np.testing.assert_equal(parts(executor), expected)

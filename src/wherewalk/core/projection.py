@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -152,6 +152,30 @@ class Area:
         if self.bounds:
             return self.bounds.contains(*self.projection.from_metres(x_m, y_m))
         return x_m * x_m + y_m * y_m <= DEFAULT_REACH_M**2
+
+
+def looks_like_degrees(x: Floats, y: Floats) -> bool:
+    """Whether coordinates that were called metres all fit longitudes and latitudes, with fractions."""
+    return bool(np.abs(x).max() <= 180 and np.abs(y).max() <= 90 and (x % 1).any())
+
+
+def parse_point(
+    value: str | Sequence[float], option: str, order: Literal["LON,LAT", "LAT,LON", "X,Y"]
+) -> tuple[float, float]:
+    """East and north of a point that is given as two numbers in this ``order``.
+
+    >>> parse_point("40.75,-73.99", "--centre", "LAT,LON")
+    (-73.99, 40.75)
+    """
+    try:
+        first, second = map(float, value.split(",") if isinstance(value, str) else value)
+    except (ValueError, TypeError):
+        first = second = math.nan
+    east, north = (second, first) if order == "LAT,LON" else (first, second)
+    if not (abs(east) + abs(north) <= 1e12 if order == "X,Y" else abs(east) <= 180 and abs(north) < 90):
+        example = {"LON,LAT": "-73.99,40.75", "LAT,LON": "40.75,-73.99", "X,Y": "585000,4511000"}[order]
+        raise InputError(f"{option} is {value!r}; give {order}, such as {option}={example}")
+    return east, north
 
 
 def _wrapped(degrees: Any) -> Any:

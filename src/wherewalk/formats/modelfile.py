@@ -23,6 +23,8 @@ MAX_MODEL_BYTES = 4_000_000_000
 _MAX_HEADER_BYTES = 50_000_000
 _HEADER = "header.json"
 _PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, SyntaxError, TokenError)
+_CHECKING_ERRORS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 _USED_BY = {"city": "`wherewalk generate`", "walk": "`wherewalk walk`"}
 
 
@@ -86,16 +88,15 @@ def undamaged(path: object) -> Iterator[None]:
         raise InputError(f"{path}: no such file") from None
     except PermissionError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, SyntaxError, TokenError),
-        *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
-    ) as error:
+    except _UNPACKING_ERRORS + _CHECKING_ERRORS as error:
         raise InputError(f"{path} is damaged, or is not a wherewalk model ({error})") from error
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name)
-    entry.compress_type, entry.external_attr, entry.create_system = zipfile.ZIP_DEFLATED, 0o644 << 16, 3
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    entry.external_attr = 0o644 << 16
+    entry.create_system = 3  # Unix, wherever the file is written
     return entry
 
 

@@ -132,7 +132,9 @@ class Written:
 
 def read_scenario(scenario: Scenario, projection: Projection) -> list[Written]:
     """Read and check the changes, and put their regions on a city's plane."""
-    name, folder, top = "the scenario", Path(), scenario
+    name = "the scenario"
+    folder = Path()
+    top = scenario
     if isinstance(scenario, str | os.PathLike):
         name, folder = os.fspath(scenario), Path(scenario).parent
         try:
@@ -170,7 +172,8 @@ def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Pro
         key: _number(entry, key) for key in ("share", "factor", "count") if key in entry
     }
     count = growth = None
-    if adds := name.startswith("add"):
+    adds = name.startswith("add")
+    if adds:
         count, growth = fields.pop("count", None), fields.pop("share", None)
         if (count is None) == (growth is None):
             raise InputError(f"{name} needs either count, in people, or share, of those who are there now")
@@ -183,11 +186,11 @@ def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Pro
         elif key in entry:
             fields[own if key == "region" else key] = _figure(value, key, projection)
     if "shift" in entry:
-        if (text := str(entry["shift"]).strip())[-1:].isdigit():
+        text = str(entry["shift"]).strip()
+        if text[-1:].isdigit():
             raise InputError(f'shift is {text}; give it with a unit, such as "1h" or "-30min"')
-        fields["shift_s"] = seconds(text.removeprefix("-"), "shift", zero=True) * (
-            -1 if text[0] == "-" else 1
-        )
+        shift_s = seconds(text.removeprefix("-"), "shift", zero=True)
+        fields["shift_s"] = -shift_s if text.startswith("-") else shift_s
     return Written(
         label, Change(kind=name, spread=entry.get("spread", "even"), **fields), count, growth, files
     )
@@ -212,9 +215,8 @@ def _figure(value: Any, key: str, projection: Projection) -> Region:
 def _number(entry: Mapping[str, Any], key: str) -> float:
     value = entry[key]
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e15:
-        raise InputError(
-            f"{key} is {value!r}; give a plain number" + ", such as 0.1 for 10%" * (key == "share")
-        )
+        example = ", such as 0.1 for 10%" if key == "share" else ""
+        raise InputError(f"{key} is {value!r}; give a plain number{example}")
     return float(value)
 
 

@@ -130,7 +130,7 @@ def test_features_that_share_an_id_are_one_zone(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("z.csv", "zone,lat,lon\na,1,2\na,3,4\n", "'a' in two places"),
+        ("z.csv", "zone,lat,lon\na,1,2\na,3,4\n", "'a' two positions"),
         ("z.csv", "zone,lat,lon\na,139,35\n", "swapped"),
         ("z.csv", "zone,x,y\na,13.9,35.1\n", "look like degrees"),
         ("z.csv", "zone,area\na,1\n", "no lat column"),

@@ -110,13 +110,13 @@ def test_a_key_is_the_number_that_an_id_plainly_spells_or_else_a_hash(ids):
     assert len(set(keys)) == len(set(ids))
 
 
-def test_dealing_is_a_stable_sort_by_shelf():
+def test_partitioning_is_a_stable_sort_by_bucket():
     columns = np.random.default_rng(2).integers(0, 500, (4, 3000))
-    dealer = Buckets(10**6, Executor())
-    rows, starts = dealer.deal(list(columns))
-    shelf = (sample_hashes(columns[0]) * dealer.count).astype(int)
-    assert (rows == columns[:, np.argsort(shelf, kind="stable")]).all()
-    assert np.diff(starts).tolist() == np.bincount(shelf).tolist()
+    store = Buckets(10**6, Executor())
+    rows, starts = store.partitioned(list(columns))
+    bucket = (sample_hashes(columns[0]) * store.count).astype(int)
+    assert (rows == columns[:, np.argsort(bucket, kind="stable")]).all()
+    assert np.diff(starts).tolist() == np.bincount(bucket).tolist()
 
 
 def test_bad_coordinates_are_counted_by_reason(tmp_path):
@@ -291,7 +291,7 @@ def test_a_temporary_folder_that_cannot_be_written_names_the_way_out(tmp_path, m
             read_records(table(), {}, executor)
 
 
-def test_one_phone_with_more_records_than_a_shelf_holds():
+def test_one_phone_with_more_records_than_a_bucket_holds():
     source = crowd(600_000, 1)
     (part,) = (load() for load in read(source).parts)
     assert np.array_equal(part.utc_s, np.unique(source["time"]))

@@ -9,7 +9,7 @@ import shapely
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.grid import Grid
-from wherewalk.core.projection import DEFAULT_REACH_M, Area, Bounds, Projection
+from wherewalk.core.projection import DEFAULT_REACH_M, Area, Bounds, Projection, parse_point
 from wherewalk.formats import regions
 from wherewalk.formats.census.flows import Flows
 from wherewalk.formats.census.zones import Zones
@@ -48,23 +48,14 @@ class Cut:
             east, north = shapely.get_coordinates(regions.outline(self.region, zones.planar)).T
             projection = Projection.around(east, north, zones.planar)
             return projection, regions.from_file(self.region, projection)
-        east, north = _median_job(zones, jobs) if self.centre is None else _centre(self.centre, zones.planar)
+        if self.centre is None:
+            east, north = _median_job(zones, jobs)
+        else:
+            east, north = parse_point(self.centre, "--centre", "X,Y" if zones.planar else "LAT,LON")
         projection = Projection.near(east, north, zones.planar)
         return projection, regions.from_circle(
             east, north, self.radius_m or DEFAULT_REACH_M, projection, "--radius"
         )
-
-
-def _centre(given: str | Sequence[float], planar: bool) -> tuple[float, float]:
-    try:
-        first, second = map(float, given.split(",") if isinstance(given, str) else given)
-    except (ValueError, TypeError):
-        first = second = np.nan
-    if not (abs(first) <= (1e12 if planar else 90) and abs(second) <= (1e12 if planar else 180)):
-        raise InputError(
-            f"--centre is {given!r}; give {'X,Y' if planar else 'LAT,LON, such as 40.75,-73.99'}"
-        )
-    return (first, second) if planar else (second, first)
 
 
 def _median_job(zones: Zones, jobs: Floats) -> tuple[float, float]:

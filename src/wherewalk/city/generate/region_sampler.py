@@ -35,7 +35,7 @@ class RegionSampler:
         self.cover[cut] = np.bincount(square[solid][piece], areas, len(cut))
 
     def points_m(self, cells: Ints, uniforms: Floats) -> Floats:
-        """A point of the region in each of these cells, evenly, from ``lots[3, cell]`` between 0 and 1."""
+        """A point of the region in each of these cells, evenly, from ``uniforms[3, cell]`` in [0, 1)."""
         points = (
             np.column_stack(self._grid.centres(cells)) + (uniforms[1:].T - 0.5) * 0.998 * self._grid.cell_m
         )

@@ -52,6 +52,8 @@ COLUMNS = (ORIGIN, DESTINATION, COUNT)
 
 UNKNOWN_HOME, UNKNOWN_WORK = "with an unknown home zone", "with an unknown work zone"
 OTHER_STATE = "with a home or workplace in a state whose zones were not given"
+_UNKNOWN, _IN_OTHER_STATE = -1, -2
+"""In place of a zone: no match, and a US block in a state of which there are no zones."""
 _GROUP_ROWS = 1 << 20
 _PREFIXES = (5, 11, 12)
 """A US block's code begins with those of its county, tract and block group."""
@@ -87,10 +89,13 @@ def read_flows(
     source: Source, zones: Zones, overrides: Overrides, executor: Executor
 ) -> tuple[Flows, Losses]:
     """Read flows, and find their zones. Rows are matched on other threads while the next ones are split."""
-    name, items = name_of(source), files_and_frames(source)
+    name = name_of(source)
+    items = files_and_frames(source)
     lodes.check_distinct(items)
     tables = open_tables(items, COLUMNS, {spec.key: overrides.get(spec.key) for spec in COLUMNS})
-    pieces, losses, ragged = [], Losses(), Counter[str]()
+    pieces = []
+    losses = Losses()
+    ragged = Counter[str]()
     for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, ragged), here=True):
         pieces.append(piece)
         losses.add(lost)
@@ -107,9 +112,12 @@ def read_flows(
         raise InputError(f"most of {name} cannot be used: {losses.rows.commonest()}")
     if not any(piece.count.any() for piece in pieces):
         raise InputError(f"{name} has no commuters")
-    return Flows(
-        *(np.concatenate([getattr(p, key) for p in pieces]) for key in ("home", "work", "count"))
-    ), losses
+    flows = Flows(
+        home=np.concatenate([piece.home for piece in pieces]),
+        work=np.concatenate([piece.work for piece in pieces]),
+        count=np.concatenate([piece.count for piece in pieces]),
+    )
+    return flows, losses
 
 
 def _groups(name: str, tables: Sequence[TableSource], ragged: Counter[str]) -> Iterator[Batch]:
@@ -121,8 +129,10 @@ def _groups(name: str, tables: Sequence[TableSource], ragged: Counter[str]) -> I
             held: list[Batch] = []
             for batch in table.batches(positions, ragged):
                 held.append(batch)
-                advance(rows := len(batch.values[COUNT.key]))
-                if (total := total + rows) > MAX_ROWS:
+                rows = len(batch.values[COUNT.key])
+                advance(rows)
+                total += rows
+                if total > MAX_ROWS:
                     raise InputError(f"{name} has over {MAX_ROWS:,} rows; keep those of one region")
                 if batch.first_row + rows - held[0].first_row >= _GROUP_ROWS:
                     yield _joined(held)
@@ -143,29 +153,29 @@ class _Matcher:
         self._ids = ids
 
     def __call__(self, batch: Batch) -> tuple[Flows, Losses]:
-        lost, keep, count = Losses(), filled_rows(batch), as_numbers(batch, COUNT.key)
+        lost = Losses()
+        keep = filled_rows(batch)
+        count = as_numbers(batch, COUNT.key)
         lost.rows.drop(keep, np.isnan(count), "with no count", batch, COUNT.key)
         sound = (count >= 0) & (count <= MAX_COUNT)
         lost.rows.drop(keep, ~sound, "with a negative or impossible count", batch, COUNT.key)
         found = []
         for spec, reason in ((ORIGIN, UNKNOWN_HOME), (DESTINATION, UNKNOWN_WORK)):
             codes = as_ids(batch, spec.key).cast(pa.string())
-            zone = np.array(pc.index_in(codes, self._ids).fill_null(-1))
+            zone = np.array(pc.index_in(codes, self._ids).fill_null(_UNKNOWN))
             if len(missed := np.flatnonzero((zone < 0) & keep & ~is_null(codes))):
                 spelled = codes.take(missed).dictionary_encode()
                 zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
-            for mark, why in ((-1, reason), (-2, OTHER_STATE)):
+            for mark, why in ((_UNKNOWN, reason), (_IN_OTHER_STATE, OTHER_STATE)):
                 if (bad := (zone == mark) & keep).any():
                     lost.add(_unmatched(batch, spec.key, why, bad, count))
                     keep &= ~bad
             found.append(zone)
-        return Flows(found[0][keep], found[1][keep], count[keep].astype(np.float32)), lost
+        home, work = found
+        return Flows(home[keep], work[keep], count[keep].astype(np.float32)), lost
 
     def _by_census_code(self, codes: pa.Array) -> NDArray[np.int32]:
-        """Match codes that lost a leading zero on one side, and US blocks to the larger zones they lie in.
-
-        -1 is unknown, and -2 is a block in a state of which there are no zones.
-        """
+        """Match codes that lost a leading zero on one side, and US blocks to the larger zones they lie in."""
         numbers, zone_of, width = self._numbered
         blocks = pc.if_else(
             pc.match_substring_regex(codes, r"^\d{14,15}$"), pc.utf8_lpad(codes, 15, "0"), None
@@ -174,11 +184,11 @@ class _Matcher:
         if width in _PREFIXES:
             within = _without_zeros(pc.utf8_slice_codeunits(blocks, 0, width))
             at = pc.coalesce(at, pc.index_in(within, numbers, skip_nulls=True))
-        zone = np.array(zone_of.take(at).fill_null(-1), np.int32)
+        zone = np.array(zone_of.take(at).fill_null(_UNKNOWN), np.int32)
         if width in (*_PREFIXES, 15):
             states = pc.utf8_slice_codeunits(pc.utf8_lpad(numbers, width, "0"), 0, 2).unique()
             known = pc.is_in(pc.utf8_slice_codeunits(blocks, 0, 2), states).to_numpy(zero_copy_only=False)
-            zone[~is_null(blocks) & ~known] = -2
+            zone[~is_null(blocks) & ~known] = _IN_OTHER_STATE
         return zone
 
     @cached_property
@@ -188,7 +198,8 @@ class _Matcher:
         table = table.group_by("number").aggregate([("zone", "min"), ("zone", "count")])
         table = table.filter(pc.equal(table["zone_count"], 1))
         width = pc.max(pc.utf8_length(self._ids)).as_py() if len(table) else 0
-        width += width + 1 in (5, 11, 15)
+        if width + 1 in (5, 11, 15):  # every code has lost its leading zero
+            width += 1
         return table["number"].combine_chunks(), table["zone_min"].combine_chunks(), width
 
 
@@ -201,5 +212,5 @@ def _unmatched(batch: Batch, key: str, reason: str, bad: NDArray[np.bool_], coun
     return Losses(
         jobs={reason: float(count[bad].sum())},
         examples={reason: batch.quote(key, int(bad.argmax()))},
-        unmatched_rows=int(bad.sum()) * (reason != OTHER_STATE),
+        unmatched_rows=0 if reason == OTHER_STATE else int(bad.sum()),
     )

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.projection import looks_like_degrees
 from wherewalk.formats import geojson
 from wherewalk.formats.tables.columns import LAT, LON, Columns, ColumnSpec, Overrides, X, Y
-from wherewalk.formats.tables.sources import Source, TableSource, files_and_frames, name_of, open_tables
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
+from wherewalk.formats.tables.points import distinct_points, points_table, read_points
+from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
+from wherewalk.formats.tables.values import LeftOut
 
 MAX_ZONES = 20_000_000
 
@@ -46,7 +48,9 @@ class Zones:
 
 def read_zones(source: Source, overrides: Overrides) -> Zones:
     """Read any number of tables and GeoJSON files. Features that share an id are one zone."""
-    name, left_out, kinds = name_of(source), LeftOut(), set()
+    name = name_of(source)
+    left_out = LeftOut()
+    kinds = set()
     overrides = {spec.key: overrides.get(spec.key) for spec in COLUMNS}
     pieces: list[pa.Table] = []
     outlines: dict[str, list[Any]] = {}
@@ -56,30 +60,24 @@ def read_zones(source: Source, overrides: Overrides) -> Zones:
             for zone, shape in _features(item, overrides, left_out):
                 outlines.setdefault(zone, []).append(shape)
             continue
-        for table in open_tables(item, COLUMNS, overrides, telling=COLUMNS[1:]):
+        for table in open_tables(item, COLUMNS, overrides, telling=(_LAT, _LON, X, Y)):
             planar = _is_planar(table.columns)
             kinds.add(planar)
-            pieces += _centres(table, planar, left_out)
+            specs = (ZONE, X, Y) if planar else (ZONE, _LAT, _LON)
+            pieces += read_points(table, ZONE.key, {s.key: table.columns.need(s) for s in specs}, left_out)
     if len(kinds) > 1:
         raise InputError(f"{name} mixes degrees with metres; give all zones one way")
     shapes, centres = _merged(outlines)
-    merged = pa.concat_tables([*pieces, centres])
-    if len(merged) < max(left_out.counts.total(), 1):
-        raise InputError(
-            f"{name} has too few usable zones" + (f": {left_out.commonest()}" if +left_out.counts else "")
-        )
-    if len(merged) > MAX_ZONES:
+    pieces.append(centres)
+    if sum(map(len, pieces)) > MAX_ZONES:
         raise InputError(f"{name} has over {MAX_ZONES:,} zones; keep those of one region")
-    merged = merged.group_by(merged.column_names).aggregate([]).sort_by("id")
-    ids = merged["id"].combine_chunks()
-    if (again := pc.equal(ids[1:], ids[:-1])).true_count:
-        raise InputError(
-            f"{name} puts zone {ids[1:].filter(again)[0].as_py()!r} in two places; "
-            "keep one, or name the column of ids with --zone-column"
-        )
+    way_out = "keep one, or name the column of ids with --zone-column"
+    points = distinct_points(pieces, left_out, name, "zone", way_out)
+    ids = points["id"].combine_chunks()
     own = pc.index_in(ids, centres["id"]).fill_null(-1).to_numpy()
-    east, north, planar = np.array(merged["east"]), np.array(merged["north"]), kinds.pop()
-    if planar and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
+    east, north = np.array(points["east"]), np.array(points["north"])
+    planar = kinds.pop()
+    if planar and looks_like_degrees(east, north):
         raise InputError(f"{name}: x and y look like degrees; name them with --lon-column and --lat-column")
     return Zones(name, ids, east, north, np.append(shapes, [None])[own], planar, left_out)
 
@@ -88,14 +86,6 @@ def _is_planar(columns: Columns) -> bool:
     if any(columns.overrides.get(spec.key) for spec in (X, Y)):
         return True
     return columns.find(_LAT) is None and columns.find(X) is not None
-
-
-def _centres(table: TableSource, planar: bool, left_out: LeftOut) -> Iterator[pa.Table]:
-    wanted = {spec.key: table.columns.need(spec) for spec in ((ZONE, X, Y) if planar else COLUMNS[:3])}
-    for batch in table.batches(wanted, left_out.counts):
-        keep, ids = filled_rows(batch), as_ids(batch, ZONE.key).cast(pa.string())
-        left_out.drop(keep, is_null(ids), "with no id")
-        yield _table(ids, *as_positions(batch, planar, keep, left_out)).filter(keep)
 
 
 def _features(path: Path, overrides: Overrides, left_out: LeftOut) -> Iterator[tuple[str, Any]]:
@@ -124,10 +114,5 @@ def _merged(outlines: dict[str, list[Any]]) -> tuple[geojson.Shapes, pa.Table]:
     astray = ~shapely.intersects(shapes, centres)
     centres[astray] = shapely.point_on_surface(shapes[astray])
     shapes[shapely.get_dimensions(shapes) < 2] = None
-    return shapes, _table(
-        pa.array(list(outlines), pa.string()), shapely.get_x(centres), shapely.get_y(centres)
-    )
-
-
-def _table(ids: pa.Array, east: Any, north: Any) -> pa.Table:
-    return pa.table({"id": ids, "east": east, "north": north})
+    ids = pa.array(list(outlines), pa.string())
+    return shapes, points_table(ids, shapely.get_x(centres), shapely.get_y(centres))

@@ -1,10 +1,10 @@
-"""Dealing rows out by person, so that each bucket holds all the rows of some people and fits in memory."""
+"""Hash-partitioning rows by person: each bucket holds all the rows of some people, and fits in memory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +19,16 @@ from wherewalk.core.records import Partition
 from wherewalk.core.streams import Purpose, mix, uniforms
 
 PackedRows = NDArray[np.int64]
-"""Shape ``(4, n)``: the person's key, the time, and the bits of two floats that give the position."""
+"""Shape ``(4, n)``, indexed by the four names below."""
+
+KEY, STAMP, EAST, NORTH = range(4)
+"""A stamp is twice the seconds since 1970, plus one for an instant rather than clock time. East and north are
+the bits of floats; in records by tower, east is the tower's row in its table."""
 
 _BUCKET_ROWS = 1 << 18
 _MAX_BUCKETS = 1 << 11
 _PROGRAM_BYTES = 400_000_000
+_MINUS, _ZERO, _NINE = b"-09"
 
 
 def keys_of(ids: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -37,46 +42,55 @@ def keys_of(ids: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
 
 @kernel
 def _text_keys(starts: Ints, letters: Ints) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    keys, hashed = np.empty(len(starts) - 1, np.int64), np.empty(len(starts) - 1, np.bool_)
+    keys = np.empty(len(starts) - 1, np.int64)
+    hashed = np.empty(len(starts) - 1, np.bool_)
     for i in range(len(keys)):
         first, stop = starts[i], starts[i + 1]
-        minus = int(stop - first > 1 and letters[first] == 45)
-        plain = 0 < stop - first - minus < 20 and (letters[first + minus] != 48 or stop - first == 1)
-        number, bits = np.uint64(0), np.uint64(0xCBF29CE484222325)
+        minus = int(stop - first > 1 and letters[first] == _MINUS)
+        plain = 0 < stop - first - minus < 20 and (letters[first + minus] != _ZERO or stop - first == 1)
+        number = np.uint64(0)
+        bits = np.uint64(0xCBF29CE484222325)
         for j in range(first, stop):
             bits = (bits ^ np.uint64(letters[j])) * np.uint64(0x100000001B3)  # FNV-1a
             if j >= first + minus:
-                plain = plain and 48 <= letters[j] <= 57
-                number = number * np.uint64(10) + np.uint64(letters[j]) - np.uint64(48)
+                plain = plain and _ZERO <= letters[j] <= _NINE
+                number = number * np.uint64(10) + np.uint64(letters[j]) - np.uint64(_ZERO)
         hashed[i] = not plain or np.int64(number) < 0
         keys[i] = np.int64(mix(bits)) if hashed[i] else np.int64(number) * (1 - 2 * minus)
     return keys, hashed
 
 
 def sample_hashes(keys: NDArray[np.int64]) -> NDArray[np.float64]:
-    """People's fixed lots between 0 and 1. Shelves, and so parts, come in the order of these lots."""
+    """A fixed uniform hash in [0, 1) for each person. Buckets, and so partitions, come in its order."""
     return uniforms(np.require(keys, requirements=["C", "W"]), 0, Purpose.PEOPLE.value)
 
 
 @kernel
-def _seats(lot: NDArray[np.float64], count: int, seats: NDArray[np.int32]) -> NDArray[np.int64]:
-    """Give each row its place in a stable sort by bucket, and return where each bucket starts."""
+def _destinations(hashes: NDArray[np.float64], count: int, to: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Fill ``to`` with each row's index in a stable sort by bucket, and return where each bucket starts."""
     starts = np.zeros(count + 2, np.int64)
-    for i in range(len(lot)):
-        starts[np.uint64(lot[i] * count) + np.uint64(2)] += 1
+    for i in range(len(hashes)):
+        starts[np.uint64(hashes[i] * count) + np.uint64(2)] += 1
     for bucket in range(count):
         starts[bucket + 2] += starts[bucket + 1]
-    for i in range(len(lot)):
-        free = np.uint64(lot[i] * count) + np.uint64(1)
-        seats[i] = starts[free]
+    for i in range(len(hashes)):
+        free = np.uint64(hashes[i] * count) + np.uint64(1)
+        to[i] = starts[free]
         starts[free] += 1
     return starts[:-1]
 
 
 @kernel
-def _seat(values: NDArray[np.int64], seats: NDArray[np.int32], seated: NDArray[np.int64]) -> None:
+def _scatter(values: NDArray[np.int64], to: NDArray[np.int32], out: NDArray[np.int64]) -> None:
     for i in range(len(values)):
-        seated[np.uint32(seats[i])] = values[i]
+        out[np.uint32(to[i])] = values[i]
+
+
+class BucketedRows(NamedTuple):
+    """Rows in the order of their buckets. Bucket ``b`` has ``rows[:, starts[b]:starts[b + 1]]``."""
+
+    rows: PackedRows
+    starts: Ints
 
 
 @contextmanager
@@ -114,20 +128,23 @@ class Buckets:
     def __init__(self, expected_rows: int, executor: Executor) -> None:
         self.count = min(expected_rows // _BUCKET_ROWS + 1, _MAX_BUCKETS)
         self.folder: Path | None = None
-        self._executor, self._dealt, self._bytes = executor, list[tuple[PackedRows, Ints]](), 0
+        self._executor = executor
+        self._pieces: list[BucketedRows] = []
+        self._bytes = 0
 
-    def deal(self, columns: Sequence[NDArray[Any]]) -> tuple[PackedRows, Ints]:
-        """Make `PackedRows` of four columns of 64-bit values, ordered by bucket. Any thread may do this."""
-        seats, rows = np.empty(len(columns[0]), np.int32), np.empty((4, len(columns[0])), np.int64)
-        starts = _seats(sample_hashes(columns[0]), self.count, seats)
-        for column, seated in zip(columns, rows, strict=True):
-            _seat(read_only(column.view(np.int64)), seats, seated)
-        return rows, starts
+    def partitioned(self, columns: Sequence[NDArray[Any]]) -> BucketedRows:
+        """Pack four columns of 64-bit values, ordered by bucket. Any thread may do this."""
+        to = np.empty(len(columns[KEY]), np.int32)
+        starts = _destinations(sample_hashes(columns[KEY]), self.count, to)
+        rows = np.empty((4, len(to)), np.int64)
+        for column, out in zip(columns, rows, strict=True):
+            _scatter(read_only(column.view(np.int64)), to, out)
+        return BucketedRows(rows, starts)
 
-    def add(self, dealt: tuple[PackedRows, Ints]) -> None:
-        """Keep what `deal` returned."""
-        self._dealt.append(dealt)
-        self._bytes += dealt[0].nbytes
+    def add(self, piece: BucketedRows) -> None:
+        """Keep what `partitioned` returned."""
+        self._pieces.append(piece)
+        self._bytes += piece.rows.nbytes
         if self._bytes > (self._executor.memory_bytes - _PROGRAM_BYTES) // 3:
             self._spill()
 
@@ -136,14 +153,14 @@ class Buckets:
         if self.folder:
             self._spill()
         buckets = [Bucket(self._file(number), self._held(number)) for number in range(self.count)]
-        self._dealt = []
+        self._pieces = []
         return buckets
 
     def _file(self, number: int) -> Path | None:
         return self.folder and self.folder / f"bucket-{number}"
 
     def _held(self, number: int) -> list[PackedRows]:
-        return [rows[:, starts[number] : starts[number + 1]] for rows, starts in self._dealt]
+        return [rows[:, starts[number] : starts[number + 1]] for rows, starts in self._pieces]
 
     def _spill(self) -> None:
         folder = self.folder = self.folder or self._executor.scratch()
@@ -153,7 +170,8 @@ class Buckets:
                 np.save(file, Bucket(None, self._held(number)).rows())
 
         list(self._executor.map(write, range(self.count), here=True))
-        self._dealt, self._bytes = [], 0
+        self._pieces = []
+        self._bytes = 0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +14,16 @@ from wherewalk.core.clock import Clock
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.records.buckets import Bucket, PackedRows, StoredPartition
+from wherewalk.formats.records.buckets import EAST, KEY, STAMP, Bucket, PackedRows, StoredPartition
 from wherewalk.formats.records.towers import TowerTable
-from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
+from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
 OUTSIDE = "outside the area"
 
 
 @dataclass(frozen=True)
 class Cleaned:
-    """A cleaned part and what it holds. ``corners`` are its least and greatest x and y."""
+    """A cleaned part and what it holds. ``corners`` are its minimum and maximum x and y."""
 
     part: StoredPartition
     people: int
@@ -31,6 +33,16 @@ class Cleaned:
     latest_s: int
     """The latest time of day of any record."""
     left_out: LeftOut
+
+
+class _Unordered(NamedTuple):
+    """The columns of a bucket, projected, in the order in which the rows came."""
+
+    keys: Ints
+    utc_s: Ints
+    x_m: NDArray[np.float32]
+    y_m: NDArray[np.float32]
+    tower: NDArray[np.int32] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,51 +58,50 @@ class Cleaner:
 
     def __call__(self, bucket: Bucket) -> Cleaned | LeftOut:
         """Clean a bucket. If nothing is left, say only why."""
-        rows, left_out = bucket.rows(), LeftOut()
+        rows = bucket.rows()
+        left_out = LeftOut()
         keep = np.ones(rows.shape[1], np.bool_)
-        east, north = positions(rows, self.towers)
-        x_m, y_m = self.area.projection.to_metres(east, north)
-        bounds = self.area.bounds
-        utc_s = rows[1] >> 1
-        if not np.bitwise_and.reduce(rows[1]) & 1:
-            utc_s = np.where(rows[1] & 1, utc_s, self.clock.utc(utc_s))
+        utc_s = rows[STAMP] >> 1
+        if not np.bitwise_and.reduce(rows[STAMP]) & 1:
+            utc_s = np.where(rows[STAMP] & 1, utc_s, self.clock.utc(utc_s))
         if self.days:
             day = self.clock.local(utc_s) // DAY_S
             left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), OUTSIDE_DATES)
-        left_out.drop(
-            keep, ~(bounds.contains(east, north) if bounds else self.area.contains(x_m, y_m)), OUTSIDE
-        )
+        east, north = positions(rows, self.towers)
+        x_m, y_m = self.area.projection.to_metres(east, north)
+        bounds = self.area.bounds
+        inside = bounds.contains(east, north) if bounds else self.area.contains(x_m, y_m)
+        left_out.drop(keep, ~inside, OUTSIDE)
         if not keep.any():
             return left_out
-        tower = rows[2].astype(np.int32) if self.towers else None
-        part = self._ordered(
-            rows[0], utc_s, x_m.astype(np.float32), y_m.astype(np.float32), tower, keep, left_out
-        )
+        tower = rows[EAST].astype(np.int32) if self.towers else None
+        columns = _Unordered(rows[KEY], utc_s, x_m.astype(np.float32), y_m.astype(np.float32), tower)
+        file = bucket.file and bucket.file.with_suffix(".npz")
+        return self._stored(self._ordered(columns, keep, left_out), file, left_out)
+
+    def _stored(self, part: Partition, file: Path | None, left_out: LeftOut) -> Cleaned | LeftOut:
+        """Keep the people who were seen on enough days, and describe what is left."""
         ends = _day_ends(part)
         if self.min_days > 1:
             resident = np.diff(np.searchsorted(ends, part.starts)) >= self.min_days
-            visits = int(np.diff(part.starts)[~resident].sum())
-            left_out.counts[TOO_FEW_DAYS.format(self.min_days)] += visits
+            left_out.counts[TOO_FEW_DAYS.format(self.min_days)] += int(np.diff(part.starts)[~resident].sum())
             if not resident.any():
                 return left_out
-            ends = _day_ends(part := part.people(resident))
-        stored = StoredPartition.of(part, self.clock, bucket.file and bucket.file.with_suffix(".npz"))
-        corners = np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]])
+            part = part.people(resident)
+            ends = _day_ends(part)
         days, times_s = np.divmod(part.local_s[ends], DAY_S)
         return Cleaned(
-            stored, len(part.keys), len(part.utc_s), np.unique(days), corners, int(times_s.max()), left_out
+            part=StoredPartition.of(part, self.clock, file),
+            people=len(part.keys),
+            records=len(part.utc_s),
+            days=np.unique(days),
+            corners=np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]]),
+            latest_s=int(times_s.max()),
+            left_out=left_out,
         )
 
-    def _ordered(
-        self,
-        keys: Ints,
-        utc_s: Ints,
-        x_m: NDArray[np.float32],
-        y_m: NDArray[np.float32],
-        tower: NDArray[np.int32] | None,
-        keep: Bools,
-        left_out: LeftOut,
-    ) -> Partition:
+    def _ordered(self, columns: _Unordered, keep: Bools, left_out: LeftOut) -> Partition:
+        keys, utc_s, x_m, y_m, tower = columns
         kept = None if keep.all() else np.flatnonzero(keep)
         people, order, starts = by_person(keys if kept is None else keys[kept])
         order = order if kept is None else kept[order]
@@ -108,10 +119,9 @@ class Cleaner:
             rows, extra = order[tied], again[tied]
             last = rows if tower is None else tower[rows]
             order[tied] = rows = rows[np.lexsort((last, y_m[rows], x_m[rows], np.cumsum(~extra)))]
-            same = (np.diff(x_m[rows], prepend=0) == 0) & (np.diff(y_m[rows], prepend=0) == 0)
-            left_out.counts[REPEATED] += int((extra & same).sum())
-            left_out.counts[SECOND_PLACE] += int((extra & ~same).sum())
-            order, times, starts = order[~again], times[~again], starts - np.searchsorted(tied[extra], starts)
+            left_out.drop_repeats(np.ones(len(rows), np.bool_), extra, x_m[rows], y_m[rows])
+            order, times = order[~again], times[~again]
+            starts = starts - np.searchsorted(tied[extra], starts)
         tower = None if tower is None else tower.take(order)
         return Partition(
             people, starts, times, self.clock.local(times), x_m.take(order), y_m.take(order), tower
@@ -122,7 +132,8 @@ def _day_ends(part: Partition) -> NDArray[np.intp]:
     """The row of each person's last record on each local day."""
     day = part.local_s // DAY_S
     last = np.empty(len(day), np.bool_)
-    last[:-1], last[part.starts[1:] - 1] = day[1:] != day[:-1], True
+    last[:-1] = day[1:] != day[:-1]
+    last[part.starts[1:] - 1] = True
     return np.flatnonzero(last)
 
 
@@ -134,5 +145,5 @@ def by_person(keys: Ints) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray
 
 
 def positions(rows: PackedRows, towers: TowerTable | None) -> Iterable[Floats]:
-    """East and north of shelved rows, in the file's own units."""
-    return (towers.east[rows[2]], towers.north[rows[2]]) if towers else rows[2:].view(np.float64)
+    """East and north of packed rows, in the file's own units."""
+    return (towers.east[rows[EAST]], towers.north[rows[EAST]]) if towers else rows[EAST:].view(np.float64)

@@ -13,10 +13,10 @@ from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_tz, day_num
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
-from wherewalk.core.projection import Area, Bounds, Projection
+from wherewalk.core.projection import Area, Bounds, Projection, looks_like_degrees
 from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.formats.records.buckets import Bucket, sample_hashes
+from wherewalk.formats.records.buckets import KEY, Bucket, sample_hashes
 from wherewalk.formats.records.clean import OUTSIDE, Cleaned, Cleaner, by_person, positions
 from wherewalk.formats.records.scan import ScanSummary, scan
 from wherewalk.formats.records.towers import TowerTable, read_towers
@@ -63,7 +63,8 @@ def read_records(
 
     With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
     """
-    overrides, name = column_overrides(options), name_of(source)
+    overrides = column_overrides(options)
+    name = name_of(source)
     days = day_range(options)
     min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
     tz = options.get("tz")
@@ -99,7 +100,8 @@ def read_records(
         )
 
     cleaner = Cleaner(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
-    cleaned, filtered = [], LeftOut()
+    cleaned = []
+    filtered = LeftOut()
     for bucket, outcome in zip(buckets, executor.map(cleaner, buckets, "Sorting by person"), strict=True):
         if bucket.file:
             bucket.file.unlink()
@@ -177,7 +179,7 @@ def day_range(options: ReadOptions) -> tuple[int, int] | None:
 def check_timed(name: str, rows: int, left_out: LeftOut, what: str) -> None:
     """`check_usable` for a table that is read with the options for times."""
     unreadable = UNREADABLE in dict(left_out.counts.most_common(1))
-    check_usable(name, rows, left_out, what, ". See --time-format and --time-column" * unreadable)
+    check_usable(name, rows, left_out, what, ". See --time-format and --time-column" if unreadable else "")
 
 
 def _check_kept(name: str, cleaned: list[Cleaned], filtered: LeftOut, may_span: bool) -> None:
@@ -226,16 +228,13 @@ def _area(
     """The study area, and some typical positions."""
     bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
     east, north = _typical_positions(buckets, towers)
-    if planar and not bounds and np.abs(north).max() <= 90 and np.abs(east).max() <= 180 and (east % 1).any():
+    if planar and not bounds and looks_like_degrees(east, north):
         raise InputError(
             f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
             "or give --bounds if they are metres"
         )
-    return (
-        Area(bounds.projection() if bounds else Projection.around(east, north, planar), bounds),
-        east,
-        north,
-    )
+    projection = bounds.projection() if bounds else Projection.around(east, north, planar)
+    return Area(projection, bounds), east, north
 
 
 def _zone_of(name: str, area: Area, east: Floats, north: Floats) -> tuple[str, str]:
@@ -256,7 +255,7 @@ def _typical_positions(buckets: list[Bucket], towers: TowerTable | None) -> tupl
     samples: list[Floats] = []
     for bucket in buckets:
         rows = bucket.rows()
-        people, order, starts = by_person(rows[0])
+        people, order, starts = by_person(rows[KEY])
         for person in np.argsort(sample_hashes(people))[: _CENTRE_PEOPLE - len(samples)]:
             own = np.array(list(positions(rows[:, order[starts[person] : starts[person + 1]]], towers)))
             spread = np.linspace(0, own.shape[1], 19)[1::2].astype(np.int64)

@@ -1,4 +1,4 @@
-"""The first pass over records: read every row once, drop those that cannot be used, shelve the rest."""
+"""The first pass over records: read every row once, drop those that cannot be used, bucket the rest."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
-from wherewalk.formats.records.buckets import Bucket, Buckets, PackedRows, keys_of
+from wherewalk.formats.records.buckets import STAMP, Bucket, BucketedRows, Buckets, keys_of
 from wherewalk.formats.records.towers import TowerTable
 from wherewalk.formats.tables.columns import LAT, TOWER, USER, Columns
 from wherewalk.formats.tables.sources import Batch, TableSource
@@ -62,7 +62,7 @@ class PositionKind:
 
 
 def _columns_of(table: TableSource, towers: TowerTable | None) -> tuple[PositionKind, dict[str, int]]:
-    """A table's kind, and the columns to read for it."""
+    """How a table gives positions, and the columns to read for it."""
     columns = table.columns
     if columns.headless and columns.find(USER) is None:
         raise InputError(
@@ -84,7 +84,8 @@ def _columns_of(table: TableSource, towers: TowerTable | None) -> tuple[Position
 
 def _likely_options(columns: Columns, by_tower: bool) -> str:
     """Options that fit a first row of data. Only its owner can tell latitude from longitude."""
-    cells, found = dict(enumerate(columns.names, 1)), {}
+    cells = dict(enumerate(columns.names, 1))
+    found = {}
     place = {"tower": "."} if by_tower else dict.fromkeys(("lat", "lon"), r"^\s*-?\d+[.,]\d+\s*$")
     signs = {
         "time": r"\d:\d\d|^(1\d{9}(\d{3})?|20\d{12})$",
@@ -95,52 +96,48 @@ def _likely_options(columns: Columns, by_tower: bool) -> str:
         if (position := next((i for i, cell in cells.items() if re.search(sign, cell)), None)) is not None:
             found[key] = position
             del cells[position]
-    keys = ["user", *({"date"} & set(found)), "time", *place]
+    keys = ["user", "date", "time", *place] if "date" in found else ["user", "time", *place]
     return " ".join(f"--{key}-column {found.get(key, 'N')}" for key in keys)
 
 
 def scan(
     tables: Sequence[TableSource], towers: TowerTable | None, time_format: str | None, executor: Executor
 ) -> tuple[list[Bucket], PositionKind, ScanSummary]:
-    """Shelve the usable rows. A row's time is doubled, plus one if it is an instant rather than clock time.
-
-    In records by tower, the first coordinate is the tower's row in the table.
-    """
-    kinds = [_columns_of(table, towers) for table in tables]
-    kind = kinds[0][0]
-    for table, (other, _) in zip(tables, kinds, strict=True):
+    """Put the usable rows into buckets, as `PackedRows`."""
+    kinds, wanted = zip(*(_columns_of(table, towers) for table in tables), strict=True)
+    kind = kinds[0]
+    for table, other in zip(tables, kinds, strict=True):
         if other != kind:
             raise InputError(f"{table.name} gives positions another way than {tables[0].name}; convert one")
     expected = sum(table.rows for table in tables)
-    buckets, times, found, ragged = (
-        Buckets(expected, executor),
-        TimeReader(tables, time_format),
-        ScanSummary(),
-        LeftOut(),
-    )
+    buckets = Buckets(expected, executor)
+    times = TimeReader(tables, time_format)
+    total = ScanSummary()
+    ragged = LeftOut()
 
     def batches() -> Iterator[Batch]:
-        for table, (_, wanted) in zip(tables, kinds, strict=True):
-            yield from table.batches(wanted, ragged.counts)
+        for table, positions in zip(tables, wanted, strict=True):
+            yield from table.batches(positions, ragged.counts)
 
-    def deal(batch: Batch) -> tuple[tuple[PackedRows, Ints], ScanSummary]:
-        rows, summary = _usable(batch, kind, towers, times)
-        return buckets.deal(rows), summary
+    def partitioned(batch: Batch) -> tuple[BucketedRows, ScanSummary]:
+        columns, summary = _usable(batch, kind, towers, times)
+        return buckets.partitioned(columns), summary
 
     with BAR.get()("Reading", expected) as advance:
-        for dealt, summary in executor.map(deal, batches(), here=True):
-            buckets.add(dealt)
-            found.add(summary)
+        for piece, summary in executor.map(partitioned, batches(), here=True):
+            buckets.add(piece)
+            total.add(summary)
             advance(summary.rows)
-    found.left_out.add(ragged)
-    found.names = _distinct(found.names)
-    return buckets.close(), kind, found
+    total.left_out.add(ragged)
+    total.names = _distinct(total.names)
+    return buckets.close(), kind, total
 
 
 def _usable(
     batch: Batch, kind: PositionKind, towers: TowerTable | None, reader: TimeReader
 ) -> tuple[list[NDArray[Any]], ScanSummary]:
-    left_out, ids = LeftOut(), as_ids(batch, "user")
+    left_out = LeftOut()
+    ids = as_ids(batch, "user")
     keep = filled_rows(batch) if ids.null_count else np.ones(len(ids), np.bool_)
     left_out.drop(keep, is_null(ids), "with no user", batch, "user")
     times = reader(batch)
@@ -156,15 +153,14 @@ def _usable(
         columns += [_tower_rows(batch, towers, keep, left_out), np.zeros(len(keep), np.int64)]
     else:
         columns += as_positions(batch, kind.planar, keep, left_out)
-    names = _NO_NAMES
-    if (hashed := hashed & keep).any():
-        names = _distinct(pa.table({"key": keys, "name": ids}).filter(hashed))
+    hashed &= keep
+    names = _distinct(pa.table({"key": keys, "name": ids}).filter(hashed)) if hashed.any() else _NO_NAMES
     columns = columns if keep.all() else [column[keep] for column in columns]
     return columns, ScanSummary(
-        rows=len(columns[0]),
+        rows=len(columns[STAMP]),
         left_out=left_out,
-        first_s=int(columns[1].min(initial=2**62)) // 2,
-        last_s=int(columns[1].max(initial=0)) // 2,
+        first_s=int(columns[STAMP].min(initial=2**62)) // 2,
+        last_s=int(columns[STAMP].max(initial=0)) // 2,
         instants=bool((times.instant & keep).any()),
         numbered=pa.types.is_integer(ids.type),
         tz_names={times.tz} if times.tz else set(),
@@ -175,8 +171,10 @@ def _usable(
 def _check_no_other_header(batch: Batch) -> None:
     """Files that were joined end to end may have their columns in different orders."""
     columns = batch.table.columns
+    if columns.headless:
+        return
     rows = np.flatnonzero(pc.is_in(batch.values["time"], pa.array(list(filter(None, columns.names)))))
-    for row in () if columns.headless else rows.tolist():
+    for row in rows.tolist():
         for key, heading in batch.headings.items():
             if (cell := batch.values[key][row].as_py()) != heading and cell in columns.names:
                 raise InputError(

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -58,7 +58,8 @@ class TableSource:
 
     def batches(self, positions: dict[str, int], left_out: Counter[str]) -> Iterator["Batch"]:
         """The chosen columns under new names, some hundred thousand rows at a time."""
-        distinct, row = sorted(set(positions.values())), self.first_row
+        distinct = sorted(set(positions.values()))
+        row = self.first_row
         headings = {key: self.columns.names[i] for key, i in positions.items()}
         with _readable(self.name):
             for rows in self.read(distinct, left_out):
@@ -249,20 +250,32 @@ def _parquet(path: Path, overrides: Overrides) -> TableSource:
     return TableSource(columns=columns, read=read, rows=rows, metadata=_saved_with(schema))
 
 
-def _header(
-    rows: Sequence[Sequence[str]], specs: Sequence[ColumnSpec], overrides: Overrides
-) -> tuple[int, int, int]:
-    """Score the likeliest header: the columns it names, its width, and its index negated, for ``max``.
+class _Header(NamedTuple):
+    """The row that names the columns: how many ``known`` ones it names, and how many it has in all."""
+
+    known: int
+    width: int
+    row: int
+
+    @property
+    def skip(self) -> int:
+        """How many rows lie above the data."""
+        return self.row + 1 if self.known else self.row
+
+
+def _header(rows: Sequence[Sequence[str]], specs: Sequence[ColumnSpec], overrides: Overrides) -> _Header:
+    """The first row that names most columns.
 
     Where no row names two columns, the first of the usual width stands in, and is read as data.
     """
     if not any(rows):
-        return 0, 0, 0
-    known, index = max((known_in(row, specs, overrides), -i) for i, row in enumerate(rows))
-    if known >= min(2, len(specs)):
-        return known, len(rows[-index]), index
+        return _Header(known=0, width=0, row=0)
+    known = [known_in(row, specs, overrides) for row in rows]
+    if max(known) >= min(2, len(specs)):
+        best = known.index(max(known))
+        return _Header(known[best], len(rows[best]), best)
     width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
-    return 0, width, -next(i for i, row in enumerate(rows) if len(row) == width)
+    return _Header(0, width, next(i for i, row in enumerate(rows) if len(row) == width))
 
 
 def _workbook(
@@ -282,12 +295,13 @@ def _workbook(
     for name, cells in sheets.items():
         rows = [[cell or "" for cell in row.values()] for row in cells.slice(0, _HEAD_ROWS).to_pylist()]
         rows = [row if any(row) else [] for row in rows]
-        known, width, index = _header(rows, specs, overrides)
-        if width:
-            columns = Columns(f"{path} [{name}]" if len(sheets) > 1 else str(path), rows[-index], overrides)
-            skip = bool(known) - index
-            told = known and known_in(columns.names, telling, {r.key: overrides.get(r.key) for r in telling})
-            scored.append((math.inf if told else known, _in_memory(cells.slice(skip), columns, skip + 1)))
+        header = _header(rows, specs, overrides)
+        if header.width:
+            label = f"{path} [{name}]" if len(sheets) > 1 else str(path)
+            columns = Columns(label, rows[header.row], overrides)
+            named = {spec.key: overrides.get(spec.key) for spec in telling}
+            score = math.inf if header.known and known_in(columns.names, telling, named) else header.known
+            scored.append((score, _in_memory(cells.slice(header.skip), columns, header.skip + 1)))
     if not scored:
         raise InputError(f"{path} is empty")
     # A long table may go on over several sheets. One that lacks its header must not go unnoticed.
@@ -305,12 +319,13 @@ def _text(path: Path, specs: Sequence[ColumnSpec], overrides: Overrides) -> Tabl
         mark: [next(csv.reader([squeezed(line, mark)], delimiter=mark)) for line in lines[:_HEAD_ROWS]]
         for mark in "\t;,| "
     }
-    scores = {mark: _header(rows, specs, overrides) for mark, rows in splits.items()}
-    delimiter = max(scores, key=lambda mark: (scores[mark][0], scores[mark][1] > 1))
-    known, width, index = scores[delimiter]
-    if not width:
+    headers = {mark: _header(rows, specs, overrides) for mark, rows in splits.items()}
+    delimiter = max(headers, key=lambda mark: (headers[mark].known, headers[mark].width > 1))
+    header = headers[delimiter]
+    if not header.width:
         raise InputError(f"{path} is empty")
-    names, skip = splits[delimiter][-index], bool(known) - index
+    names = splits[delimiter][header.row]
+    width, skip = header.width, header.skip
     # Some programs end each row with a delimiter, but not the header; others do the opposite.
     body = [row for row in splits[delimiter][skip:] if any(row)]
     if body and all(len(row) == width + 1 and not row[-1] for row in body):
@@ -321,7 +336,9 @@ def _text(path: Path, specs: Sequence[ColumnSpec], overrides: Overrides) -> Tabl
     metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
     return TableSource(
         columns=Columns(str(path), names, overrides),
-        read=Delimited(path, encoding, delimiter, width, skip, lines[-index] if known > 1 else None),
+        read=Delimited(
+            path, encoding, delimiter, width, skip, lines[header.row] if header.known > 1 else None
+        ),
         rows=rows,
         first_row=skip + 1,
         delimiter=delimiter,

@@ -78,7 +78,9 @@ class TimeReader:
                 f"--time-format is {time_format!r}; give {', '.join(_WORDS)}, "
                 "or a pattern like '%d/%m/%Y %H:%M'"
             )
-        self._sheets, self._format, self._lock = tables, time_format, Lock()
+        self._tables = tables
+        self._format = time_format
+        self._lock = Lock()
         self._order = time_format if time_format in _ORDERS else None
 
     def __call__(self, batch: Batch) -> Times:
@@ -175,7 +177,7 @@ class TimeReader:
         }
         seen: dict[str, str] = {}
         dates: set[str] = set()
-        for table in self._sheets:
+        for table in self._tables:
             columns = time_columns(table)
             for batch in table.batches({"time": columns.get("date", columns["time"])}, Counter()):
                 text = pc.utf8_slice_codeunits(as_text(batch, "time"), 0, 10)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Bools
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
 from wherewalk.formats.tables.sources import Batch
 from wherewalk.formats.write.tables import unescaped
@@ -137,6 +137,12 @@ class LeftOut:
             if batch:
                 self.examples.setdefault(reason, batch.quote(key, int(bad.argmax())))
 
+    def drop_repeats(self, keep: Bools, again: Bools, east: Floats, north: Floats) -> None:
+        """Drop the rows that give ``again`` the person and instant of the row above, sorted by position."""
+        same = np.r_[False, (np.diff(east) == 0) & (np.diff(north) == 0)]
+        self.drop(keep, again & same, REPEATED)
+        self.drop(keep, again, SECOND_PLACE)
+
     def add(self, other: "LeftOut") -> None:
         """Take in the counts of later rows."""
         self.counts += other.counts
@@ -145,10 +151,12 @@ class LeftOut:
     def commonest(self) -> str:
         """The main reason, as the end of a message."""
         reason, count = self.counts.most_common(1)[0]
-        text = f"{count:,} rows {reason}" + (f" ({self.examples[reason]})" if reason in self.examples else "")
-        return text + (
-            ". Are the lat and lon columns swapped, or in metres?" if reason == OFF_THE_GLOBE else ""
-        )
+        text = f"{count:,} rows {reason}"
+        if reason in self.examples:
+            text += f" ({self.examples[reason]})"
+        if reason == OFF_THE_GLOBE:
+            text += ". Are the lat and lon columns swapped, or in metres?"
+        return text
 
 
 def check_usable(name: str, rows: int, left_out: LeftOut, what: str, way_out: str = "") -> None:
