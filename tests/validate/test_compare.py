@@ -17,9 +17,9 @@ from wherewalk.formats.records import buckets
 from wherewalk.formats.write.tables import with_metadata
 from wherewalk.stats.distribution import Distribution, histograms
 from wherewalk.validate import scores
-from wherewalk.validate.findings import PERCENTS
 from wherewalk.validate.halves import SPLITS, groups_of
 from wherewalk.validate.measures import DAILY_RANGE, HOURLY_EMD, MEASURES
+from wherewalk.validate.scorecard import PERCENTS
 
 REAL, OTHER = commuters(60), commuters(50, seed=1, each=60, spread_m=5000)
 
@@ -149,7 +149,7 @@ def test_records_that_sit_on_towers_are_spread_like_those_that_name_them():
 
 
 def test_crowded_maps_are_compared_on_larger_cells_and_say_so(monkeypatch):
-    monkeypatch.setattr(scores, "_MOST_REAL_CELLS", 60)
+    monkeypatch.setattr(scores, "_MAX_REAL_CELLS", 60)
     found = compare(REAL, REAL.assign(y_m=REAL.y_m + 4000))
     assert found.emd_cell_m in (1000, 2000, 4000)
     assert found.synthetic[0].errors.hourly_emd_m == pytest.approx(4000, 1e-3)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from townsfolk import commuters
 
 from wherewalk import InputError, compare
-from wherewalk.api import holdout
+from wherewalk.validate import holdout
 from wherewalk.validate.halves import FITTED, groups_of
 from wherewalk.validate.matches import fingerprints, matches
 

@@ -7,15 +7,15 @@ from wherewalk.api.result import Result
 from wherewalk.core.sections import Section
 from wherewalk.report.text import compare as compare_tables
 from wherewalk.report.text.effect import effect_sections
-from wherewalk.validate.findings import Findings, Scored
 from wherewalk.validate.measures import MEASURES
+from wherewalk.validate.scorecard import Scorecard, Scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(Findings, Result):
+class Comparison(Scorecard, Result):
     """Fields are in metres and seconds; ``units`` is for text and figures only.
 
     ``comparison["where2"].errors.daily_range_m`` stands beside ``comparison.floor.daily_range_m``.

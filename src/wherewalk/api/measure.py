@@ -1,27 +1,21 @@
 """`measure`: each person's home, workplace and reach."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
 from wherewalk.core.privacy import Privacy
-from wherewalk.core.projection import Projection
-from wherewalk.core.records import Partition, Reading
+from wherewalk.core.records import Reading
 from wherewalk.core.sections import Section
 from wherewalk.core.units import show_length
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
-from wherewalk.people.customs import Customs
-from wherewalk.people.metrics import portraits
+from wherewalk.people.table import people_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,20 +84,10 @@ def measure(records: Source, output: PathLike | None = None, **options: Unpack[R
     check_outputs([output], [records, reading.get("towers")])
     with executor:
         read = read_records(records, reading, executor)
-        table = pa.concat_tables(
-            executor.map(partial(_portraits, customs, read.area.projection), read.parts, "Measuring")
-        )
-    ids = read.ids(table["user"].to_numpy())
-    # Short ids first, so that numbers written as text come in their natural order.
-    by = {"id": ids} if read.numbered else {"length": pc.binary_length(ids), "id": ids}
-    order = pc.sort_indices(pa.table(by), [(name, "ascending") for name in by])
+        table = people_table(read, customs, executor)
     metadata = {"privacy": read.privacy.to_dict()}
-    table = with_metadata(table.set_column(0, "user", ids).take(order), metadata)
+    table = with_metadata(table, metadata)
     if output is not None:
         write_table(output, [table], metadata)
     written = None if output is None else str(output)
     return Measured(held=table, output=written, reading=read.reading, privacy=read.privacy)
-
-
-def _portraits(customs: Customs, projection: Projection, load: Callable[[], Partition]) -> pa.Table:
-    return portraits(load(), customs, projection)

@@ -1,49 +1,97 @@
-"""One row for each person: where they live and work, and how far they move."""
+"""The measures of people's movement, each defined once, for all that reports or learns them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from wherewalk.core.arrays import Floats, Ints, starts_of
-from wherewalk.core.projection import Projection
+from wherewalk.core.grid import Grid
 from wherewalk.core.records import Partition
-from wherewalk.people.customs import Customs
-from wherewalk.people.motion import gyration_m, person_days, range_m, steps_m
-from wherewalk.people.places import HOME, WORK, important_places
+from wherewalk.people import motion
 
 
-def portraits(part: Partition, customs: Customs, projection: Projection) -> pa.Table:
-    """The people table of a part, with keys for ids. What a person does not have is null."""
-    places, days = important_places(part, customs), person_days(part)
-    active_days, records = np.bincount(days.person), np.diff(part.starts)
-    ranges_m = _sorted_within(days.person, range_m(days.starts, part.x_m, part.y_m))
-    first_day, last_day = starts_of(active_days)[:-1], starts_of(active_days)[1:] - 1
-    middle = first_day + last_day
-    jumps_m = steps_m(part)
-    jumps_m[days.starts[:-1]] = 0
-    jumps = np.where(records > active_days, records - active_days, np.nan)
+class Metric(NamedTuple):
+    """The values of a measure, and whose each is. People come in order, and may have any number of values."""
 
-    def rounded(lengths_m: Floats) -> Floats:
-        return lengths_m.astype(np.float64).round(2)
+    values: Floats | Ints
+    person: Ints
 
-    columns = {
-        "user": part.keys,
-        **projection.columns(places.x_m[:, HOME], places.y_m[:, HOME], "home_"),
-        **projection.columns(places.x_m[:, WORK], places.y_m[:, WORK], "work_"),
-        "commute_m": rounded(places.commute_m),
-        "records": records,
-        "gyration_m": rounded(gyration_m(part.starts, part.x_m, part.y_m)),
-        "daily_range_m": rounded((ranges_m[middle // 2] + ranges_m[(middle + 1) // 2]) / 2),
-        "active_days": active_days,
-        "longest_range_m": rounded(ranges_m[last_day]),
-        "mean_jump_m": rounded(np.add.reduceat(jumps_m, part.starts[:-1], dtype=np.float64) / jumps),
-        "longest_jump_m": rounded(
-            np.where(jumps > 0, np.maximum.reduceat(jumps_m, part.starts[:-1]), np.nan)
-        ),
-    }
-    return pa.table({name: pa.array(values, mask=np.isnan(values)) for name, values in columns.items()})
+    def means(self, people: int) -> Floats:
+        """Each person's mean, or NaN."""
+        counts = np.bincount(self.person, minlength=people)
+        return np.bincount(self.person, self.values, people) / np.where(counts > 0, counts, np.nan)
+
+    def maxima(self, people: int) -> Floats:
+        """Each person's largest value, or NaN."""
+        found = np.full(people, np.nan)
+        firsts = np.flatnonzero(np.diff(self.person, prepend=-1))
+        found[self.person[firsts]] = np.maximum.reduceat(self.values, firsts)
+        return found
+
+    def medians(self) -> Floats:
+        """Each person's median, to a thousandth. Everybody must have a value, and all be under 4 million."""
+        # One sort of integers orders the values within each person.
+        packed = np.sort(self.person << 32 | np.rint(self.values * 1000).astype(np.int64))
+        rising = (packed & 0xFFFFFFFF) / 1000
+        starts = starts_of(np.bincount(self.person))
+        twice_middle = starts[:-1] + starts[1:] - 1
+        return np.asarray((rising[twice_middle // 2] + rising[(twice_middle + 1) // 2]) / 2)
 
 
-def _sorted_within(person: Ints, lengths_m: Floats) -> Floats:
-    """Each person's lengths, rising, to the millimetre. One sort of integers does it."""
-    packed: Ints = np.sort(person << 32 | np.rint(lengths_m * 1000).astype(np.int64))
-    return (packed & 0xFFFFFFFF).astype(np.float64) / 1000
+@dataclass(frozen=True)
+class Metrics:
+    """The measures of the people in one partition. A daily one has a value for each day with records."""
+
+    part: Partition
+
+    @cached_property
+    def person(self) -> Ints:
+        """Whose each record is."""
+        return np.repeat(np.arange(len(self.part.keys)), np.diff(self.part.starts))
+
+    @cached_property
+    def days(self) -> motion.Runs:
+        """Each person's days with records."""
+        return motion.person_days(self.part)
+
+    def daily_range_m(self) -> Metric:
+        """The largest distance between two records of a day (WHERE, section 7.1)."""
+        return Metric(motion.range_m(self.days.starts, self.part.x_m, self.part.y_m), self.days.person)
+
+    def jump_m(self) -> Metric:
+        """The distance between consecutive records of a day, stays included."""
+        lengths_m, rows = motion.jumps_m(self.part, self.days)
+        return Metric(lengths_m, self.person[rows])
+
+    def distance_a_day_m(self) -> Metric:
+        """The sum of a day's jumps."""
+        steps_m = motion.steps_m(self.part).astype(np.float64)
+        steps_m[self.days.firsts] = 0
+        return Metric(np.add.reduceat(steps_m, self.days.firsts), self.days.person)
+
+    def places_a_day(self, grid: Grid) -> Metric:
+        """The number of different cells in a day."""
+        cells = grid.cells(self.part.x_m, self.part.y_m)
+        return Metric(motion.distinct_cells(self.days.starts, cells), self.days.person)
+
+    def records_a_day(self) -> Metric:
+        """The number of records in a day."""
+        return Metric(self.days.sizes, self.days.person)
+
+    def gap_s(self, live_days: Ints) -> Metric:
+        """The time between consecutive records, as `motion.gaps_s` counts it."""
+        gaps_s, rows = motion.gaps_s(self.part, live_days)
+        return Metric(gaps_s, self.person[rows])
+
+    def total_gyration_m(self) -> Metric:
+        """The radius of gyration of all of a person's records. It grows with the length of the set."""
+        radii_m = motion.gyration_m(self.part.starts, self.part.x_m, self.part.y_m)
+        return Metric(radii_m, np.arange(len(radii_m)))
+
+    def weekly_gyration_m(self, live_days: Ints) -> Metric:
+        """The radius of gyration of each week, by which sets of different lengths can be compared."""
+        weeks, whole = motion.person_weeks(self.part, live_days)
+        radii_m = motion.gyration_m(weeks.starts, self.part.x_m, self.part.y_m)
+        return Metric(radii_m[whole], weeks.person[whole])

@@ -1,4 +1,4 @@
-"""How far and how often people move: the measures that `compare` reports and that `routine` is tuned on."""
+"""Runs of records, such as days and weeks, and the distances and times within them."""
 
 import math
 from dataclasses import dataclass
@@ -27,6 +27,11 @@ class Runs:
         """The number of records in each."""
         return np.diff(self.starts)
 
+    @property
+    def firsts(self) -> Ints:
+        """The first record of each."""
+        return self.starts[:-1]
+
 
 def person_days(part: Partition) -> Runs:
     """The local days on which each person has a record."""
@@ -41,7 +46,7 @@ def person_weeks(part: Partition, live_days: Ints) -> tuple[Runs, Ints]:
     """
     week = live_day_numbers(part, live_days) // 7
     weeks = _runs(part, week)
-    return weeks, np.flatnonzero(week[weeks.starts[:-1]] < max(len(live_days) // 7, 1))
+    return weeks, np.flatnonzero(week[weeks.firsts] < max(len(live_days) // 7, 1))
 
 
 def live_day_numbers(part: Partition, live_days: Ints) -> Ints:
@@ -66,7 +71,7 @@ def steps_m(part: Partition) -> Floats:
 
 def jumps_m(part: Partition, days: Runs) -> tuple[Floats, Ints]:
     """Distances between consecutive records within a day, stays included, and the row at which each ends."""
-    rows = _all_but(len(part.x_m), days.starts[:-1])
+    rows = _all_but(len(part.x_m), days.firsts)
     return steps_m(part)[rows], rows
 
 
@@ -77,7 +82,8 @@ def gaps_s(part: Partition, live_days: Ints) -> tuple[Ints, Ints]:
     long and short sets can be compared, gaps over a week are left out; and, in a set of two weeks or more,
     those that begin in the last week, of which only the shorter ones are seen to end.
     """
-    rows, day = _all_but(len(part.utc_s), part.starts[:-1]), live_day_numbers(part, live_days)
+    rows = _all_but(len(part.utc_s), part.starts[:-1])
+    day = live_day_numbers(part, live_days)
     times = part.utc_s
     if live_days[-1] - live_days[0] >= len(live_days):
         times = times - (part.local_s // DAY_S - day) * DAY_S
@@ -133,7 +139,8 @@ def _short_ranges_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
     ranges = np.empty(len(starts) - 1)
     xs, ys = np.empty(_FEW_POSITIONS), np.empty(_FEW_POSITIONS)
     for run in range(len(ranges)):
-        count, most = 0, 0.0
+        count = 0
+        farthest = 0.0
         for i in range(starts[run], starts[run + 1]):
             xs[count], ys[count] = x_m[i], y_m[i]
             count += count == 0 or xs[count] != xs[count - 1] or ys[count] != ys[count - 1]
@@ -142,8 +149,8 @@ def _short_ranges_m(starts: Ints, x_m: Floats, y_m: Floats) -> Floats:
                 break
         for i in range(count):
             for j in range(i):
-                most = max(most, (xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2)
-        ranges[run] = math.sqrt(most) if count >= 0 else -1
+                farthest = max(farthest, (xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2)
+        ranges[run] = math.sqrt(farthest) if count >= 0 else -1
     return ranges
 
 
@@ -159,14 +166,15 @@ def _diameter_m(points: NDArray[np.complex128]) -> float:
             bottom -= 1
         top, bottom = top + 1, bottom + 1
         upper[top] = lower[bottom] = point
-    i, j, most = 0, bottom, 0.0
+    i, j = 0, bottom
+    farthest = 0.0
     while i < top or j > 0:
-        most = max(most, abs(upper[i] - lower[j]))
+        farthest = max(farthest, abs(upper[i] - lower[j]))
         if j == 0 or (i < top and _cross(lower[j] - lower[j - 1], upper[i + 1] - upper[i]) > 0):
             i += 1
         else:
             j -= 1
-    return most
+    return farthest
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Splitting the real people in two, by lots that do not depend on the order of rows.
+"""Splitting the real people in two, by a hash of their ids, so that the order of rows cannot matter.
 
 People fall into eight groups. Seven ways of putting four groups against the other four are independent of one
 another (the rows of a Hadamard matrix), so one pass over the records yields seven splits.

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Floats
+from wherewalk.stats.frame import square_frame
 from wherewalk.stats.quadtree import peel
 from wherewalk.validate.hourly import HOURS
-from wherewalk.validate.profile import WHOLE_DAY, Profile, Survey
+from wherewalk.validate.summary import WHOLE_DAY, Settings, Summary
 
-_FRAMED_SHARE = 0.9
-_LEAST_SIDE = 16
+_BEYOND_FRAME = 0.025
+_MIN_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -28,46 +29,33 @@ class HeatMaps:
     cell_m: float
 
 
-def heat_maps(profiles: Sequence[Profile], survey: Survey, min_people: int) -> HeatMaps | None:
+def heat_maps(summaries: Sequence[Summary], settings: Settings, min_people: int) -> HeatMaps | None:
     """Draw the real set and the others. Those whose ``visitors`` were counted are also pooled on their own.
 
     The frame comes from the pooled entries alone. With too few real people there is nothing to show.
     """
-    grid = survey.picture_grid
-    pooled = [peel(one.visitors, grid, min_people) if one.visitors else None for one in profiles]
+    grid = settings.picture_grid
+    pooled = [peel(one.visitors, grid, min_people) if one.visitors else None for one in summaries]
     if (real := pooled[0]) is None or not len(real.keys):
         return None
-    frame = _frame(grid.image(real.dense(WHOLE_DAY)))
+    frame = square_frame(grid.image(real.dense(WHOLE_DAY)), _BEYOND_FRAME, _MIN_SIDE)
     pixels = grid.image(np.arange(grid.side**2))[frame]
-    shares = np.empty((len(profiles), WHOLE_DAY + 1, *pixels.shape), np.float32)
-    coarser = survey.grid.depth - grid.depth
-    whole_days = np.zeros((len(profiles), grid.side**2))
+    shares = np.empty((len(summaries), WHOLE_DAY + 1, *pixels.shape), np.float32)
+    coarser = settings.grid.depth - grid.depth
+    whole_days = np.zeros((len(summaries), grid.side**2))
     for hour in (*HOURS, WHOLE_DAY):
         area = real.labels(hour) + 1
         sizes = np.bincount(area)
-        for number, (profile, own) in enumerate(zip(profiles, pooled, strict=True)):
+        for number, (summary, own) in enumerate(zip(summaries, pooled, strict=True)):
             if own:
                 weights = own.dense(hour)
             elif hour == WHOLE_DAY:
                 weights = whole_days[number]
             else:
                 weights = np.zeros(grid.side**2)
-                np.put(weights, *profile.hourly.at(hour, coarser=coarser))
+                np.put(weights, *summary.hourly.at(hour, coarser=coarser))
                 whole_days[number] += weights
             by_cell = np.bincount(area, weights) / (sizes.clip(1) * (weights.sum() or 1))
             by_cell[0] = np.nan
             shares[number, hour] = by_cell[area[pixels]]
     return HeatMaps(shares, grid.cell_m)
-
-
-def _frame(image: Floats) -> tuple[slice, slice]:
-    """A square that holds nearly all of the weight."""
-
-    def span(weights: Floats) -> Ints:
-        tail = (1 - _FRAMED_SHARE) / 4
-        return np.searchsorted(np.cumsum(weights) / weights.sum(), [tail, 1 - tail])
-
-    spans = span(image.sum(axis=1)), span(image.sum(axis=0))
-    side = min(max(_LEAST_SIDE, *(int(last - first) + 3 for first, last in spans)), len(image))
-    row, column = (min(max(int(first + last + 1 - side) // 2, 0), len(image) - side) for first, last in spans)
-    return slice(row, row + side), slice(column, column + side)

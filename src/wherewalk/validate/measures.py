@@ -5,10 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Ints
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Partition
-from wherewalk.people import motion
+from wherewalk.people.metrics import Metric, Metrics
 from wherewalk.people.places import Places
 
 
@@ -40,22 +39,15 @@ INDIVIDUAL = (DAILY_RANGE, JUMP, GYRATION, PLACES, RECORDS, GAP, COMMUTE)
 MEASURES = (HOURLY_EMD, *INDIVIDUAL)
 
 
-def observed(
-    part: Partition, places: Places, grid: Grid, live_days: Ints
-) -> dict[str, tuple[Floats | Ints, Ints]]:
-    """The values of each individual measure, and whose each value is."""
-    person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))
-    days = motion.person_days(part)
-    weeks, whole = motion.person_weeks(part, live_days)
-    jumps_m, jump_rows = motion.jumps_m(part, days)
-    gaps_s, gap_rows = motion.gaps_s(part, live_days)
+def observed(metrics: Metrics, places: Places, grid: Grid, live_days: Ints) -> dict[str, Metric]:
+    """Each individual measure of some people."""
     commuters = np.flatnonzero(~np.isnan(places.commute_m))
     return {
-        DAILY_RANGE.key: (motion.range_m(days.starts, part.x_m, part.y_m), days.person),
-        JUMP.key: (jumps_m, person[jump_rows]),
-        GYRATION.key: (motion.gyration_m(weeks.starts, part.x_m, part.y_m)[whole], weeks.person[whole]),
-        PLACES.key: (motion.distinct_cells(days.starts, grid.cells(part.x_m, part.y_m)), days.person),
-        RECORDS.key: (days.sizes, days.person),
-        GAP.key: (gaps_s, person[gap_rows]),
-        COMMUTE.key: (places.commute_m[commuters], commuters),
+        DAILY_RANGE.key: metrics.daily_range_m(),
+        JUMP.key: metrics.jump_m(),
+        GYRATION.key: metrics.weekly_gyration_m(live_days),
+        PLACES.key: metrics.places_a_day(grid),
+        RECORDS.key: metrics.records_a_day(),
+        GAP.key: metrics.gap_s(live_days),
+        COMMUTE.key: Metric(places.commute_m[commuters], commuters),
     }

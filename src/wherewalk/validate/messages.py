@@ -30,12 +30,9 @@ from wherewalk.network.contacts.cells import Cell, Occupancy
 from wherewalk.network.protocols.epidemic import Epidemic
 from wherewalk.network.routing.experiment import carry, random_messages
 from wherewalk.network.statistics import Outcome
+from wherewalk.people.calendar import Activity
+from wherewalk.people.motion import person_days
 from wherewalk.stats.empirical import ks_distance
-
-_SILENT_SHARE = 0.1
-"""A day is silent if it has fewer people than this share of a busy day's."""
-_USUAL_RECORDS = 5
-"""An empty hour is an outage if it has this many records on the median day."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ def compare_messages(
     """
     messages = whole_number(messages, "messages", 1, MAX_MESSAGES)
     sets = [real, *synthetic]
-    calendars = [_Calendar.of(records, executor) for records in sets]
+    calendars = [Activity.of(records, executor) for records in sets]
     days = min(whole_number(days, "days", 1, 100_000), *(len(one.days) for one in calendars))
     # A model learns the average, so of a longer real set the stretch of most nearly average activity is used.
     activity = np.convolve(calendars[0].people, np.ones(days, np.int64), "valid")
@@ -120,7 +117,8 @@ def compare_messages(
         _Sample.of(one, own, keys[:people]) for one, own, keys in zip(sets, chosen, drawn, strict=True)
     ]
     first, end = samples[0].first_day, samples[0].end_day
-    sent, cell = _messages(first, end, messages, seed), Cell.parse(None, real.area.projection.planar)
+    sent = _messages(first, end, messages, seed)
+    cell = Cell.parse(None, real.area.projection.planar)
     outcomes = []
     for sample in samples:
         found = carry(sample.visits(first, end, working, cell), sent, Epidemic(), executor)
@@ -143,38 +141,6 @@ def _gap(one: Outcome, other: Outcome) -> float:
     return ks_distance(one.delays_s, other.delays_s) or 0.0
 
 
-def _active_days(part: Partition) -> tuple[Ints, Ints]:
-    """The person and the local day of each day on which a person has a record."""
-    day, fresh = part.local_s // DAY_S, np.ones(len(part.local_s), np.bool_)
-    fresh[1:] = day[1:] != day[:-1]
-    fresh[part.starts[:-1]] = True
-    return np.searchsorted(part.starts, np.flatnonzero(fresh), "right") - 1, day[fresh]
-
-
-@dataclass(frozen=True)
-class _Calendar:
-    """The days on which a set is not silent, how many people each has, and which of its hours are outages."""
-
-    days: Ints
-    people: Ints
-    outages: Bools
-
-    @classmethod
-    def of(cls, records: Records, executor: Executor) -> Self:
-        days = records.reading.days
-
-        def count(part: Partition) -> Ints:
-            day, second = np.divmod(part.local_s, DAY_S)
-            hours = np.bincount(np.searchsorted(days, day) * 24 + second // HOUR_S, minlength=24 * len(days))
-            people = np.bincount(np.searchsorted(days, _active_days(part)[1]), minlength=len(days))
-            return np.column_stack([people, hours.reshape(-1, 24)])
-
-        counts = np.sum(list(executor.map(lambda load: count(load()), records.parts, here=True)), axis=0)
-        live = counts[:, 0] >= _SILENT_SHARE * np.quantile(counts[:, 0], 0.9)
-        hours = counts[live, 1:]
-        return cls(days[live], counts[live, 0], (hours == 0) & (np.median(hours, axis=0) >= _USUAL_RECORDS))
-
-
 def _days_like(wanted: Ints, live: Ints) -> Ints:
     """The same dates if the set has them, or else the stretch of its days whose weekdays match best."""
     if np.isin(wanted, live).all():
@@ -193,27 +159,30 @@ class _Sample:
     """The first of the chosen days, counted from 0, after a person's last record in the whole set."""
 
     @staticmethod
-    def draw(records: Records, days: Ints, most: int, seed: int, executor: Executor) -> Ints:
-        """The keys of up to ``most`` people who have a record on these days, in the order of their lots."""
+    def draw(records: Records, days: Ints, max_people: int, seed: int, executor: Executor) -> Ints:
+        """The keys of up to ``max_people`` who have a record on these days, in the order of their hashes."""
 
         def present(part: Partition) -> Ints:
-            person, day = _active_days(part)
-            return part.keys[np.unique(person[np.isin(day, days)])]
+            active = person_days(part)
+            on_these_days = np.isin(part.local_s[active.firsts] // DAY_S, days)
+            return part.keys[np.unique(active.person[on_these_days])]
 
         keys = np.concatenate(list(executor.map(lambda load: present(load()), records.parts, here=True)))
-        return keys[np.argsort(uniforms(keys, seed, Purpose.MESSAGES.value))[:most]]
+        return keys[np.argsort(uniforms(keys, seed, Purpose.MESSAGES.value))[:max_people]]
 
     @classmethod
     def of(cls, records: Records, days: Ints, keys: Ints) -> Self:
         parts = [part.people(np.isin(part.keys, keys)) for part in (load() for load in records.parts)]
         seen = Observations.of(records, parts)
         day, second = np.divmod(records.clock.local(seen.utc_s()), DAY_S)
-        person, rows = seen.node(), np.flatnonzero(np.isin(day, days))
+        person = seen.node()
+        rows = np.flatnonzero(np.isin(day, days))
         number = np.searchsorted(days, day)
         active_days = np.bincount(np.unique(np.c_[person, number][rows], axis=0)[:, 0])
-        lot = np.argsort(keys)[np.searchsorted(np.sort(keys), seen.keys)]
-        ranked = np.lexsort((lot, np.bincount(person[rows]) / active_days))
-        rank, t_s = np.argsort(ranked)[person], number * DAY_S + second
+        drawn_as = np.argsort(keys)[np.searchsorted(np.sort(keys), seen.keys)]
+        ranked = np.lexsort((drawn_as, np.bincount(person[rows]) / active_days))
+        rank = np.argsort(ranked)[person]
+        t_s = number * DAY_S + second
         # An hour that the clock repeats may hold one time twice; a person's later record is then dropped.
         rows = rows[np.unique(rank[rows] * len(days) * DAY_S + t_s[rows], return_index=True)[1]]
         seen_by_rank = replace(
@@ -231,7 +200,8 @@ class _Sample:
 
     def visits(self, first_day: Ints, end_day: Ints, working: Bools, cell: Cell) -> Occupancy:
         """Where each person is while they take part, by their records in the ``working`` hours."""
-        seen, person = self.seen, self.seen.node()
+        seen = self.seen
+        person = seen.node()
         kept = (seen.t_s >= first_day[person] * DAY_S) & (seen.t_s < end_day[person] * DAY_S)
         kept &= working[seen.t_s.astype(np.int64) // HOUR_S]
         starts = starts_of(np.bincount(person[kept], minlength=len(first_day)))

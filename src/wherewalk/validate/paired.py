@@ -13,8 +13,8 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
 from wherewalk.core.records import Partition, Records
-from wherewalk.people import motion
 from wherewalk.people.customs import Customs
+from wherewalk.people.metrics import Metrics
 from wherewalk.validate.measures import DAILY_RANGE, PLACES, RECORDS, Measure
 
 DISTANCE = Measure("distance_a_day_m", "Distance a day", "length", "the sum of a day's jumps")
@@ -31,11 +31,6 @@ def is_scenario_of(baseline: Mapping[str, Any], other: Mapping[str, Any]) -> boo
     """Whether two tables' metadata say that they come from one model under different scenarios."""
     same_model = "baseline" in baseline and baseline["baseline"] == other.get("baseline")
     return same_model and baseline.get("scenario") != other.get("scenario")
-
-
-def mismatches(baseline: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """The options of ``generate`` that keep two runs from being paired."""
-    return [f"--{key}" for key in _SAME_RUN if baseline.get(key) != other.get(key)]
 
 
 @dataclass(frozen=True)
@@ -117,25 +112,46 @@ class PairedSample:
         )
 
 
+class Pairing:
+    """A baseline, and what each scenario of it that is added does."""
+
+    def __init__(self, baseline: Records, grid: Grid, customs: Customs, executor: Executor) -> None:
+        self._metadata = baseline.metadata
+        self._sample = partial(PairedSample.of, grid=grid, customs=customs, executor=executor)
+        self._baseline = self._sample(baseline)
+        self.effects: list[Effect] = []
+        self.unpaired: dict[str, list[str]] = {}
+
+    def add(self, records: Records) -> None:
+        """Pair a set with the baseline, if it is a scenario of it and was generated in the same way."""
+        if not is_scenario_of(self._metadata, records.metadata):
+            return
+        name = records.reading.name
+        differing = [f"--{key}" for key in _SAME_RUN if self._metadata.get(key) != records.metadata.get(key)]
+        if differing:
+            self.unpaired[name] = differing
+        else:
+            changes = list(map(str, records.metadata.get("scenario", ())))
+            self.effects.append(self._baseline.effect_of(self._sample(records), name, changes))
+
+
 def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tuple[Any, ...]:
     part = load()
-    days, cells, slots = motion.person_days(part), grid.cells(part.x_m, part.y_m), customs.slots(part.local_s)
-    steps_m = motion.steps_m(part).astype(np.float64)
-    steps_m[days.starts[:-1]] = 0
-    by_day = {
-        DAILY_RANGE: motion.range_m(days.starts, part.x_m, part.y_m),
-        DISTANCE: np.add.reduceat(steps_m, days.starts[:-1]),
-        PLACES: motion.distinct_cells(days.starts, cells),
-        RECORDS: days.sizes,
+    metrics = Metrics(part)
+    measured = {
+        DAILY_RANGE: metrics.daily_range_m(),
+        DISTANCE: metrics.distance_a_day_m(),
+        SPREAD: metrics.total_gyration_m(),
+        PLACES: metrics.places_a_day(grid),
+        RECORDS: metrics.records_a_day(),
     }
-    values: dict[Measure, Any] = {
-        key: np.bincount(days.person, one) / np.bincount(days.person) for key, one in by_day.items()
-    }
-    values[SPREAD] = motion.gyration_m(part.starts, part.x_m, part.y_m)
+    values = np.array([measured[measure].means(len(part.keys)) for measure in PAIRED])
+    cells = grid.cells(part.x_m, part.y_m)
+    slots = customs.slots(part.local_s)
     places = part.x_m.view(np.uint32).astype(np.uint64) << np.uint64(32) | part.y_m.view(np.uint32)
     checksums = np.add.reduceat(places * (2 * part.utc_s + 1).astype(np.uint64), part.starts[:-1])
     maps = [
         np.unique(cells[own[slots]], return_counts=True)
         for own in (customs.work_slots(), customs.home_slots())
     ]
-    return part.keys, checksums, np.array([values[measure] for measure in PAIRED], np.float64), maps
+    return part.keys, checksums, values, maps

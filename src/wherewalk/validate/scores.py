@@ -23,12 +23,12 @@ from wherewalk.validate.measures import (
     PLACES,
     RECORDS,
 )
-from wherewalk.validate.profile import Profile
+from wherewalk.validate.summary import Summary
 
 Distributions = dict[str, Distribution | None]
 
-_MOST_REAL_CELLS = 30_000
-_MOST_CELLS = 300_000
+_MAX_REAL_CELLS = 30_000
+_MAX_CELLS = 300_000
 """Past these in any hour, the EMD is taken on larger cells: its time grows faster than their number."""
 _FLOOR_CELLS = 100_000
 """The floor's EMD averages as many splits at each hour as keep it within this many cells in all."""
@@ -70,20 +70,20 @@ def _errors(pairs: Sequence[tuple[Distributions, Distributions]], by_hour_m: lis
 class Scorer:
     """The real set, and the cells on which maps are compared with it."""
 
-    real: Profile
+    real: Summary
     grid: Grid
     coarser: int
-    work: Executor
+    executor: Executor
 
     @classmethod
-    def of(cls, real: Profile, others: Sequence[Profile], grid: Grid, executor: Executor) -> Self:
+    def of(cls, real: Summary, others: Sequence[Summary], grid: Grid, executor: Executor) -> Self:
         """Keep the grid's cells, unless some map uses too many of them."""
 
         def fits(maps: HourlyMaps, most: int) -> bool:
             return all(len(maps.at(hour, coarser=coarser).cells) <= most for hour in HOURS)
 
         coarser = 0
-        while not (fits(real.hourly, _MOST_REAL_CELLS) and all(fits(o.hourly, _MOST_CELLS) for o in others)):
+        while not (fits(real.hourly, _MAX_REAL_CELLS) and all(fits(o.hourly, _MAX_CELLS) for o in others)):
             coarser += 1
         return cls(real, Grid(grid.cell_m * 2**coarser, grid.depth - coarser), coarser, executor)
 
@@ -104,7 +104,7 @@ class Scorer:
             key: found.mean if found else None for key, found in self.distributions(groups).items()
         }
 
-    def errors(self, other: Profile, name: str, groups: Bools = EVERYONE) -> Errors:
+    def errors(self, other: Summary, name: str, groups: Bools = EVERYONE) -> Errors:
         """How far another set is from some of the real people."""
         maps = [(self._real_map(hour, groups), other.hourly.at(hour, coarser=self.coarser)) for hour in HOURS]
         return _errors([(self.distributions(groups), other.distributions())], self._emds_m(maps, name))
@@ -126,5 +126,5 @@ class Scorer:
         return self.real.hourly.at(hour, groups, self.coarser)
 
     def _emds_m(self, maps: list[tuple[Map, Map]], name: str) -> list[float | None]:
-        apart = self.work.map(cells_apart, maps, f"EMD of {name}")
+        apart = self.executor.map(cells_apart, maps, f"EMD of {name}")
         return [None if cells is None else cells * self.grid.cell_m for cells in apart]

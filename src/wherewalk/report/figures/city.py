@@ -23,12 +23,11 @@ from wherewalk.report.figures.style import MUTED, RULE, colour, panels, styled
 from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
 from wherewalk.report.text import city as describe
 from wherewalk.report.text import release
+from wherewalk.stats.frame import Frame, square_frame
 
 _BEYOND_FRAME = 0.01
 _DECADES = 3
 _MOST_RECORDS = 2_000_000
-
-Frame = tuple[slice, slice]
 
 
 @styled()
@@ -114,14 +113,7 @@ def draw_changes(axes: list[Axes], titles: list[str], grid: Grid, before: Floats
 
 def _frame(grid: Grid, by_cell: Floats) -> Frame:
     """The rows and columns of a square that holds nearly all of a map."""
-    image = grid.image(by_cell)
-    ends = [
-        np.searchsorted(image.sum(axis).cumsum() / image.sum(), [_BEYOND_FRAME, 1 - _BEYOND_FRAME])
-        for axis in (1, 0)
-    ]
-    side = min(max(int(1.1 * (last - first)) + 5 for first, last in ends), grid.side)
-    row, column = (int(np.clip((sum(pair) + 1 - side) // 2, 0, grid.side - side)) for pair in ends)
-    return slice(row, row + side), slice(column, column + side)
+    return square_frame(grid.image(by_cell), _BEYOND_FRAME)
 
 
 def _draw_map(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Frame, **look: Any) -> Any:

@@ -12,18 +12,18 @@ from wherewalk.core.arrays import Floats
 from wherewalk.report.figures.style import INK, MUTED, RULE, colour, literal, panels, styled
 from wherewalk.report.text.compare import NOTHING, UNITS, Tables, labelled, unit_of
 from wherewalk.stats.distribution import Distribution
-from wherewalk.validate.findings import PERCENTS, Findings
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.measures import DAILY_RANGE, INDIVIDUAL, Measure
+from wherewalk.validate.scorecard import PERCENTS, Scorecard
 
 _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
-_LEAST_SHOWN = {"length": 0.1, "duration": 0.01}
+_MIN_SHOWN = {"length": 0.1, "duration": 0.01}
 """Where a logarithmic axis starts, in the unit shown."""
 _TIME_TICKS = {1 / 60: "1 min", 1: "1 h", 24: "1 day", 168: "7 days"}
 
 
 @styled()
-def emd_chart(found: Findings, units: str) -> Figure:
+def emd_chart(found: Scorecard, units: str) -> Figure:
     """The EMD at each hour."""
     figure, (axes,) = panels(height=3.1)
     _draw_emd(axes, found, units)
@@ -32,7 +32,7 @@ def emd_chart(found: Findings, units: str) -> Figure:
 
 
 @styled()
-def range_chart(found: Findings, units: str) -> Figure:
+def range_chart(found: Scorecard, units: str) -> Figure:
     """Box plots of the daily range, as in the WHERE paper's Figure 11."""
     figure, (axes,) = panels(height=1.2 + 0.4 * (len(found.synthetic) + 1))
     _draw_boxes(axes, found, units)
@@ -40,7 +40,7 @@ def range_chart(found: Findings, units: str) -> Figure:
 
 
 @styled()
-def distributions_chart(found: Findings, units: str) -> Figure:
+def distributions_chart(found: Scorecard, units: str) -> Figure:
     """The cumulative distribution of each other measure."""
     figure, axes = panels(2, 3, height=2.7, sharey=True)
     figure.set_layout_engine("constrained", hspace=0.08, wspace=0.05)
@@ -49,7 +49,7 @@ def distributions_chart(found: Findings, units: str) -> Figure:
 
 
 @styled()
-def overview(found: Findings, units: str) -> Figure:
+def overview(found: Scorecard, units: str) -> Figure:
     """All three in one."""
     figure, axes = panels(2, 4, height=2.9, width=13)
     _draw_emd(axes[0], found, units)
@@ -75,14 +75,14 @@ def _label(name: str) -> str:
     return literal(name if len(name) <= 32 else f"{name[:14]}…{name[-17:]}")
 
 
-def _series(found: Findings, units: str, measure: Measure) -> list[tuple[str, str, Distribution | None]]:
+def _series(found: Scorecard, units: str, measure: Measure) -> list[tuple[str, str, Distribution | None]]:
     real = (Tables(found, units).real_name, INK, found.real.distributions[measure.key])
     return [real] + [
         (_label(one.name), colour(i), one.distributions[measure.key]) for i, one in enumerate(found.synthetic)
     ]
 
 
-def _draw_emd(axes: Axes, found: Findings, units: str) -> None:
+def _draw_emd(axes: Axes, found: Scorecard, units: str) -> None:
     unit, size = UNITS[units]
     floor, *lines = (
         np.array(errors.emd_by_hour_m, float) / size
@@ -104,7 +104,7 @@ def _draw_emd(axes: Axes, found: Findings, units: str) -> None:
     axes.set(title=f"Hourly EMD, {unit}", xlabel="Local hour", xlim=(-0.4, 23.4), xticks=range(0, 24, 3))
 
 
-def _draw_boxes(axes: Axes, found: Findings, units: str) -> None:
+def _draw_boxes(axes: Axes, found: Scorecard, units: str) -> None:
     series, size = _series(found, units, DAILY_RANGE), unit_of(DAILY_RANGE, units)[1]
     most = 1.0
     for row, (_, ink, distribution) in enumerate(series):
@@ -117,14 +117,14 @@ def _draw_boxes(axes: Axes, found: Findings, units: str) -> None:
             axes.barh(row, third - first, 0.55, first, color=ink, alpha=0.2, zorder=3)
             axes.vlines(median, row - 0.275, row + 0.275, color=ink, linewidth=3, zorder=4, clip_on=False)
             most = max(most, high)
-    axes.set_xscale("symlog", linthresh=_LEAST_SHOWN["length"], linscale=0.4)
+    axes.set_xscale("symlog", linthresh=_MIN_SHOWN["length"], linscale=0.4)
     axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
     axes.set(title=labelled(DAILY_RANGE, units), xlim=(0, 1.3 * most), ylim=(len(series) - 0.5, -0.5))
     axes.set_yticks(range(len(series)), [name for name, _, _ in series], color=INK)
     axes.grid(False, axis="y")
 
 
-def _draw_distributions(figure: Figure, axes: Sequence[Axes], found: Findings, units: str) -> None:
+def _draw_distributions(figure: Figure, axes: Sequence[Axes], found: Scorecard, units: str) -> None:
     for one, measure in zip(axes, (m for m in INDIVIDUAL if m != DAILY_RANGE), strict=True):
         one.set(title=labelled(measure, units), ylim=(0, 1.02))
         one.yaxis.set_major_formatter(PercentFormatter(1))
@@ -147,7 +147,7 @@ def _draw_cumulative(
         at = np.unique(np.linspace(0, most + 1, 300).round())
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     else:
-        least = _LEAST_SHOWN[measure.kind]
+        least = _MIN_SHOWN[measure.kind]
         at = np.geomspace(least, max(1.5 * most, 100 * least), 300)
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())

@@ -14,10 +14,10 @@ from wherewalk.report.figures.style import colour
 from wherewalk.report.html.page import Block, Chart, Custom, Heading, Notice, data_url, write_page
 from wherewalk.report.text.compare import UNITS, Tables, labelled
 from wherewalk.report.text.effect import effect_sections
-from wherewalk.validate.findings import GRADES, Findings
 from wherewalk.validate.heat import HeatMaps
 from wherewalk.validate.measures import HOURLY_EMD, MEASURES
-from wherewalk.validate.profile import WHOLE_DAY
+from wherewalk.validate.scorecard import GRADES, Scorecard
+from wherewalk.validate.summary import WHOLE_DAY
 
 _HEAT = LinearSegmentedColormap.from_list(
     "heat", ["#f3f1ec", "#fbe3a3", "#f9b262", "#ec6a47", "#b92f57", "#641a6b", "#1b0c3a"]
@@ -27,7 +27,7 @@ _FIRST_HOUR_SHOWN = 12
 
 
 def write_report(
-    path: PathLike, found: Findings, heat: HeatMaps | None, units: str, title: str | None
+    path: PathLike, found: Scorecard, heat: HeatMaps | None, units: str, title: str | None
 ) -> None:
     """Write the page. It holds no id, coordinate or extent, and no map of real people but ``heat``."""
     tables, read = Tables(found, units), found.real.reading
@@ -81,7 +81,7 @@ def write_report(
     write_page(path, title or question, blocks, subtitle)
 
 
-def _scenarios(found: Findings, units: str) -> list[Block]:
+def _scenarios(found: Scorecard, units: str) -> list[Block]:
     blocks: list[Block] = [
         section for effect in found.scenarios for section in effect_sections(effect, units)
     ]

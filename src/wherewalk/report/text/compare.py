@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from wherewalk.core.clock import day_text
 from wherewalk.core.sections import Section
 from wherewalk.core.units import HOUR_S, MILE_M
-from wherewalk.validate.findings import GRADES, PERCENTS, Described, Findings, Scored
 from wherewalk.validate.matches import KINDS
 from wherewalk.validate.measures import DAILY_RANGE, MEASURES, Measure
+from wherewalk.validate.scorecard import GRADES, PERCENTS, Described, Scorecard, Scored
 
 UNITS = {"km": ("km", 1000.0), "miles": ("mi", MILE_M), "mi": ("mi", MILE_M)}
 NOTHING = "no data"
@@ -41,7 +41,7 @@ def figure(value: float) -> str:
 class Tables:
     """None of these says where anything is."""
 
-    found: Findings
+    found: Scorecard
     units: str
 
     @property

@@ -31,7 +31,9 @@ def cheapest(x: Floats, y: Floats, price: Floats, to_x: Floats, to_y: Floats) ->
         )
 
     least, supplier = np.empty(len(to_x)), np.empty(len(to_x), np.int64)
-    bound, offer, best = np.full(blocks + _LANES, np.inf, np.float32), np.empty(width), 0
+    bound = np.full(blocks + _LANES, np.inf, np.float32)
+    offer = np.empty(width)
+    best = 0
     for j in range(len(to_x)):
         here_x, here_y = to_x[j], to_y[j]
         cost = price[best] + math.sqrt((x[best] - here_x) ** 2 + (y[best] - here_y) ** 2)
@@ -50,7 +52,9 @@ def cheapest(x: Floats, y: Floats, price: Floats, to_x: Floats, to_y: Floats) ->
                 hopeful += bound[np.uint64(lane + b)] <= np.float32(cost)
             for b in range(lane, lane + _LANES if hopeful else 0):
                 if bound[b] < cost:
-                    first, count, better = b * width, min(width, len(x) - b * width), 0
+                    first = b * width
+                    count = min(width, len(x) - first)
+                    better = 0
                     for i in range(count):
                         k = np.uint64(first + i)
                         offer[i] = price[k] + math.sqrt((x[k] - here_x) ** 2 + (y[k] - here_y) ** 2)

@@ -28,7 +28,7 @@ class Tree(NamedTuple):
     after: Ints
     before: Ints
     """Each node's neighbours in a ring, in which every subtree is a run that begins with its top."""
-    height: Floats
+    potential: Floats
     """The dual prices: along each arc of the tree, a source is as far above its sink as they are apart."""
 
 
@@ -50,13 +50,15 @@ def tree_of(source: Ints, sink: Ints, mass: Ints, x: Floats, y: Floats, sources:
 
 @kernel
 def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Floats, sources: int) -> None:
-    parent, flow, size, after, before, height = tree
+    parent, flow, size, after, before, potential = tree
     root = last = len(x)
     stack = np.empty(root, np.int32)
     for top in range(sources):
         if parent[top] <= root:
             continue
-        parent[top], stack[0], waiting = root, top, 1
+        parent[top] = root
+        stack[0] = top
+        waiting = 1
         while waiting:
             waiting -= 1
             node = stack[waiting]
@@ -65,8 +67,10 @@ def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Float
                 child = other[arc]
                 if parent[child] > root:
                     length = math.sqrt((x[node] - x[child]) ** 2 + (y[node] - y[child]) ** 2)
-                    height[child] = height[node] + (length if child < sources else -length)
-                    parent[child], flow[child], stack[waiting] = node, mass[arc], child
+                    potential[child] = potential[node] + (length if child < sources else -length)
+                    parent[child] = node
+                    flow[child] = mass[arc]
+                    stack[waiting] = child
                     waiting += 1
     after[last], before[root] = root, last
     while last != root:
@@ -76,33 +80,38 @@ def _grow(tree: Tree, starts: Ints, other: Ints, mass: Ints, x: Floats, y: Float
 
 @kernel
 def improve(
-    tree: Tree, source: Ints, sink: Ints, length: Floats, sources: int, slack: float, most: int
+    tree: Tree, source: Ints, sink: Ints, length: Floats, sources: int, slack: float, max_pivots: int
 ) -> int:
     """Bring in the given arcs until none saves more than ``slack`` a unit. Returns the pivots made."""
-    height, arcs = tree.height, len(length)
-    run, place = np.empty(len(height), np.uint32), np.empty(len(height), np.uint32)
+    potential = tree.potential
+    arcs = len(length)
+    run, place = np.empty(len(potential), np.uint32), np.empty(len(potential), np.uint32)
     block = int(math.sqrt(arcs) / 4) + 8
     pivots = arc = fruitless = 0
-    while fruitless < arcs and pivots < most:
-        best, saving, stop = -1, slack, min(arc + block, arcs)
+    while fruitless < arcs and pivots < max_pivots:
+        best, saving = -1, slack
+        stop = min(arc + block, arcs)
         for k in range(arc, stop):
             at = np.uint64(k)
-            saves = height[source[at]] - height[sink[at]] - length[at]
+            saves = potential[source[at]] - potential[sink[at]] - length[at]
             if saves > saving:
                 best, saving = k, saves
         fruitless += stop - arc
         arc = stop if stop < arcs else 0
         if best >= 0:
             _pivot(tree, source[best], sink[best], saving, sources, run, place)
-            pivots, fruitless = pivots + 1, 0
+            pivots += 1
+            fruitless = 0
     return pivots
 
 
 @kernel
 def _pivot(tree: Tree, source: int, sink: int, saving: float, sources: int, run: Ints, place: Ints) -> None:
     """Send all that can go round the cycle which a new arc closes, and drop the arc that this empties."""
-    parent, flow, size, after, before, height = tree
-    a, b, cut_a, cut_b, room_a, room_b = source, sink, source, sink, 1 << 62, 1 << 62
+    parent, flow, size, after, before, potential = tree
+    a, b = source, sink
+    cut_a, cut_b = source, sink
+    room_a = room_b = 1 << 62
     while a != b:
         if size[a] < size[b]:
             if a < sources and flow[a] < room_a:
@@ -112,16 +121,18 @@ def _pivot(tree: Tree, source: int, sink: int, saving: float, sources: int, run:
             if b >= sources and flow[b] <= room_b:
                 cut_b, room_b = b, flow[b]
             b = parent[b]
-    apex, amount = a, min(room_a, room_b)
+    apex = a
+    amount = min(room_a, room_b)
     cut, inner, outer, rise = (
         (cut_a, source, sink, -saving) if room_a < room_b else (cut_b, sink, source, saving)
     )
 
     # The subtree below the cut leaves the ring, and its prices move together.
-    count, node = size[cut], cut
+    count = size[cut]
+    node = cut
     for i in range(count):
         run[i], place[node] = node, i
-        height[node] += rise
+        potential[node] += rise
         node = after[node]
     after[before[cut]], before[node] = node, before[cut]
 
@@ -139,19 +150,22 @@ def _pivot(tree: Tree, source: int, sink: int, saving: float, sources: int, run:
 
     # It comes back below the outer end of the new arc, turned over so that the inner end is its top.
     last, rest = outer, after[outer]
-    node, above, carried, low, high = (
-        inner,
-        outer,
-        amount,
-        place[inner] + size[inner],
-        place[inner] + size[inner],
-    )
+    node, above = inner, outer
+    carried = amount
+    low = high = place[inner] + size[inner]
     while above != cut:
         first, stop = place[node], place[node] + size[node]
-        after[last], before[node], last = node, last, run[low - 1]
+        after[last], before[node] = node, last
+        last = run[low - 1]
         if high < stop:
-            after[last], before[run[high]], last = run[high], last, run[stop - 1]
-        onward, sent = parent[node], flow[node] - (amount if (node < sources) == inner_kind else -amount)
-        parent[node], flow[node], size[node] = above, carried, count - (high - low)
-        node, above, carried, low, high = onward, node, sent, first, stop
+            after[last], before[run[high]] = run[high], last
+            last = run[stop - 1]
+        onward = parent[node]
+        sent = flow[node] - (amount if (node < sources) == inner_kind else -amount)
+        parent[node] = above
+        flow[node] = carried
+        size[node] = count - (high - low)
+        node, above = onward, node
+        carried = sent
+        low, high = first, stop
     after[last], before[rest] = rest, last

@@ -38,7 +38,7 @@ class Bracket(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Piles:
+class _PointMasses:
     """Positive integer masses that add up to `_UNITS`, in Z order."""
 
     codes: Ints
@@ -49,13 +49,13 @@ class _Piles:
     def __len__(self) -> int:
         return len(self.mass)
 
-    def merged(self) -> "_Piles":
-        """Each square of four cells as one pile, at its centre of mass."""
+    def merged(self) -> "_PointMasses":
+        """Each square of four cells as one point, at its centre of mass."""
         firsts = np.flatnonzero(np.diff(self.codes >> 2, prepend=-1))
         mass, east, north = (
             np.add.reduceat(column, firsts) for column in (self.mass, self.mass * self.x, self.mass * self.y)
         )
-        return _Piles(self.codes[firsts] >> 2, mass, east / mass, north / mass)
+        return _PointMasses(self.codes[firsts] >> 2, mass, east / mass, north / mass)
 
 
 class _Plan(NamedTuple):
@@ -66,10 +66,10 @@ class _Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class _Solution:
-    sources: _Piles
-    sinks: _Piles
+    sources: _PointMasses
+    sinks: _PointMasses
     plan: _Plan
-    sink_heights: Floats
+    sink_potentials: Floats
     bracket: Bracket
 
 
@@ -77,7 +77,8 @@ def transport(column: Ints, row: Ints, surplus: Floats) -> Bracket:
     """Bracket the least work that levels a surplus, given for distinct cells and adding up to zero."""
     if not (surplus.max(initial=0) > 0 > surplus.min(initial=0)):
         return Bracket(0.0, 0.0)
-    if (differing := np.count_nonzero(surplus)) > MAX_CELLS:
+    differing = np.count_nonzero(surplus)
+    if differing > MAX_CELLS:
         raise InputError(
             f"the maps differ in {differing:,} cells, over the limit of {MAX_CELLS:,}; use larger cells"
         )
@@ -86,18 +87,22 @@ def transport(column: Ints, row: Ints, surplus: Floats) -> Bracket:
         codes |= (column.astype(np.int64) >> bit & 1 | (row.astype(np.int64) >> bit & 1) << 1) << 2 * bit
     order = np.argsort(codes)
 
-    def piles(weights: Floats) -> _Piles:
+    def point_masses(weights: Floats) -> _PointMasses:
         running = np.cumsum(weights[order])
         mass = np.diff(np.rint(running / running[-1] * _UNITS).astype(np.int64), prepend=0)
         cells = order[mass > 0]
-        return _Piles(codes[cells], mass[mass > 0], column[cells].astype(float), row[cells].astype(float))
+        return _PointMasses(
+            codes[cells], mass[mass > 0], column[cells].astype(float), row[cells].astype(float)
+        )
 
-    lower, upper = _solve(piles(surplus.clip(min=0)), piles(-surplus.clip(max=0)), TOLERANCE).bracket
+    lower, upper = _solve(
+        point_masses(surplus.clip(min=0)), point_masses(-surplus.clip(max=0)), TOLERANCE
+    ).bracket
     moved = float(np.abs(surplus).sum() / 2)
     return Bracket(min(lower, upper) * moved, upper * moved)
 
 
-def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
+def _solve(sources: _PointMasses, sinks: _PointMasses, tolerance: float) -> _Solution:
     n, m = len(sources), len(sinks)
     x, y = np.concatenate((sources.x, sinks.x)), np.concatenate((sources.y, sinks.y))
 
@@ -114,13 +119,14 @@ def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
 
     coarse = _solve(*_coarser(sources, sinks), _COARSE_TOLERANCE)
     plan = _split(coarse.plan, sources, sinks)
-    lower, heights, _, source_of = _prices(sources, sinks, coarse.sinks, coarse.sink_heights)
-    upper, tree = cost(plan), None
+    lower, potentials, _, source_of = _prices(sources, sinks, coarse.sinks, coarse.sink_potentials)
+    upper = cost(plan)
+    tree = None
     arcs: list[tuple[Ints, Ints]] = [(source_of, np.arange(m))]
     for _ in range(_MAX_ROUNDS):
         # Cancelled maps are at least a cell apart, but their coarse copies may coincide.
         if upper - lower <= tolerance * max(lower, 1):
-            return _Solution(sources, sinks, plan, heights, Bracket(lower, upper))
+            return _Solution(sources, sinks, plan, potentials, Bracket(lower, upper))
         if tree is None:
             tree = tree_of(plan.source, n + plan.sink, plan.mass, x, y, n)
             arcs.append(_all_pairs(coarse, sources, sinks))
@@ -138,10 +144,10 @@ def _solve(sources: _Piles, sinks: _Piles, tolerance: float) -> _Solution:
         node = np.flatnonzero(tree.flow)
         parent = tree.parent[node].astype(np.int64)
         plan = _Plan(np.minimum(node, parent), np.maximum(node, parent) - n, tree.flow[node])
-        bound, found, sink_of, source_of = _prices(sources, sinks, sinks, tree.height[n:-1])
+        bound, found, sink_of, source_of = _prices(sources, sinks, sinks, tree.potential[n:-1])
         upper = cost(plan)
         if bound > lower:
-            lower, heights = bound, found
+            lower, potentials = bound, found
         arcs += [(np.arange(n), sink_of), (source_of, np.arange(m))]
     raise InputError(f"the EMD of these maps could not be proved to {TOLERANCE:.1%}; use larger cells")
 
@@ -151,33 +157,38 @@ def _mean(values: Floats, mass: Ints) -> float:
 
 
 def _prices(
-    sources: _Piles, sinks: _Piles, known: _Piles, heights: Floats
+    sources: _PointMasses, sinks: _PointMasses, known: _PointMasses, potentials: Floats
 ) -> tuple[float, Floats, Ints, Ints]:
-    """Turn any ``heights`` of ``known`` sinks into prices that no pair of cells can undercut.
+    """Turn any ``potentials`` of ``known`` sinks into prices that no pair of cells can undercut.
 
-    Returns the lower bound that they prove, the sinks' heights, and each source's and sink's best partner.
+    Returns the lower bound that they prove, the sinks' potentials, and each source's and sink's best partner.
     """
-    high, sink_of = cheapest(known.x, known.y, heights, sources.x, sources.y)
+    high, sink_of = cheapest(known.x, known.y, potentials, sources.x, sources.y)
     depth, source_of = cheapest(sources.x, sources.y, -high, sinks.x, sinks.y)
     return _mean(high, sources.mass) + _mean(depth, sinks.mass), -depth, sink_of, source_of
 
 
-def _coarser(sources: _Piles, sinks: _Piles) -> tuple[_Piles, _Piles]:
-    """A problem of little over half the size or less. A side with far fewer piles keeps its detail."""
+def _coarser(sources: _PointMasses, sinks: _PointMasses) -> tuple[_PointMasses, _PointMasses]:
+    """A problem of little over half the size or less. A side with far fewer points keeps its detail."""
     enough = max(2, 0.6 * (len(sources) + len(sinks)))
-    while (n := len(sources)) + (m := len(sinks)) > enough:
-        sources, sinks = sources.merged() if 2 * n >= m else sources, sinks.merged() if 2 * m >= n else sinks
+    while len(sources) + len(sinks) > enough:
+        n, m = len(sources), len(sinks)
+        if 2 * n >= m:
+            sources = sources.merged()
+        if 2 * m >= n:
+            sinks = sinks.merged()
     return sources, sinks
 
 
-def _split(coarse: _Plan, sources: _Piles, sinks: _Piles) -> _Plan:
-    """Share out a coarse plan among finer piles. If the one has no cycle, neither has the other.
+def _split(coarse: _Plan, sources: _PointMasses, sinks: _PointMasses) -> _Plan:
+    """Share out a coarse plan among finer points. If the one has no cycle, neither has the other.
 
     Lay the sources end to end on one line and the sinks on another. Each coarse arc takes a stretch of the
-    one to a stretch of the other, and is cut wherever a pile begins on either.
+    one to a stretch of the other, and is cut wherever a point begins on either.
     """
     by_source = np.lexsort((coarse.sink, coarse.source))
-    mass, by_sink = coarse.mass[by_source], np.argsort(coarse.sink[by_source], kind="stable")
+    mass = coarse.mass[by_source]
+    by_sink = np.argsort(coarse.sink[by_source], kind="stable")
     leaves, arrives = starts_of(mass)[:-1], starts_of(mass[by_sink])[:-1]
     shift = np.empty_like(leaves)
     shift[by_sink] = arrives - leaves[by_sink]
@@ -197,8 +208,8 @@ def _within(starts: Ints, positions: Ints) -> Ints:
     return np.searchsorted(starts, positions, "right") - 1
 
 
-def _all_pairs(coarse: _Solution, sources: _Piles, sinks: _Piles) -> tuple[Ints, Ints]:
-    """Every arc between the piles that make up the two ends of a coarse arc."""
+def _all_pairs(coarse: _Solution, sources: _PointMasses, sinks: _PointMasses) -> tuple[Ints, Ints]:
+    """Every arc between the points that make up the two ends of a coarse arc."""
     source_firsts = _within(starts_of(sources.mass), starts_of(coarse.sources.mass))
     sink_firsts = _within(starts_of(sinks.mass), starts_of(coarse.sinks.mass))
     source, sink, _ = coarse.plan

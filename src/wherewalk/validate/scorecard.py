@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from wherewalk.core.privacy import Privacy
-from wherewalk.core.records import Reading
+from wherewalk.core.records import Reading, Records
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.matches import KINDS, Match
 from wherewalk.validate.measures import GYRATION, MEASURES, Measure
@@ -31,6 +31,12 @@ class Described:
     reading: Reading
     privacy: Privacy
     distributions: Distributions
+
+    @classmethod
+    def of(cls, records: Records, distributions: Distributions) -> Self:
+        """Keep what is known of a set, without its records."""
+        reading = records.reading
+        return cls(name=reading.name, reading=reading, privacy=records.privacy, distributions=distributions)
 
     @property
     def percentiles(self) -> dict[str, dict[int, float] | None]:
@@ -78,7 +84,7 @@ class Holdout:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Findings:
+class Scorecard:
     """The real set and each synthetic one. In a holdout, the real distributions are the unseen half's."""
 
     real: Described

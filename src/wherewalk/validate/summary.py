@@ -15,6 +15,7 @@ from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.coverage import Coverage
 from wherewalk.people.customs import Customs
+from wherewalk.people.metrics import Metrics
 from wherewalk.people.places import important_places
 from wherewalk.stats.distribution import Distribution, histograms
 from wherewalk.stats.quadtree import count_map
@@ -25,24 +26,24 @@ from wherewalk.validate.matches import fingerprints
 from wherewalk.validate.measures import observed
 
 WHOLE_DAY = 24
-"""The map that follows the 24 hourly ones in `Profile.visitors`."""
+"""The map that follows the 24 hourly ones in `Summary.visitors`."""
 
 _DEEPEST_PICTURE = 10
 _ON_A_TOWER_M = 0.5
 
 
 @dataclass
-class Profile:
+class Summary:
     """The counts of a set, or of a part of one. A set that is not split is all in group 0."""
 
     histograms: dict[str, Ints]
     hourly: HourlyMaps
     visitors: Tally | None
-    """Distinct people for pooled maps, on `Survey.picture_grid`, if they were asked for."""
+    """Distinct people for pooled maps, on `Settings.picture_grid`, if they were asked for."""
     fingerprints: list[Ints]
     """Each part's `matches.fingerprints`, if they were asked for."""
 
-    def __iadd__(self, other: "Profile") -> Self:
+    def __iadd__(self, other: "Summary") -> Self:
         for key, counts in other.histograms.items():
             self.histograms[key] = self.histograms[key] + counts  # what a cluster sends may be read-only
         self.hourly += other.hourly
@@ -60,7 +61,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Settings:
     """The rules by which every set in one comparison is counted."""
 
     coverage: Coverage
@@ -75,7 +76,8 @@ class Survey:
         cls, real: Records, cell_m: float, customs: Customs, seed: int, fingerprinted: bool = False
     ) -> Self:
         """Lay a grid over the real set's area."""
-        grid, towers = Grid.reaching(real.area.reach_m, cell_m), None
+        grid = Grid.reaching(real.area.reach_m, cell_m)
+        towers = None
         if real.towers:
             from scipy.spatial import KDTree
 
@@ -93,29 +95,31 @@ class Survey:
         depth = min(self.grid.depth, _DEEPEST_PICTURE)
         return Grid(self.grid.cell_m * 2 ** (self.grid.depth - depth), depth)
 
-    def profile(
+    def summary(
         self, records: Records, executor: Executor, *, split: bool = False, visitors: bool = False
-    ) -> Profile:
+    ) -> Summary:
         """Count a set. With ``split`` the groups of people are kept apart."""
         count = partial(self._count, records.reading.days, split, visitors)
-        total: Profile = reduce(iadd, executor.map(count, records.parts, f"Measuring {records.reading.name}"))
+        total: Summary = reduce(iadd, executor.map(count, records.parts, f"Measuring {records.reading.name}"))
         return total
 
-    def _count(self, live_days: Ints, split: bool, visitors: bool, load: Callable[[], Partition]) -> Profile:
+    def _count(self, live_days: Ints, split: bool, visitors: bool, load: Callable[[], Partition]) -> Summary:
         part = load()
-        person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))
+        metrics = Metrics(part)
+        person = metrics.person
         group = groups_of(part.keys, self.seed) * split
         places = important_places(part, self.customs)
-        cells, hour = self._map_cells(part), part.local_s % DAY_S // HOUR_S
+        cells = self._map_cells(part)
+        hour = part.local_s % DAY_S // HOUR_S
         tally = None
         if visitors:
             tally, pixels = Tally(), cells >> 2 * (self.grid.depth - self.picture_grid.depth)
             count_map(tally, self.picture_grid, person, pixels, hour)
             count_map(tally, self.picture_grid, person, pixels, WHOLE_DAY)
-        return Profile(
+        return Summary(
             {
                 key: histograms(values, group[whose], GROUPS if split else 1)
-                for key, (values, whose) in observed(part, places, self.grid, live_days).items()
+                for key, (values, whose) in observed(metrics, places, self.grid, live_days).items()
             },
             HourlyMaps.of(hour, cells, group[person]),
             tally,

@@ -1,0 +1,62 @@
+"""Reading the sets that are compared with the real one, in its area and time zone."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.records import Records
+from wherewalk.formats.records.read import RECORD_COLUMNS, ReadOptions, read_records
+from wherewalk.formats.tables.sources import Source, name_of, open_tables
+
+_CHOOSE_REAL_RECORDS = ("tz", "bounds", "since", "until", "min_days")
+
+
+class NamedSource(NamedTuple):
+    """A set, and the name that the caller gave it, if any."""
+
+    name: str | None
+    source: Source
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What wherewalk saved with the table, if it wrote it."""
+        return open_tables(self.source, RECORD_COLUMNS)[0].metadata
+
+
+@dataclass(frozen=True)
+class OtherSets:
+    """Sets that are read one at a time, so that only one takes memory. ``options`` are the real set's."""
+
+    sources: Sequence[NamedSource]
+    options: ReadOptions
+
+    def read_like(self, real: Records, executor: Executor) -> Iterator[Records]:
+        """Read each in turn. No two get the same name."""
+        names: set[str] = set()
+        for one in self.sources:
+            records = self._read(one, real, executor)
+            name = one.name
+            if name is None:
+                on_disk = isinstance(one.source, str | os.PathLike | list | tuple)
+                name = name_of(one.source) if on_disk else str(records.metadata.get("method", "synthetic"))
+            if name in names:
+                name = f"{name} ({len(names) + 1})"
+            names.add(name)
+            yield replace(records, reading=replace(records.reading, name=name))
+            del records
+
+    def _read(self, one: NamedSource, real: Records, executor: Executor) -> Records:
+        """A table that we wrote needs no options. Another may be laid out like the real one, or like ours."""
+        layout = {key: value for key, value in self.options.items() if key not in _CHOOSE_REAL_RECORDS}
+        if layout and not one.metadata:
+            try:
+                return read_records(one.source, cast(ReadOptions, layout), executor, like=real)
+            except InputError:
+                with suppress(InputError):
+                    return read_records(one.source, {}, executor, like=real)
+                raise
+        return read_records(one.source, {}, executor, like=real)
