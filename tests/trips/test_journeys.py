@@ -12,7 +12,7 @@ import wherewalk
 from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.formats.traces.tracks import read_tracks
-from wherewalk.trips.journeys import wander_gait, wandering
+from wherewalk.trips.wander import Wander
 from wherewalk.walks.generate.stepper import fly
 from wherewalk.walks.generate.tables import draw
 
@@ -72,7 +72,7 @@ def test_tracks_pass_through_every_record_and_the_diary_has_no_gap(rows, wander)
     for user, t_s, x_m, y_m in rows:
         at = [axis[0, users.index(user)] for axis in tracks.positions(np.array([t_s - first_s], float))]
         assert at == pytest.approx([x_m, y_m], abs=1e-6)
-    assert np.count_nonzero(speeds(tracks) > 50 / 3.6 + 1e-6) == result.legs.too_fast
+    assert np.count_nonzero(speeds(tracks) > 50 / 3.6 + 1e-6) == result.journeys.legs.too_fast
     for user in users:
         own = [row for row in result.stays.to_pylist() if row["user"] == user]
         ends = [(row["end_s"], row["end"], row["to_x_m"], row["to_y_m"]) for row in own]
@@ -95,21 +95,23 @@ def test_wandering_equals_its_plain_twin():
     stay = Tracks(
         pa.array([5]), np.array([0, 2]), np.array([0, 9000.0]), np.zeros(2), np.zeros(2), ReferenceFrame()
     )
-    gait, stream = wander_gait(50, 60), np.empty(1, np.uint64)
+    wander = Wander(radius_m=50, pause_scale_s=60, max_speed_m_s=0.5, seed=1)
+    tables = wander.tables()
+    stream = np.empty(1, np.uint64)
     restart(stream, 1, Purpose.WANDER, 5)
-    middle, path = gait.width_m / 2 * (1 + 1j), [(0, 0j)]
+    middle, path = tables.width_m / 2 * (1 + 1j), [(0, 0j)]
 
     def needs(step):
         return max(18.72 * abs(step) ** 0.21, abs(step) / 0.5)
 
     while True:
-        leave_s, here = path[-1][0] + draw(gait.pauses_s, stream), path[-1][1]
-        there = complex(*fly(gait, stream, (middle + here).real, (middle + here).imag)[:2]) - middle
+        leave_s, here = path[-1][0] + draw(tables.pauses_s, stream), path[-1][1]
+        there = complex(*fly(tables, stream, (middle + here).real, (middle + here).imag)[:2]) - middle
         if leave_s + needs(there - here) + needs(there) >= 9000:
             break
         path += [(leave_s, here), (leave_s + needs(there - here), there)]
     path += [(9000 - needs(here), here), (9000, 0j)]
-    ours = wandering(stay, np.array([5]), 50, 60, 0.5, seed=1)
+    ours = wander.fill(stay, np.array([5]))
     assert np.c_[ours.t_s, ours.x_m + 1j * ours.y_m] == pytest.approx(np.array(path))
 
 

@@ -8,9 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from wherewalk.api.network_source import Account, NetworkSource, SourceOptions
 from wherewalk.api.result import Result
-from wherewalk.api.traffic import Traffic
 from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.projection import Projection
@@ -22,6 +20,9 @@ from wherewalk.formats.exports.text import described, export_folder, write_numbe
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike, check_outputs, is_folder_path, whole_file
 from wherewalk.formats.write.tables import SIDECAR
+from wherewalk.network.routing.traffic import Traffic
+from wherewalk.network.source import NetworkSource, Provenance, SourceOptions
+from wherewalk.report.text.network import closing_rows, input_sections
 
 _TAKES = {
     "ns2": ("tracks", "records"),
@@ -45,11 +46,11 @@ class ExportResult(Result):
     shift: dict[str, float]
     notes: dict[str, str]
     privacy: Privacy
-    account: Account
+    provenance: Provenance
 
     def to_dict(self) -> dict[str, Any]:
         about = {name: getattr(self, name) for name in ("to", "output", "files", "nodes", "shift", "notes")}
-        return about | {"privacy": self.privacy.to_dict()} | self.account.to_dict()
+        return about | {"privacy": self.privacy.to_dict()} | self.provenance.to_dict()
 
     def sections(self) -> list[Section]:
         more = f" and {len(self.files) - 7:,} more" * (len(self.files) > 7)
@@ -60,8 +61,8 @@ class ExportResult(Result):
         ]
         if self.shift:
             rows.append(("Shifted", ", ".join(f"{name} by {by:+.12g}" for name, by in self.shift.items())))
-        rows += [*self.notes.items(), *self.account.closing_rows(self.privacy)]
-        return [*self.account.sections, Section(f"Wrote {self.output}", rows)]
+        rows += [*self.notes.items(), *closing_rows(self.provenance, self.privacy)]
+        return [*input_sections(self.provenance), Section(f"Wrote {self.output}", rows)]
 
 
 def export(
@@ -94,7 +95,7 @@ def export(
         raise InputError(f"--to {to} needs {' or '.join(_TAKES[to])}, and {opened.name} holds {opened.kind}")
     job = _Job(opened, output, to)
     given = {"step": step, "messages": messages, "seed": seed, "origin": origin}
-    with opened.work:
+    with opened.executor:
         if to == "one":
             used = job.write_one(step_s, traffic, by_cell=bool(options.get("cell") or options.get("max_age")))
         elif to in ("ns2", "bonnmotion"):
@@ -109,8 +110,8 @@ def export(
         shift=job.shift,
         notes=job.notes,
         privacy=Privacy(**job.about["privacy"]),
-        account=opened.account(
-            *(name for name, value in given.items() if value is not None and name not in used)
+        provenance=opened.provenance(
+            job.settings, [name for name, value in given.items() if value is not None and name not in used]
         ),
     )
 
@@ -123,6 +124,7 @@ class _Job:
     output: PathLike
     to: str
     about: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
     shift: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
 
@@ -148,12 +150,12 @@ class _Job:
         moves = source.kind == "tracks" or (source.kind == "records" and not by_cell)
         if moves:
             tracks = self._shifted(source.tracks)
-            source.settings["step_s"] = step_s = one.sampling_step(tracks, step_s)
+            self.settings["step_s"] = step_s = one.sampling_step(tracks, step_s)
         # The ONE keeps a node standing at both ends of its track, so its contacts are those of held tracks.
         contacts = source.within_range(hold=True) if moves else source.contacts()
         later_s = self._time_shift(contacts.span_s[0])
         if traffic:
-            listed, source.settings["seed"] = traffic.over(contacts), traffic.seed
+            listed, self.settings["seed"] = traffic.over(contacts), traffic.seed
             messages = replace(listed.messages, created_s=listed.messages.created_s + later_s)
             if listed.unknown_node is not None or messages.created_s.min() < 0:
                 raise InputError(
@@ -191,7 +193,7 @@ class _Job:
                 projection = self._on_globe(seen.projection, origin)
                 seen = seen.in_own_metres()
                 geojson.write_records(draft, seen, projection, self._describe(seen.frame, len(seen.nodes)))
-        return ["origin"] * ("origin" in self.source.settings)
+        return ["origin"] * ("origin" in self.settings)
 
     def write_calls(self, origin: str | Sequence[float] | None) -> list[str]:
         seen, write = (
@@ -202,11 +204,11 @@ class _Job:
         self.notes["Placeholders"] = f"every record is an outgoing call of 60 s to {cdr.PARTNER!r}"
         with export_folder(self.output, self._describe(seen.frame, len(seen.nodes))) as folder:
             write(folder, self.source.records, seen.in_own_metres(), projection)
-        return ["origin"] * ("origin" in self.source.settings)
+        return ["origin"] * ("origin" in self.settings)
 
     def _describe(self, frame: ReferenceFrame, nodes: int) -> dict[str, Any]:
         self.about |= {"format": self.to, "nodes": nodes, "shift": self.shift} | frame.to_dict()
-        self.about |= self.source.settings | {"privacy_note": str(frame.privacy)}
+        self.about |= self.source.settings | self.settings | {"privacy_note": str(frame.privacy)}
         return self.about
 
     def _time_shift(self, first_s: float) -> float:
@@ -239,5 +241,5 @@ class _Job:
             raise InputError(
                 f"--origin is {origin!r}; give longitude,latitude, such as --origin=-78.67,35.78"
             )
-        self.source.settings["origin"] = [lon, lat]
+        self.settings["origin"] = [lon, lat]
         return Projection(lon, lat)

@@ -1,6 +1,6 @@
 """Who could reach whom and when, and the messages that they carry, in memory."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,17 @@ MAX_CONTACTS = 100_000_000
 MAX_MESSAGES = 10_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Contacts:
     """One row for each unbroken contact of nodes ``a < b``, in order of start, then ``a``, then ``b``."""
 
-    nodes: pa.Array
-    """Every node's id, also of those that meet nobody. ``a`` and ``b`` count in it."""
     a: NDArray[np.int32]
     b: NDArray[np.int32]
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
+    _: KW_ONLY
+    nodes: pa.Array
+    """Every node's id, also of those that meet nobody. ``a`` and ``b`` count in it."""
     span_s: tuple[float, float]
     """When the run began and ended."""
     frame: ReferenceFrame
@@ -104,7 +105,8 @@ def merged(
     """
     pair = pair_keys(np.minimum(one, other), np.maximum(one, other))
     order = np.argsort(pair)
-    pair, start_s, end_s = pair[order], start_s[order].astype(np.float64), end_s[order].astype(np.float64)
+    pair = pair[order]
+    start_s, end_s = start_s[order].astype(np.float64), end_s[order].astype(np.float64)
     rows = _join(pair, start_s, end_s)
     a, b = (pair[:rows] >> 32).astype(np.int32), pair[:rows].astype(np.int32)
     order = start_order(a, b, start_s[:rows])

@@ -50,7 +50,8 @@ class Observations:
 
         keys = np.concatenate([part.keys for part in parts])
         nodes, number = number_nodes([records.ids(keys)])
-        counts, order = np.concatenate([np.diff(part.starts) for part in parts]), np.argsort(number)
+        counts = np.concatenate([np.diff(part.starts) for part in parts])
+        order = np.argsort(number)
         rows = rows_of(starts_of(counts), order)
         start_utc_s = int(records.clock.utc(records.reading.days[:1].astype(np.int64) * DAY_S)[0])
         projection = records.area.projection
@@ -75,7 +76,8 @@ class Observations:
         """Planar records at the positions that their table gave, not counted from a nearby origin."""
         if not self.projection.planar:
             return self
-        (x_m, y_m), plain = self.projection.from_metres(self.x_m, self.y_m), Projection(0.0, 0.0, planar=True)
+        x_m, y_m = self.projection.from_metres(self.x_m, self.y_m)
+        plain = Projection(0.0, 0.0, planar=True)
         return replace(self, x_m=x_m, y_m=y_m, projection=plain, frame=replace(self.frame, projection=plain))
 
     def node(self) -> NDArray[np.int32]:

@@ -32,7 +32,7 @@ class ReferenceFrame:
     privacy: Privacy = PERSONAL
 
     def to_dict(self) -> dict[str, Any]:
-        """The form kept in a table's metadata."""
+        """The form kept in a table's metadata, where the time zone is ``zone``."""
         return {"zone" if key == "tz" else key: value for key, value in asdict(self).items()}
 
     @classmethod
@@ -79,6 +79,10 @@ class Tracks:
         low = float(self.x_m.min(initial=west)), float(self.y_m.min(initial=south))
         return *low, float(self.x_m.max(initial=east)), float(self.y_m.max(initial=north))
 
+    def with_area(self) -> "Tracks":
+        """These tracks, in a frame whose area holds them all."""
+        return replace(self, frame=replace(self.frame, area_m=self.box_m))
+
     def positions(self, times_s: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """``x_m`` and ``y_m`` at each time (rows) of each node (columns). Nodes stand still at their ends."""
         x_m, y_m = (_sampled(self.starts, self.t_s, column, times_s) for column in (self.x_m, self.y_m))
@@ -93,7 +97,8 @@ class Tracks:
         if not (late.any() or early.any()):
             return self
         # At a shared index, one node's added end goes in before the next node's added start.
-        at, like = np.r_[last[early] + 1, first[late]], np.r_[last[early], first[late]]
+        at = np.r_[last[early] + 1, first[late]]
+        like = np.r_[last[early], first[late]]
         return replace(
             self,
             starts=starts_of(np.diff(self.starts) + late + early),

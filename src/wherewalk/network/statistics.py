@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.contacts import Contacts
 from wherewalk.core.units import HOUR_S
 from wherewalk.stats.empirical import ecdf, quantile
 
@@ -18,7 +20,7 @@ SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
 """The stretch of inter-contact times over which measured traces follow a power law."""
 SHARES = (0.25, 0.5, 0.75, 0.9, 0.99)
 
-_LEAST_BEYOND = 10
+_MIN_BEYOND = 10
 
 
 def ccdf_slope(
@@ -28,14 +30,14 @@ def ccdf_slope(
 
     This is the slope that contact studies quote. None if fewer than ten values lie beyond ``high``.
     """
-    if len(ordered) < _LEAST_BEYOND or ordered[-_LEAST_BEYOND] <= high:
+    if len(ordered) < _MIN_BEYOND or ordered[-_MIN_BEYOND] <= high:
         return None
     at = np.geomspace(low, high, 50)
     return -float(np.polyfit(np.log(at), np.log(1 - ecdf(ordered, at)), 1)[0])
 
 
 @dataclass(frozen=True)
-class Spread:
+class TimeSample:
     """Lengths of time, sorted, and the laws fitted to their tail if there are enough."""
 
     values_s: Floats
@@ -65,6 +67,48 @@ class Spread:
         about = {"count": len(self.values_s), "mean_s": self.mean_s, "median_s": self.median_s}
         quantiles = {str(share): quantile(self.values_s, share) for share in SHARES}
         return about | {"quantiles_s": quantiles, "tail": self.tail and self.tail.to_dict()}
+
+
+@dataclass(frozen=True)
+class ContactStatistics:
+    """The figures of some contacts, each worked out when it is first asked for."""
+
+    contacts: Contacts
+    tail_from_s: float | None
+    slot_s: float | None
+
+    @cached_property
+    def durations(self) -> TimeSample:
+        """How long contacts last. Those cut by the start or the end of the run count as cut."""
+        return TimeSample.of(self.contacts.end_s - self.contacts.start_s, self.tail_from_s, self.slot_s)
+
+    @cached_property
+    def inter_contact(self) -> TimeSample:
+        """The times from the end of a contact to the start of the same pair's next."""
+        return TimeSample.of(self.contacts.gaps_s(), self.tail_from_s, self.slot_s)
+
+    @property
+    def pairs(self) -> int:
+        """How many pairs ever meet."""
+        return len(self.contacts.a) - len(self.inter_contact.values_s)
+
+    @property
+    def slope(self) -> float | None:
+        """Of the inter-contact times' log-log CCDF from 10 minutes to 12 hours, if they reach that far."""
+        return ccdf_slope(self.inter_contact.values_s)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        contacts = self.contacts
+        return {
+            "nodes": len(contacts.nodes),
+            "contacts": len(contacts.a),
+            "pairs": self.pairs,
+            "span_s": list(contacts.span_s),
+            "inter_contact": self.inter_contact.to_dict() | {"slope": self.slope},
+            "durations": self.durations.to_dict(),
+            "privacy": contacts.frame.privacy.to_dict(),
+        }
 
 
 @dataclass(frozen=True)
@@ -110,13 +154,13 @@ class Interval:
     high: float
 
     @classmethod
-    def over(cls, figures: Sequence[float | None], most: float = math.inf) -> Self | None:
-        """None for one run, or if some run has no such figure. The figures lie from 0 to ``most``."""
+    def over(cls, figures: Sequence[float | None], maximum: float = math.inf) -> Self | None:
+        """None for one run, or if some run has no such figure. The figures lie from 0 to ``maximum``."""
         if len(figures) < 2 or None in figures:
             return None
         from scipy.special import stdtrit
 
         values = np.array(figures, np.float64)
         mean = float(values.mean())
-        reach = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
-        return cls(mean, max(mean - reach, 0.0), min(mean + reach, most))
+        half_width = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
+        return cls(mean, max(mean - half_width, 0.0), min(mean + half_width, maximum))

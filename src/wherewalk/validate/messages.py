@@ -28,7 +28,8 @@ from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.core.units import DAY_S, HOUR_S, show_duration
 from wherewalk.network.contacts.cells import Cell, Occupancy
 from wherewalk.network.protocols.epidemic import Epidemic
-from wherewalk.network.routing.experiment import carry, random_messages
+from wherewalk.network.routing.engine import carry
+from wherewalk.network.routing.traffic import random_messages
 from wherewalk.network.statistics import Outcome
 from wherewalk.people.calendar import Activity
 from wherewalk.people.motion import person_days

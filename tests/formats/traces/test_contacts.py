@@ -8,7 +8,8 @@ from network_twins import SCENE, contacts_table, records_table, rows_of, tracks_
 import wherewalk
 from wherewalk import InputError
 from wherewalk.formats.traces.contacts import read_contacts
-from wherewalk.formats.traces.tracks import kind_of, read_tracks
+from wherewalk.formats.traces.kinds import kind_of
+from wherewalk.formats.traces.tracks import read_tracks
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_tracks_in_any_order_with_bad_rows_counted(file):
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv.gz", "t/"])
-def test_tracks_keep_their_scene_in_every_kind_of_file(name, tmp_path):
+def test_tracks_keep_their_frame_in_every_kind_of_file(name, tmp_path):
     made = wherewalk.walk(None, f"{tmp_path}/{name}", nodes=12, duration="10min", seed=1)
     tracks, _ = read_tracks(tmp_path / name)
     assert (tracks.frame, tracks.x_m.tolist()) == (made.tracks.frame, made.tracks.x_m.tolist())
@@ -74,7 +75,7 @@ def test_intervals_become_their_union(drawn):
         for a, b in ((0, 1), (0, 2), (1, 2))
         for span in union([row[2:] for row in rows if {a, b} == set(row[:2])])
     ]
-    ours = rows_of(read_contacts(contacts_table(rows)).contacts.to_arrow())
+    ours = rows_of(read_contacts(contacts_table(rows))[0].to_arrow())
     assert ours == sorted(plain, key=lambda row: (row[2], *row[:2]))
 
 
@@ -97,7 +98,7 @@ def test_intervals_become_their_union(drawn):
 def test_every_layout_gives_the_same_contacts(text, options, file):
     result = wherewalk.contacts(file(text), **options)
     assert rows_of(result.table) == [("7", "007", 20, 60), ("7", "007", 100, 120)]
-    assert (result.inter_contact.values_s.tolist(), result.pairs) == ([40], 1)
+    assert (result.inter_contact.values_s.tolist(), result.statistics.pairs) == ([40], 1)
 
 
 def test_contacts_between_dates_are_seconds_since_1970(file):
@@ -130,7 +131,7 @@ def test_saved_contacts_route_like_their_tracks_though_some_nodes_meet_nobody(na
     walk = wherewalk.walk(nodes=30, duration="1h", seed=3)
     wherewalk.contacts(walk, tmp_path / name, range=range_m)
     saved, direct = wherewalk.route(tmp_path / name, seed=1), wherewalk.route(walk, range=range_m, seed=1)
-    assert (saved.nodes, saved.privacy.level) == (30, "public")
+    assert (saved.experiment.nodes, saved.experiment.frame.privacy.level) == (30, "public")
     assert saved.table.drop(["source", "destination"]).equals(direct.table.drop(["source", "destination"]))
 
 
@@ -138,7 +139,7 @@ def test_messages_keep_their_order_and_strangers_count_as_undelivered(file):
     messages = file("source,destination,created_s\n1,0,7\n0,9,0\n0,1,0\n0,1,99\n", "m.csv")
     result = wherewalk.route(contacts_table([(0, 1, 5, 9)]), messages=messages)
     assert result.table["delivered_s"].to_pylist() == [7, None, 5, None]
-    assert list(result.undeliverable.values()) == [1, 1]
+    assert list(result.experiment.undeliverable.values()) == [1, 1]
 
 
 @pytest.mark.parametrize(

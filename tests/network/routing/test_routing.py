@@ -19,7 +19,7 @@ from scipy import stats
 import wherewalk
 from wherewalk.network.protocols import PROTOCOLS
 from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Protocol
-from wherewalk.network.routing.experiment import random_messages
+from wherewalk.network.routing.traffic import random_messages
 
 CHAIN = contacts_table([(0, 1, 5, 9), (1, 2, 20, 25), (0, 2, 50, 60)])
 
@@ -180,7 +180,7 @@ def test_batches_and_threads_change_nothing(protocol, monkeypatch):
     for source in (random_contacts(3), records_table(random_records(3))):
         whole = wherewalk.route(source, protocol=protocol, messages=600, seed=5, threads=1).table
         with monkeypatch.context() as patch:
-            patch.setattr("wherewalk.network.routing.experiment._BATCH_MESSAGES", 64)
+            patch.setattr("wherewalk.network.routing.engine._BATCH_MESSAGES", 64)
             assert wherewalk.route(source, protocol=protocol, messages=600, seed=5, threads=3).table == whole
 
 

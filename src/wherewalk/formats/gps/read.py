@@ -43,7 +43,8 @@ from wherewalk.formats.tables.sources import (
 )
 from wherewalk.formats.tables.times import UNREADABLE, TimeReader, time_columns
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
-from wherewalk.formats.traces.tracks import as_seconds, frame_of, kind_of, read_tracks
+from wherewalk.formats.traces.kinds import kind_of
+from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks
 
 MAX_FIXES = 200_000_000
 

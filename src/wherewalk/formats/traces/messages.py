@@ -13,7 +13,7 @@ from wherewalk.formats.tables.sources import Source, name_of, open_tables
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, as_text, filled_rows, is_null
 from wherewalk.formats.traces.tracks import MAX_AMOUNT
 
-_ROLES = (
+_COLUMNS = (
     ColumnSpec("source", "source src", "from sender"),
     ColumnSpec("destination", "destination dest dst", "to target receiver"),
     ColumnSpec("created_s", "created_s created", "t_s time_s time t"),
@@ -37,24 +37,27 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
 
     Deliveries keep the order of these rows, so a row that cannot be used is refused, not left out.
     """
-    name, ragged, pieces = name_of(source), LeftOut(), []
-    for sheet in open_tables(source, _ROLES):
-        wanted = {role.key: sheet.columns.need(role) for role in _ROLES}
-        if (ttl_at := sheet.columns.find(_TTL)) is not None:
+    name = name_of(source)
+    ragged = LeftOut()
+    pieces = []
+    for opened in open_tables(source, _COLUMNS):
+        wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS}
+        if (ttl_at := opened.columns.find(_TTL)) is not None:
             wanted["ttl_s"] = ttl_at
-        for block in sheet.batches(wanted, ragged.counts):
-            ids = {key: as_ids(block, key).cast(pa.string()) for key in ("source", "destination")}
-            filled, created_s = filled_rows(block), as_numbers(block, "created_s")
+        for batch in opened.batches(wanted, ragged.counts):
+            ids = {key: as_ids(batch, key).cast(pa.string()) for key in ("source", "destination")}
+            filled = filled_rows(batch)
+            created_s = as_numbers(batch, "created_s")
             ttl_s = np.full(len(filled), np.inf)
             if ttl_at is not None:
-                ttl_s = np.where(is_null(as_text(block, "ttl_s")), np.inf, as_numbers(block, "ttl_s"))
+                ttl_s = np.where(is_null(as_text(batch, "ttl_s")), np.inf, as_numbers(batch, "ttl_s"))
             for key, bad, need in (
                 *((key, is_null(column), "a node's id") for key, column in ids.items()),
                 ("created_s", ~(abs(created_s) <= MAX_AMOUNT), "seconds on the clock of the contacts"),
                 ("ttl_s", ~(ttl_s >= 0), "seconds, or nothing for no limit"),
             ):
-                if (bad := bad & filled).any():
-                    raise InputError(f"{block.quote(key, int(bad.argmax()))}; give {need}")
+                if (bad & filled).any():
+                    raise InputError(f"{batch.quote(key, int((bad & filled).argmax()))}; give {need}")
             pieces.append(pa.table(ids | {"created_s": created_s, "ttl_s": ttl_s}).filter(filled))
             if sum(map(len, pieces)) > MAX_MESSAGES:
                 raise InputError(f"{name} has over {MAX_MESSAGES:,} messages; route them in parts")
@@ -62,7 +65,8 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
         raise InputError(f"{name} has {ragged.commonest()}; mend or remove them")
     if not sum(map(len, pieces)):
         raise InputError(f"{name} has no messages")
-    table, known = pa.concat_tables(pieces), nodes.cast(pa.string())
+    table = pa.concat_tables(pieces)
+    known = nodes.cast(pa.string())
     named = pa.concat_arrays([*table["source"].chunks, *table["destination"].chunks])
     found = pc.index_in(named, known)
     one, other = np.array(found.fill_null(-1)).reshape(2, -1)

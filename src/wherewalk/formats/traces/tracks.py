@@ -1,26 +1,21 @@
-"""Reading tracks, and telling tracks, contacts and records apart."""
+"""Reading tracks."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.privacy import PERSONAL
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, ReferenceFrame, Tracks, number_nodes
-from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, ColumnSpec, X, Y
+from wherewalk.formats.tables.columns import X, Y
 from wherewalk.formats.tables.sources import (
     Batch,
     Source,
     TableSource,
-    files_and_frames,
     name_of,
     open_tables,
 )
@@ -35,65 +30,45 @@ from wherewalk.formats.tables.values import (
     filled_rows,
     is_null,
 )
-
-Kind = Literal["tracks", "contacts", "records"]
-
-NODE = ColumnSpec("node", "node node_id", "id host user user_id uid walker trace")
-SECONDS = ColumnSpec("t_s", "t_s time_s", "t time seconds")
-A = ColumnSpec("a", "a node_a node1 id1 user_a user1 person_a host1", "i u source from")
-B = ColumnSpec("b", "b node_b node2 id2 user_b user2 person_b host2", "j v target destination to")
-START = ColumnSpec("start", "start_s start", "start_time begin t_start onset up")
-END = ColumnSpec("end", "end_s end", "end_time stop finish t_end terminus down")
-DURATION = ColumnSpec("duration", "duration_s duration")
-SLOT = ColumnSpec("time", "time t t_s time_s timestamp", "datetime")
-CONTACT_ROLES = (A, B, START, END, DURATION, SLOT)
+from wherewalk.formats.traces.kinds import NODE, SECONDS
 
 MAX_AMOUNT = 1e10
 """No time in seconds or position in metres is larger than this."""
 
-_TRACK_ROLES = (NODE, SECONDS, replace(X, option=None), replace(Y, option=None))
-_EPOCH_LIKE_S = 1e8
+_COLUMNS = (NODE, SECONDS, replace(X, option=None), replace(Y, option=None))
 
 
-def kind_of(source: Source, named: bool = True) -> Kind:
-    """What a source holds, by the columns of its first table.
+@dataclass(frozen=True, kw_only=True)
+class TracksReading:
+    """What a tracks table held."""
 
-    Tracks have ``t_s``, or a ``node`` and a time in small numbers. Contacts name two nodes and no place.
-    A table with no header is records if the user has ``named`` their columns, and is refused if not.
-    """
-    first = files_and_frames(source)[0]
-    if is_event_file(first):
-        return "contacts"
-    sheet = open_tables(first, (NODE, SECONDS, A, B, START, END, USER, TIME, DATE, TOWER, *POSITION))[0]
-    names = sheet.columns.names
-    if sheet.columns.headless and not named:
-        raise InputError(
-            f"{sheet.name} has no header; add one, or say what its columns hold: --columns for contacts, "
-            f"--user-column and the like for records. {sheet.columns.listing()}"
+    nodes: int
+    waypoints: int
+    partial_nodes: int
+    """Those that start after the run does, or end before it."""
+    left_out: LeftOut
+
+    @classmethod
+    def of(cls, tracks: Tracks, left_out: LeftOut) -> Self:
+        """Sum up what `read_tracks` gave."""
+        first_s, last_s = tracks.span_s
+        first, last = tracks.starts[:-1], tracks.starts[1:] - 1
+        partial = (last > first) & ((tracks.t_s[first] > first_s) | (tracks.t_s[last] < last_s))
+        return cls(
+            nodes=len(tracks.nodes),
+            waypoints=len(tracks.t_s),
+            partial_nodes=int(partial.sum()),
+            left_out=left_out,
         )
-    if not any(role.matches(names) for role in (TOWER, *POSITION)):
-        return "contacts" if A.matches(names) and B.matches(names) else "records"
-    if replace(SECONDS, hints="").matches(names):
-        return "tracks"
-    if all(role.matches(names) for role in (replace(NODE, hints=""), SECONDS, X, Y)):
-        block = next(sheet.batches({"t_s": SECONDS.matches(names)[0]}, Counter()), None)
-        if block and (as_numbers(block, "t_s", small=True) < _EPOCH_LIKE_S).any():
-            return "tracks"
-    return "records"
 
-
-def is_event_file(item: object) -> bool:
-    """Whether this is a text file of The ONE's events: lines such as ``5 CONN 0 1 up``."""
-
-    if not isinstance(item, Path):
-        return False
-    try:
-        with pa.input_stream(item) as stream:
-            head = stream.read(1 << 16)
-    except (pa.ArrowException, OSError):
-        return False  # the table reader says what is wrong with it
-    event = rb"(?m)^(\xef\xbb\xbf)?[ \t]*[-+.\deE]+[ \t]+(CONN[ \t]+\S+[ \t]+\S+|C([ \t]+\S+){3})[ \t]+\w"
-    return re.search(event, head) is not None
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        return {
+            "nodes": self.nodes,
+            "rows": self.waypoints,
+            "partial_nodes": self.partial_nodes,
+            "left_out": dict(+self.left_out.counts),
+        }
 
 
 def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
@@ -101,18 +76,21 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
 
     Of a node's rows that share a time, the westernmost stays, then the southernmost.
     """
-    name, left_out, sheets = name_of(source), LeftOut(), open_tables(source, _TRACK_ROLES)
+    name = name_of(source)
+    tables = open_tables(source, _COLUMNS)
+    left_out = LeftOut()
     ids, columns = [], []
-    for sheet in sheets:
-        if sheet.rows > 2 * MAX_WAYPOINTS:
-            raise InputError(f"{sheet.name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
-        wanted = {role.key: sheet.columns.need(role) for role in _TRACK_ROLES}
-        for block in sheet.batches(wanted, left_out.counts):
-            node, keep = as_ids(block, "node"), filled_rows(block)
-            left_out.drop(keep, is_null(node), "with no node", block, "node")
-            t_s = as_seconds(block, "t_s", keep, left_out)
-            x_m, y_m = as_positions(block, True, keep, left_out)
-            left_out.drop(keep, np.maximum(abs(x_m), abs(y_m)) > MAX_AMOUNT, "impossibly far out", block, "x")
+    for table in tables:
+        if table.rows > 2 * MAX_WAYPOINTS:
+            raise InputError(f"{table.name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
+        wanted = {spec.key: table.columns.need(spec) for spec in _COLUMNS}
+        for batch in table.batches(wanted, left_out.counts):
+            node = as_ids(batch, "node")
+            keep = filled_rows(batch)
+            left_out.drop(keep, is_null(node), "with no node", batch, "node")
+            t_s = as_seconds(batch, "t_s", keep, left_out)
+            x_m, y_m = as_positions(batch, True, keep, left_out)
+            left_out.drop(keep, np.maximum(abs(x_m), abs(y_m)) > MAX_AMOUNT, "impossibly far out", batch, "x")
             ids.append(node if keep.all() else node.filter(keep))
             columns.append((t_s, x_m, y_m) if keep.all() else (t_s[keep], x_m[keep], y_m[keep]))
     check_usable(name, sum(map(len, ids)), left_out, "waypoints")
@@ -130,29 +108,29 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
         left_out.drop(keep, again & same, REPEATED)
         left_out.drop(keep, again, SECOND_PLACE)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
-    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(sheets)), left_out
+    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(tables)), left_out
 
 
-def as_seconds(block: Batch, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
+def as_seconds(batch: Batch, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
     """A column of seconds. Rows with none go."""
-    seconds = as_numbers(block, key)
-    left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no time in seconds", block, key)
+    seconds = as_numbers(batch, key)
+    left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no time in seconds", batch, key)
     return seconds
 
 
-def frame_of(sheets: Sequence[TableSource]) -> ReferenceFrame:
+def frame_of(tables: Sequence[TableSource]) -> ReferenceFrame:
     """The frame that some tables share. If their privacy labels differ, it counts as personal."""
     frames = []
-    for sheet in sheets:
+    for table in tables:
         try:
-            frames.append(ReferenceFrame.from_dict(sheet.metadata))
+            frames.append(ReferenceFrame.from_dict(table.metadata))
         except (TypeError, ValueError):
-            raise InputError(f"{sheet.name} has damaged wherewalk metadata; write it again") from None
+            raise InputError(f"{table.name} has damaged wherewalk metadata; write it again") from None
     frame = frames[0]
-    for sheet, other in zip(sheets, frames, strict=True):
+    for table, other in zip(tables, frames, strict=True):
         if (other.projection, other.start_utc_s) != (frame.projection, frame.start_utc_s):
             raise InputError(
-                f"{sheet.name} and {sheets[0].name} count metres or seconds from different origins; "
+                f"{table.name} and {tables[0].name} count metres or seconds from different origins; "
                 "make them in one run"
             )
         frame = replace(

@@ -70,29 +70,31 @@ class Occupancy:
 
     @classmethod
     def of(
-        cls, seen: Observations, cell: Cell, max_age_s: float = np.inf, gone_s: Floats | None = None
+        cls, observed: Observations, cell: Cell, max_age_s: float = np.inf, gone_s: Floats | None = None
     ) -> Self:
         """A person is at their last record, until it is ``max_age_s`` old or their ``gone_s`` has come."""
-        node, cells = seen.node(), cell.numbers(seen.projection, seen.x_m, seen.y_m)
-        end_s = seen.t_s + np.ceil(max_age_s)
+        node = observed.node()
+        cells = cell.numbers(observed.projection, observed.x_m, observed.y_m)
+        end_s = observed.t_s + np.ceil(max_age_s)
         end_s = end_s if gone_s is None else np.minimum(end_s, gone_s[node])
         own = np.diff(node) == 0
-        np.minimum(end_s[:-1], seen.t_s[1:], out=end_s[:-1], where=own)
+        np.minimum(end_s[:-1], observed.t_s[1:], out=end_s[:-1], where=own)
         fresh = np.ones(len(node), np.bool_)
-        fresh[1:] = ~own | (np.diff(cells) != 0) | (end_s[:-1] < seen.t_s[1:])
+        fresh[1:] = ~own | (np.diff(cells) != 0) | (end_s[:-1] < observed.t_s[1:])
         first, last = np.flatnonzero(fresh), np.flatnonzero(np.roll(fresh, -1))
-        order = np.argsort(seen.t_s[first], kind="stable")
-        first, end_s = first[order], end_s[last[order]]
-        last_s = float(seen.t_s.max() if gone_s is None else gone_s.max())
-        span_s = float(seen.t_s.min(initial=last_s)), last_s
+        order = np.argsort(observed.t_s[first], kind="stable")
+        first = first[order]
+        end_s = end_s[last[order]]
+        last_s = float(observed.t_s.max() if gone_s is None else gone_s.max())
+        span_s = float(observed.t_s.min(initial=last_s)), last_s
         return cls(
-            nodes=seen.nodes,
+            nodes=observed.nodes,
             node=node[first],
             cell=cells[first],
-            start_s=seen.t_s[first],
+            start_s=observed.t_s[first],
             end_s=np.where(end_s > span_s[1], np.inf, end_s),
             span_s=span_s,
-            frame=seen.frame,
+            frame=observed.frame,
         )
 
     def meetings(self) -> int:
@@ -107,7 +109,8 @@ class Occupancy:
         order, counts = self._arrivals
         earlier: Ints = np.repeat(np.arange(len(order), dtype=np.int32), counts)
         later = order[np.arange(len(earlier)) - starts_of(counts)[earlier] + earlier + 1]
-        earlier, last_s = order[earlier], self.span_s[1]
+        earlier = order[earlier]
+        last_s = self.span_s[1]
         # A contact that a move ends at the run's last instant must not pass for one that lasts to the end.
         a, b, start_s, ends_s = merged(
             self.node[earlier],
@@ -130,7 +133,8 @@ class Occupancy:
     def _arrivals(self) -> tuple[Ints, Ints]:
         """The visits by cell and start, and for each how many of the next ones begin while it lasts."""
         order = np.argsort(self.cell, kind="stable").astype(np.int32)
-        cell, beyond_s = self.cell[order].astype(np.int64) << 34, self.span_s[1] + 1
+        cell = self.cell[order].astype(np.int64) << 34
+        beyond_s = self.span_s[1] + 1
         starts = cell + self.start_s[order].astype(np.int64)
         ends = cell + self.end_s[order].clip(max=beyond_s).astype(np.int64)
         return order, np.searchsorted(starts, ends) - np.arange(len(order)) - 1

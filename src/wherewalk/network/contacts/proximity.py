@@ -24,7 +24,18 @@ from wherewalk.core.tracks import Tracks
 _BOXES_PER_JOB = 16_000
 _ROWS_PER_JOB = 1 << 22
 _WAY_OUT = "use a shorter --range, fewer nodes or a shorter run"
-_WEST, _EAST, _SOUTH, _NORTH = range(4)
+
+_BOX = np.dtype(
+    [
+        *((side, np.float64) for side in ("west", "east", "south", "north")),
+        ("node", np.int64),
+        ("segment", np.int64),  # the waypoint that begins the node's segment as the window opens
+        ("last", np.int64),  # the node's last waypoint
+        ("moving", np.int32),  # whether it moves or appears in the window
+        ("lowest", np.int32),  # whether this copy of the box lies in the lowest strip that it reaches
+    ]
+)
+_Boxes = NDArray[Any]
 
 
 class _Paths(NamedTuple):
@@ -35,6 +46,20 @@ class _Paths(NamedTuple):
     range_m: float
     slack_m: float
     """A few rounding errors of the largest coordinate: a pair this near the range is touching."""
+
+
+class _Window(NamedTuple):
+    from_s: float
+    to_s: float
+
+
+class _Strips(NamedTuple):
+    """Boxes by strip, and in each from west to east. ``movers`` and ``near`` are working space."""
+
+    boxes: _Boxes
+    ends: Ints
+    movers: Ints
+    near: Ints
 
 
 class _Found(NamedTuple):
@@ -65,24 +90,26 @@ def contacts_within(
     def job(edges_s: Floats) -> list[NDArray[Any]]:
         rows = _ROWS_PER_JOB  # untouched room costs no memory
         while True:
-            pairs, times_s = np.empty((2, rows), np.int32), np.empty((2, rows))
-            found = _Found(pairs[0], pairs[1], times_s[0], times_s[1], np.zeros(1, np.int64))
+            a, b = np.empty((2, rows), np.int32)
+            start_s, end_s = np.empty((2, rows))
+            found = _Found(a, b, start_s, end_s, np.zeros(1, np.int64))
             _search(paths, edges_s, found)
-            check_contact_count(count := int(found.rows[0]), _WAY_OUT)
+            count = int(found.rows[0])
+            check_contact_count(count, _WAY_OUT)
             if count <= rows:
-                order = start_order(found.a[:count], found.b[:count], found.start_s[:count])
-                return [column[order] for column in found[:4]]
+                order = start_order(a[:count], b[:count], start_s[:count])
+                return [column[order] for column in (a, b, start_s, end_s)]
             rows = count
 
-    pieces, total = [], 0
+    pieces = []
+    total = 0
     jobs = [edges_s[first : last + 1] for first, last in pairwise(cuts)]
     for piece in executor.map(job, jobs, "Finding contacts", here=True):
         pieces.append(piece)
-        check_contact_count(total := total + len(piece[0]), _WAY_OUT)
+        total += len(piece[0])
+        check_contact_count(total, _WAY_OUT)
     a, b, start_s, end_s = (np.concatenate([piece.pop(0) for piece in pieces]) for _ in range(4))
-    return Contacts(
-        nodes=tracks.nodes, a=a, b=b, start_s=start_s, end_s=end_s, span_s=tracks.span_s, frame=tracks.frame
-    )
+    return Contacts(a, b, start_s, end_s, nodes=tracks.nodes, span_s=tracks.span_s, frame=tracks.frame)
 
 
 def _window_count(tracks: Tracks, range_m: float) -> int:
@@ -108,54 +135,21 @@ def _search(paths: _Paths, edges_s: Floats, found: _Found) -> None:
     for node in range(nodes):
         first, end = paths.starts[node], paths.starts[node + 1]
         segment[node] = first + max(np.searchsorted(paths.t_s[first:end], edges_s[0]) - 1, 0)
-    boxes, present, restless = np.empty((nodes, 4)), np.empty(nodes, np.int64), np.empty(nodes, np.bool_)
-    for window in range(len(edges_s) - 1):
-        from_s, to_s = edges_s[window], edges_s[window + 1]
-        count = _box_paths(paths, from_s, to_s, segment, boxes, present, restless)
-        if count < 2 or found.rows[0] > MAX_CONTACTS:
-            continue
-        south_m = boxes[:count, _SOUTH].min()
-        mean_m = (boxes[:count, _NORTH].sum() - boxes[:count, _SOUTH].sum()) / count
-        height_m = max(2 * mean_m, (boxes[:count, _NORTH].max() - south_m) / (4 * count))
-
-        # Deal the boxes, from west to east, into every strip that they reach.
-        strips = np.empty((count, 2), np.int64)
-        top = 0
-        for i in range(count):
-            strips[i, 0] = int((boxes[i, _SOUTH] - south_m) / height_m)
-            strips[i, 1] = int((boxes[i, _NORTH] - south_m) / height_m) + 1
-            top = max(top, strips[i, 1])
-        ends = np.zeros(top + 1, np.int64)
-        for i in range(count):
-            for strip in range(strips[i, 0], strips[i, 1]):
-                ends[strip + 1] += 1
-        ends = np.cumsum(ends)
-        sides, about = np.empty((ends[-1], 4)), np.empty((ends[-1], 6), np.int64)
-        for i in np.argsort(boxes[:count, _WEST].copy()):
-            node = present[i]
-            for strip in range(strips[i, 0], strips[i, 1]):
-                at = ends[strip]
-                ends[strip] += 1
-                for side in range(4):
-                    sides[at, side] = boxes[i, side]
-                about[at, 0], about[at, 1], about[at, 2] = node, segment[node], paths.starts[node]
-                about[at, 3], about[at, 4] = paths.starts[node + 1] - 1, strip == strips[i, 0]
-                about[at, 5] = restless[i]
-        _sweep(paths, from_s, to_s, ends[:-1], sides, about, np.empty((2, count + 1), np.int64), found)
+    boxes = np.empty(nodes, _BOX)
+    for i in range(len(edges_s) - 1):
+        window = _Window(edges_s[i], edges_s[i + 1])
+        present = _box_paths(paths, window, segment, boxes)
+        if present > 1 and found.rows[0] <= MAX_CONTACTS:
+            _sweep(paths, window, _strips(boxes[:present]), found)
 
 
 @lean_kernel
-def _box_paths(
-    paths: _Paths,
-    from_s: float,
-    to_s: float,
-    segment: Ints,
-    boxes: Floats,
-    present: Ints,
-    restless: NDArray[np.bool_],
-) -> int:
-    """Box the path of each node that is present, half the range wide. A restless node moves or appears."""
-    t_s, margin_m, count = paths.t_s, paths.range_m / 2 + 1e6 * paths.slack_m, 0
+def _box_paths(paths: _Paths, window: _Window, segment: Ints, boxes: _Boxes) -> int:
+    """Box the path of each node that is present, with a margin of half the range. Returns their number."""
+    t_s = paths.t_s
+    from_s, to_s = window
+    margin_m = paths.range_m / 2 + 1e6 * paths.slack_m
+    present = 0
     for node in range(len(segment)):
         first, last = paths.starts[node], paths.starts[node + 1] - 1
         if t_s[first] >= to_s or t_s[last] < from_s:
@@ -165,56 +159,83 @@ def _box_paths(
             i += 1
         segment[node] = i
         x, y = _position(paths, i, max(from_s, t_s[i]))
-        west, east, south, north = x, x, y, y
+        west = east = x
+        south = north = y
         # It may also arrive at the very instant that the window opens.
         moved = t_s[first] >= from_s or paths.x_m[i] != x or paths.y_m[i] != y
         while i < last and t_s[i] < to_s:
             x, y = _position(paths, i, min(to_s, t_s[i + 1]))
-            west, east, south, north = min(west, x), max(east, x), min(south, y), max(north, y)
+            west, east = min(west, x), max(east, x)
+            south, north = min(south, y), max(north, y)
             i += 1
-        boxes[count, _WEST], boxes[count, _EAST] = west - margin_m, east + margin_m
-        boxes[count, _SOUTH], boxes[count, _NORTH] = south - margin_m, north + margin_m
-        present[count], restless[count] = node, moved or west < east or south < north
-        count += 1
-    return count
+        box = boxes[present]
+        box.west, box.east = west - margin_m, east + margin_m
+        box.south, box.north = south - margin_m, north + margin_m
+        box.node = node
+        box.segment, box.last = segment[node], last
+        box.moving = moved or west < east or south < north
+        present += 1
+    return present
+
+
+@kernel
+def _strips(boxes: _Boxes) -> _Strips:
+    """Copy the boxes, from west to east, into every horizontal strip that they reach."""
+    count = len(boxes)
+    west_m = np.empty(count)
+    south_m, north_m = np.inf, -np.inf
+    heights_m = 0.0
+    for i in range(count):
+        west_m[i] = boxes[i].west
+        south_m, north_m = min(south_m, boxes[i].south), max(north_m, boxes[i].north)
+        heights_m += boxes[i].north - boxes[i].south
+    height_m = max(2 * heights_m / count, (north_m - south_m) / (4 * count))
+
+    lowest, highest = np.empty(count, np.int64), np.empty(count, np.int64)
+    free = np.zeros(int((north_m - south_m) / height_m) + 2, np.int64)
+    for i in range(count):
+        lowest[i] = int((boxes[i].south - south_m) / height_m)
+        highest[i] = int((boxes[i].north - south_m) / height_m)
+        for strip in range(lowest[i], highest[i] + 1):
+            free[strip + 1] += 1
+    for strip in range(1, len(free)):
+        free[strip] += free[strip - 1]
+    copies = np.empty(free[-1], _BOX)
+    for i in np.argsort(west_m):
+        for strip in range(lowest[i], highest[i] + 1):
+            copies[free[strip]] = boxes[i]
+            copies[free[strip]].lowest = strip == lowest[i]
+            free[strip] += 1
+    return _Strips(copies, free[:-1], np.empty(count + 1, np.int64), np.empty(count + 1, np.int64))
 
 
 @lean_kernel
-def _sweep(
-    paths: _Paths,
-    from_s: float,
-    to_s: float,
-    ends: Ints,
-    sides: Floats,
-    about: Ints,
-    spare: Ints,
-    found: _Found,
-) -> None:
-    """Solve each pair whose boxes overlap, in the lowest strip that they share, unless both stand still.
-
-    A row of ``about`` is the node, its segment, its first and last waypoint, whether this is its lowest
-    strip, and whether it is restless.
-    """
-    first, movers, near = 0, spare[0], spare[1]
+def _sweep(paths: _Paths, window: _Window, strips: _Strips, found: _Found) -> None:
+    """Solve each pair whose boxes overlap, in the lowest strip that they share, unless both stand still."""
+    boxes, ends, movers, near = strips
+    first = 0
     for end in ends:
         moving = passed = 0
         for i in range(first, end):
             movers[moving] = i
-            moving += about[i, 5]
+            moving += boxes[i].moving
         for i in range(first, end):
             if found.rows[0] > MAX_CONTACTS:
                 return
-            passed += about[i, 5]
-            east, south, north, lowest = sides[i, _EAST], sides[i, _SOUTH], sides[i, _NORTH], about[i, 4]
+            box = boxes[i]
+            passed += box.moving
+            east, south, north = box.east, box.south, box.north
+            lowest = box.lowest
             count = 0
-            for k in range(end - i - 1 if about[i, 5] else moving - passed):
-                j = i + 1 + k if about[i, 5] else movers[passed + k]
-                if sides[j, _WEST] > east:
+            for k in range(end - i - 1 if box.moving else moving - passed):
+                j = i + 1 + k if box.moving else movers[passed + k]
+                other = boxes[j]
+                if other.west > east:
                     break
                 near[count] = j  # kept only if it counts, which spares a branch that cannot be predicted
-                count += (sides[j, _SOUTH] <= north) & (sides[j, _NORTH] >= south) & (lowest | about[j, 4])
+                count += (other.south <= north) & (other.north >= south) & (lowest | other.lowest)
             for k in range(count):
-                _solve(paths, from_s, to_s, about, i, near[k], found)
+                _solve(paths, window, box, boxes[near[k]], found)
         first = end
 
 
@@ -229,17 +250,18 @@ def _position(paths: _Paths, i: int, at_s: float) -> tuple[float, float]:
 
 
 @lean_kernel
-def _solve(
-    paths: _Paths, from_s: float, to_s: float, about: Ints, one: int, other: int, found: _Found
-) -> None:
-    """Note the contacts of one pair that start from ``from_s`` and before ``to_s``.
+def _solve(paths: _Paths, window: _Window, one: Any, other: Any, found: _Found) -> None:
+    """Note the contacts of the nodes of two boxes that start in the window.
 
     Whether the two are in range is decided once at each waypoint of either, and the roots only time the
     changes. So rounding cannot cut a contact at a waypoint, and every window sees the same thing.
     """
-    t_s, range_m = paths.t_s, paths.range_m
+    t_s = paths.t_s
+    range_m = paths.range_m
+    from_s, to_s = window
     outer2, inner2 = (range_m + paths.slack_m) ** 2, (range_m - paths.slack_m) ** 2
-    i, j, last_i, last_j = about[one, 1], about[other, 1], about[one, 3], about[other, 3]
+    i, j = one.segment, other.segment
+    last_i, last_j = one.last, other.last
     t0, final_s = max(t_s[i], t_s[j]), min(t_s[last_i], t_s[last_j])
     if t0 > final_s:
         return
@@ -251,7 +273,8 @@ def _solve(
     x0, y0 = xi - xj, yi - yj
     inside = x0 * x0 + y0 * y0 <= outer2
     # Only a node's first waypoint can put t0 within the window; an earlier start is another window's.
-    start_s, ours = t0, inside and t0 >= from_s
+    start_s = t0
+    ours = inside and t0 >= from_s
     while t0 < final_s and (ours or t0 < to_s):
         t1 = min(t_s[i + 1], t_s[j + 1])
         i += t_s[i + 1] == t1
@@ -261,7 +284,9 @@ def _solve(
         ends_inside = x1 * x1 + y1 * y1 <= outer2
         if not (inside and ends_inside):
             dx, dy = x1 - x0, y1 - y0
-            square, along, across2 = dx * dx + dy * dy, -(x0 * dx + y0 * dy), (x0 * dy - y0 * dx) ** 2
+            square = dx * dx + dy * dy
+            along = -(x0 * dx + y0 * dy)
+            across2 = (x0 * dy - y0 * dx) ** 2
             if inside | ends_inside | ((along > 0) & (along < square) & (across2 <= square * outer2)):
                 half = math.sqrt(square * range_m**2 - across2) if across2 < square * inner2 else 0.0
                 scale = (t1 - t0) / square
@@ -271,11 +296,12 @@ def _solve(
                     ours = from_s <= start_s < to_s
                 if ours and not ends_inside:
                     end_s = min(max(t0 + (along + half) * scale, t0, start_s), t1)
-                    _note(found, about[one, 0], about[other, 0], start_s, end_s)
+                    _note(found, one.node, other.node, start_s, end_s)
                     ours = False
-        t0, x0, y0, inside = t1, x1, y1, ends_inside
+        t0, x0, y0 = t1, x1, y1
+        inside = ends_inside
     if ours:
-        _note(found, about[one, 0], about[other, 0], start_s, final_s)
+        _note(found, one.node, other.node, start_s, final_s)
 
 
 @lean_kernel

@@ -49,11 +49,11 @@ class Prophet(Protocol):
         second_age = math.exp(memory.settings[0] * (now_s - second[-1]))
         to_b = _INITIAL + (1 - _INITIAL) * first[b] * first_age
         to_a = _INITIAL + (1 - _INITIAL) * second[a] * second_age
-        first_least = _FORGOTTEN / max(first_age, _FORGOTTEN)
-        second_least = _FORGOTTEN / max(second_age, _FORGOTTEN)
+        first_min = _FORGOTTEN / max(first_age, _FORGOTTEN)
+        second_min = _FORGOTTEN / max(second_age, _FORGOTTEN)
         for other in range(len(first) - 1):
-            one = (first[other] if first[other] > first_least else 0.0) * first_age
-            two = (second[other] if second[other] > second_least else 0.0) * second_age
+            one = (first[other] if first[other] > first_min else 0.0) * first_age
+            two = (second[other] if second[other] > second_min else 0.0) * second_age
             one += (1 - one) * (to_b * _BETA) * two
             first[other], second[other] = one, two + (1 - two) * (to_a * _BETA) * one
         first[a], first[b], first[-1] = 0.0, to_b, now_s

@@ -1,128 +1,122 @@
-"""Routing experiments: drawing messages, and carrying them over contacts or cells with a protocol."""
+"""A routing experiment: some traffic carried over a network, in one or more runs, and how it fared."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from wherewalk.core.arrays import Floats, Ints, starts_of
-from wherewalk.core.contacts import Contacts, Messages
-from wherewalk.core.errors import InputError
+from wherewalk.core.contacts import Contacts
 from wherewalk.core.executor import Executor
-from wherewalk.core.jit import callback
-from wherewalk.core.streams import Purpose
+from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.network.contacts.cells import Occupancy
-from wherewalk.network.protocols.base import Memory, Protocol
-from wherewalk.network.routing import loop
-
-MAX_COPIES = 10**11
-"""A bound on nodes times messages, which is the most copies that a run can make."""
-
-_BATCH_COPIES = 1 << 26
-_BATCH_BITS = 1 << 29
-_BATCH_MESSAGES = 1 << 13
+from wherewalk.network.protocols.base import Protocol
+from wherewalk.network.routing.engine import carry
+from wherewalk.network.routing.traffic import Traffic
+from wherewalk.network.statistics import SHARES, Interval, Outcome
 
 
 @dataclass(frozen=True)
-class Deliveries:
-    """For each message: when it arrived, or NaN, and how many transfers it took, the delivery included."""
+class Intervals:
+    """95% confidence intervals over the runs. Each is None for one run, or if a run lacks the figure."""
 
-    delivered_s: NDArray[np.float64]
-    copies: NDArray[np.int64]
-
-
-def random_messages(nodes: int, count: int, span_s: tuple[float, float], seed: int, run: int = 0) -> Messages:
-    """Messages between two different nodes, all pairs alike, at uniform times and in order of time."""
-    if nodes < 2:
-        raise InputError("there is only one node, and a message needs two")
-    lots = np.random.default_rng([seed, Purpose.MESSAGES, run]).random((count, 3))
-    lots = lots[np.argsort(lots[:, 0])]
-    source = (lots[:, 1] * nodes).astype(np.int32)
-    destination = (source + 1 + (lots[:, 2] * (nodes - 1)).astype(np.int32)) % nodes
-    created_s = span_s[0] + lots[:, 0] * (span_s[1] - span_s[0])
-    return Messages(source, destination, created_s, np.full(count, np.inf))
+    delivery_share: Interval | None
+    copies_per_message: Interval | None
+    delay_quantiles_s: dict[float, Interval | None]
 
 
-def carry(
-    network: Contacts | Occupancy, messages: Messages, protocol: Protocol, executor: Executor
-) -> Deliveries:
-    """Route messages. They do not affect each other, so they go in batches that bound the memory."""
-    nodes, learns = len(network.nodes), protocol.learns
-    if nodes * len(messages) > MAX_COPIES:
-        raise InputError(
-            f"{nodes:,} nodes times {len(messages):,} messages is over {MAX_COPIES:.0e}; "
-            "lower --messages or --runs"
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """What became of each message, and of each run."""
+
+    protocol: Protocol
+    traffic: Traffic
+    nodes: int
+    frame: ReferenceFrame
+    deliveries: pa.Table
+    outcome: Outcome
+    """Of all runs together."""
+    runs: list[Outcome]
+    undeliverable: dict[str, int]
+    """Messages that could not have arrived, by reason. They count as undelivered."""
+
+    @classmethod
+    def run(
+        cls, network: Contacts | Occupancy, traffic: Traffic, protocol: Protocol, executor: Executor
+    ) -> Self:
+        """Carry the messages of all the runs."""
+        listed = traffic.over(network)
+        messages = listed.messages
+        known = (messages.source >= 0) & (messages.destination >= 0)
+        carried = carry(network, messages[np.flatnonzero(known)], protocol, executor)
+        delivered_s = np.full(len(messages), np.nan)
+        delivered_s[known] = carried.delivered_s
+        copies = np.zeros(len(messages), np.int64)
+        copies[known] = carried.copies
+
+        last_s = network.span_s[1]
+        reasons = {
+            f"name a node that is not in the network, such as {listed.unknown_node!r}": ~known,
+            f"are created after the run ends, at {last_s:.10g} s": messages.created_s > last_s,
+        }
+        columns = messages.created_s, delivered_s, copies
+        by_run = zip(*(column.reshape(traffic.runs, -1) for column in columns), strict=True)
+        deliveries = {
+            "source": listed.source,
+            "destination": listed.destination,
+            "created_s": messages.created_s,
+            "delivered_s": pa.array(delivered_s, mask=np.isnan(delivered_s)),
+            "copies": copies,
+            "run": np.arange(traffic.runs).repeat(len(messages) // traffic.runs),
+        }
+        return cls(
+            protocol=protocol,
+            traffic=traffic,
+            nodes=len(network.nodes),
+            frame=network.frame,
+            deliveries=pa.table(deliveries),
+            outcome=Outcome.of(*columns),
+            runs=[Outcome.of(*run) for run in by_run],
+            undeliverable={reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()},
         )
-    if learns and isinstance(network, Occupancy):  # it learns from each pair that meets
-        protocol.check(nodes, network.meetings())
-        network = network.contacts()
-    timeline = _timeline(network)
-    protocol.check(nodes, len(timeline.a))
-    offer, meet = _compiled(protocol.offer, _OFFER), _compiled(protocol.meet, _MEET)
-    found = Deliveries(np.full(len(messages), np.nan), np.zeros(len(messages), np.int64))
 
-    def job(rows: Ints) -> loop.State:
-        state = _state(timeline, messages[rows], protocol)
-        loop.run(timeline, state, offer, meet, learns)
-        return state
+    def interval(self, figure: Callable[[Outcome], float | None], maximum: float = np.inf) -> Interval | None:
+        """The 95% confidence interval over the runs of any figure that lies from 0 to ``maximum``."""
+        return Interval.over([figure(run) for run in self.runs], maximum)
 
-    order = np.argsort(messages.created_s, kind="stable")
-    room = min(_BATCH_COPIES // nodes, _BATCH_BITS // len(timeline.first_seat), _BATCH_MESSAGES)
-    size = max(room, 64) * (8 if learns else 1)
-    batches = [order[first : first + size] for first in range(0, len(order), size)]
-    for rows, state in zip(batches, executor.map(job, batches, "Routing", here=True), strict=True):
-        found.delivered_s[rows], found.copies[rows] = state.delivered_s, state.copies
-    return found
+    @cached_property
+    def intervals(self) -> Intervals:
+        """Those of the figures that are reported."""
+        return Intervals(
+            self.interval(lambda run: run.delivery_share, maximum=1),
+            self.interval(lambda run: run.copies_per_message),
+            {share: Interval.over([run.delay_s(share) for run in self.runs]) for share in SHARES},
+        )
 
+    def settings(self) -> dict[str, Any]:
+        """What to save with the output."""
+        return {"protocol": self.protocol.name} | asdict(self.protocol) | self.traffic.settings()
 
-def _timeline(network: Contacts | Occupancy) -> loop.Timeline:
-    nodes, last_s = len(network.nodes), float(network.span_s[1])
-    end_s: Floats = network.end_s
-    if isinstance(network, Occupancy):
-        a, b, open_end = network.node, network.cell + np.int32(nodes), True
-        room = np.bincount(b, minlength=nodes)
-    else:
-        a, b, open_end = network.a, network.b, network.open_end
-        room = np.bincount(a, minlength=nodes) + np.bincount(b, minlength=nodes)
-        end_s = np.where(end_s < last_s, end_s, np.inf) if open_end else end_s
-    # The order in which a cell's members leave decides where the others sit, so it must not vary.
-    cells = isinstance(network, Occupancy)
-    by_end = np.argsort(end_s, kind="stable" if cells else None)
-    return loop.Timeline(
-        a, b, network.start_s, end_s, by_end, starts_of(room), nodes, cells, open_end, last_s
-    )
-
-
-def _state(timeline: loop.Timeline, messages: Messages, protocol: Protocol) -> loop.State:
-    nodes, groups, words = timeline.nodes, len(timeline.first_seat) - 1, (len(messages) + 63) // 64
-    return loop.State(
-        source=messages.source,
-        destination=messages.destination,
-        created_s=messages.created_s,
-        expires_s=messages.expires_s,
-        delivered_s=np.full(len(messages), np.nan),
-        copies=np.zeros(len(messages), np.int64),
-        live=np.zeros(words, np.int64),
-        has=np.zeros((groups, words), np.int64),
-        relays=np.zeros((groups, words), np.int64),
-        awaits=np.zeros((groups, words), np.int64),
-        everyone=np.zeros((groups - nodes, words), np.int64),
-        seats=np.empty(timeline.first_seat[-1], np.int32),
-        first_seat=timeline.first_seat,
-        seated=np.zeros(groups, np.int64),
-        group=np.full(nodes, -1) if timeline.cells else np.arange(nodes),
-        seat=np.empty(nodes, np.int64),
-        queue=np.empty(nodes, np.int64),
-        memory=protocol.memory(nodes, messages),
-    )
-
-
-_MEMORY = numba.typeof(Memory())
-_OFFER = numba.int64(_MEMORY, numba.int64, numba.int64, numba.int64, numba.int64, numba.float64)
-_MEET = numba.void(_MEMORY, numba.int64, numba.int64, numba.float64)
-
-
-_compiled = cache(callback)
-"""A rule as a C function. The loop calls it by address, so one compiled loop serves every protocol."""
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
+        outcome = self.outcome
+        intervals = asdict(self.intervals)
+        intervals["delay_quantiles_s"] = {str(q): one for q, one in intervals["delay_quantiles_s"].items()}
+        return {
+            "protocol": self.protocol.name,
+            "nodes": self.nodes,
+            "runs": len(self.runs),
+            "messages": len(outcome.delays_s),
+            "delivered": outcome.delivered,
+            "delivery_share": outcome.delivery_share,
+            "median_delay_s": outcome.delay_s(0.5),
+            "delay_quantiles_s": {str(share): outcome.delay_s(share) for share in SHARES},
+            "copies": outcome.copies,
+            "copies_per_message": outcome.copies_per_message,
+            "intervals_95": intervals,
+            "hopeless": self.undeliverable,
+            "seed": self.traffic.seed,
+            "privacy": self.frame.privacy.to_dict(),
+        }

@@ -1,10 +1,10 @@
 """The one event loop, under every protocol and for both contacts and cells.
 
 Transfers take no time and buffers have no end, so a new copy spreads at once as far as the open contacts and
-the protocol allow. What each node holds is a row of bits, one for each message, so a contact with nothing
-new to pass costs a few words.
+the protocol allow. What each node holds is its summary vector, a bit for each message, so a contact with
+nothing new to pass costs a few words.
 
-A cell has such rows too, which sum up its members. An arrival is compared with them and not with each
+A cell has such vectors too, which sum up its members. An arrival is compared with them and not with each
 member, so a crowd is gone through only when there is something to hand to it or to take from it.
 """
 
@@ -23,7 +23,7 @@ Offer = Callable[[Memory, int, int, int, int, float], int]
 Meet = Callable[[Memory, int, int, float], None]
 Bits = NDArray[np.int64]
 
-_wide = cast(Callable[[Any], int], np.int64)  # each width of integer would compile a function once more
+_int64 = cast(Callable[[Any], int], np.int64)  # each width of integer would compile a function once more
 
 
 class Timeline(NamedTuple):
@@ -37,8 +37,8 @@ class Timeline(NamedTuple):
     start_s: Floats
     end_s: Floats
     by_end: Ints
-    first_seat: Ints
-    """Where each group's room in `State.seats` begins."""
+    offsets: Ints
+    """Where each group's room in `State.adjacency` begins."""
     nodes: int
     cells: bool
     open_end: bool
@@ -57,21 +57,22 @@ class State(NamedTuple):
     copies: Ints
     live: Bits
     """The messages that exist and may still move."""
-    has: Bits
-    """By group. A cell's row may keep a bit after its last holder has left, until that is noticed."""
+    summary: Bits
+    """By group: the messages held. A cell may keep a bit after its last holder has left, until noticed."""
     relays: Bits
     """By group, likewise: the copies that are still offered to others than the destination."""
-    awaits: Bits
+    pending: Bits
     """By group: the undelivered messages addressed to it, or to one of its members."""
     everyone: Bits
     """By cell: messages that every member is known to hold."""
-    seats: Ints
+    adjacency: Ints
     """The neighbours of each node, oldest contact first, or the members of each cell."""
-    first_seat: Ints
-    seated: Ints
+    offsets: Ints
+    degree: Ints
     group: Ints
-    """Whose seats hold a node's company: its own, its cell's, or -1 before it has a cell."""
-    seat: Ints
+    """Whose adjacency list holds a node's company: its own, its cell's, or -1 before it has a cell."""
+    position: Ints
+    """Where a node is in its cell's part of `adjacency`."""
     queue: Ints
     memory: Memory
 
@@ -79,7 +80,9 @@ class State(NamedTuple):
 @lean_kernel
 def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool) -> None:
     """Play the timeline. At one instant contacts start, messages are created, and closed contacts end."""
-    rows, started, ended, created, oldest = len(timeline.a), 0, 0, 0, 0
+    rows = len(timeline.a)
+    started = ended = created = 0
+    oldest = 0  # the first word of messages with any that is live
     while started < rows or created < len(state.source):
         start_s = timeline.start_s[started] if started < rows else np.inf
         now_s = min(start_s, state.created_s[created]) if created < len(state.source) else start_s
@@ -91,71 +94,75 @@ def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool
             row = timeline.by_end[ended]
             if timeline.end_s[row] > now_s or (timeline.end_s[row] == now_s and not timeline.open_end):
                 break
-            _part(state, timeline.a[row], timeline.b[row], timeline.cells)
+            _unlink(state, timeline.a[row], timeline.b[row], timeline.cells)
             ended += 1
         if start_s > now_s:
             _create(state, offer, created, now_s)
             created += 1
             continue
-        a, b, words = _wide(timeline.a[started]), _wide(timeline.b[started]), (created + 63) >> 6
+        a, b = _int64(timeline.a[started]), _int64(timeline.b[started])
+        words = (oldest, (created + 63) >> 6)
         started += 1
-        _take_seat(state, b, a)
+        _link(state, b, a)
         if timeline.cells:
             _enter(state, offer, a, b, now_s)
             continue
-        _take_seat(state, a, b)
+        _link(state, a, b)
         if learns:
             meet(state.memory, a, b, now_s)
         for peer in (b, a):
-            last = state.first_seat[peer] + state.seated[peer] - 1  # the seat of the other of the two
-            for seat in range(state.first_seat[peer] if learns else last, last + 1):
-                _exchange(state, offer, _wide(state.seats[seat]), peer, oldest, words, now_s)
+            last = state.offsets[peer] + state.degree[peer] - 1  # the entry of the other of the two
+            for entry in range(state.offsets[peer] if learns else last, last + 1):
+                _exchange(state, offer, _int64(state.adjacency[entry]), peer, words, now_s)
 
 
 @lean_kernel
-def _take_seat(state: State, group: int, node: int) -> None:
-    state.seat[node] = state.first_seat[group] + state.seated[group]
-    state.seats[state.seat[node]] = node
-    state.seated[group] += 1
+def _link(state: State, group: int, node: int) -> None:
+    state.position[node] = state.offsets[group] + state.degree[group]
+    state.adjacency[state.position[node]] = node
+    state.degree[group] += 1
 
 
 @lean_kernel
-def _part(state: State, a: int, b: int, cells: bool) -> None:
+def _unlink(state: State, a: int, b: int, cells: bool) -> None:
     if cells:
-        state.seated[b] -= 1
-        moved = state.seats[state.first_seat[b] + state.seated[b]]
-        state.seats[state.seat[a]], state.seat[moved] = moved, state.seat[a]
+        state.degree[b] -= 1
+        moved = state.adjacency[state.offsets[b] + state.degree[b]]
+        state.adjacency[state.position[a]] = moved
+        state.position[moved] = state.position[a]
         state.group[a] = -1
         for word in range(len(state.live)):
-            state.awaits[b, word] &= ~state.awaits[a, word]
+            state.pending[b, word] &= ~state.pending[a, word]
         return
     for node, gone in ((a, b), (b, a)):
-        kept = state.first_seat[node]
-        for seat in range(kept, kept + state.seated[node]):
-            state.seats[kept] = other = state.seats[seat]
+        kept = state.offsets[node]
+        for entry in range(kept, kept + state.degree[node]):
+            state.adjacency[kept] = other = state.adjacency[entry]
             kept += other != gone
-        state.seated[node] -= 1
+        state.degree[node] -= 1
 
 
 @lean_kernel
 def _create(state: State, offer: Offer, message: int, now_s: float) -> None:
-    source, word, bit = _wide(state.source[message]), message >> 6, 1 << (message & 63)
+    source = _int64(state.source[message])
+    word, bit = message >> 6, 1 << (message & 63)
     if source == state.destination[message]:
         state.delivered_s[message] = now_s
         return
     state.live[word] |= bit
-    state.has[source, word] |= bit
+    state.summary[source, word] |= bit
     state.relays[source, word] |= bit
-    _await(state, message, True)
+    _set_pending(state, message, True)
     _spread(state, offer, message, source, now_s)
 
 
 @lean_kernel
-def _await(state: State, message: int, waiting: bool) -> None:
-    node, word, bit = _wide(state.destination[message]), message >> 6, 1 << (message & 63)
+def _set_pending(state: State, message: int, waiting: bool) -> None:
+    node = _int64(state.destination[message])
+    word, bit = message >> 6, 1 << (message & 63)
     for group in (node, state.group[node]):
         if group >= 0:
-            state.awaits[group, word] = state.awaits[group, word] & ~bit | bit * waiting
+            state.pending[group, word] = state.pending[group, word] & ~bit | bit * waiting
 
 
 @lean_kernel
@@ -168,17 +175,19 @@ def _alive(state: State, message: int, now_s: float) -> bool:
 @lean_kernel
 def _hand(state: State, offer: Offer, message: int, holder: int, peer: int, now_s: float) -> bool:
     """Offer a message to a peer that lacks it, and say whether it was taken."""
-    word, bit, destination = message >> 6, 1 << (message & 63), _wide(state.destination[message])
+    word, bit = message >> 6, 1 << (message & 63)
+    destination = _int64(state.destination[message])
     if peer == destination:
-        decision, state.delivered_s[message] = COPY, now_s
-        _await(state, message, False)
+        decision = COPY
+        state.delivered_s[message] = now_s
+        _set_pending(state, message, False)
     else:
         decision = offer(state.memory, message, destination, holder, peer, now_s)
     if decision & HOLDER_STOPS:
         state.relays[holder, word] &= ~bit
     if not decision & COPY:
         return False
-    state.has[peer, word] |= bit
+    state.summary[peer, word] |= bit
     if decision & PEER_RELAYS:
         state.relays[peer, word] |= bit
     state.copies[message] += 1
@@ -190,29 +199,34 @@ def _hand(state: State, offer: Offer, message: int, holder: int, peer: int, now_
 @lean_kernel
 def _spread(state: State, offer: Offer, message: int, holder: int, now_s: float) -> None:
     """Pass a message on from a new holder, breadth first, as far as it goes at this instant."""
-    word, bit, destination = message >> 6, 1 << (message & 63), _wide(state.destination[message])
-    state.queue[0], done, queued = holder, 0, 1
+    word, bit = message >> 6, 1 << (message & 63)
+    destination = _int64(state.destination[message])
+    state.queue[0] = holder
+    done, queued = 0, 1
     while done < queued:
         node = state.queue[done]
-        group, done = state.group[node], done + 1
+        done += 1
+        group = state.group[node]
         if group < 0:
             continue
         cell = group - len(state.group)
         if cell >= 0:
-            state.has[group, word] |= bit
+            state.summary[group, word] |= bit
             state.relays[group, word] |= state.relays[node, word] & bit
             if state.everyone[cell, word] & bit:
                 continue
-        first, size = state.first_seat[group], state.seated[group]
+        first, size = state.offsets[group], state.degree[group]
         if state.relays[node, word] & bit:
             # A crowd is met all at once. Start anywhere, or those who came first are always the relays.
-            turn, all_hold = (node + destination) % size if cell >= 0 else 0, True
+            turn = (node + destination) % size if cell >= 0 else 0
+            all_hold = True
             for i in range(turn, turn + size):
-                peer = _wide(state.seats[first + (i if i < size else i - size)])
-                if state.has[peer, word] & bit:
+                peer = _int64(state.adjacency[first + (i if i < size else i - size)])
+                if state.summary[peer, word] & bit:
                     continue
                 if _hand(state, offer, message, node, peer, now_s):
-                    state.queue[queued], queued = peer, queued + 1
+                    state.queue[queued] = peer
+                    queued += 1
                 else:
                     all_hold = False
                 if not state.relays[node, word] & bit:
@@ -220,22 +234,23 @@ def _spread(state: State, offer: Offer, message: int, holder: int, now_s: float)
                     break
             if all_hold and cell >= 0:
                 state.everyone[cell, word] |= bit
-        if state.awaits[destination, word] & bit and not state.relays[node, word] & bit:
+        if state.pending[destination, word] & bit and not state.relays[node, word] & bit:
             near = state.group[destination] == group
-            for seat in range(first, first + size if cell < 0 else first):
-                near |= state.seats[seat] == destination
+            for entry in range(first, first + size if cell < 0 else first):
+                near |= state.adjacency[entry] == destination
             if near:
                 _hand(state, offer, message, node, destination, now_s)
 
 
 @lean_kernel
 def _exchange(
-    state: State, offer: Offer, holder: int, peer: int, oldest: int, words: int, now_s: float
+    state: State, offer: Offer, holder: int, peer: int, words: tuple[int, int], now_s: float
 ) -> None:
-    """Offer a neighbour all that it lacks."""
-    for word in range(oldest, words):
-        bits = state.relays[holder, word] | state.has[holder, word] & state.awaits[peer, word]
-        bits &= state.live[word] & ~state.has[peer, word]
+    """Offer a neighbour all that it lacks, in a range of the words of the summary vectors."""
+    first_word, end_word = words
+    for word in range(first_word, end_word):
+        bits = state.relays[holder, word] | state.summary[holder, word] & state.pending[peer, word]
+        bits &= state.live[word] & ~state.summary[peer, word]
         while bits:
             message = word * 64 + trailing_zeros(bits)
             bits &= bits - 1
@@ -245,21 +260,26 @@ def _exchange(
 
 @lean_kernel
 def _enter(state: State, offer: Offer, node: int, group: int, now_s: float) -> None:
-    """Let a node that has just sat down in a cell give what it brings, and take what is there."""
-    cell, state.group[node] = group - len(state.group), group
+    """Let a node that has just arrived in a cell give what it brings, and take what is there."""
+    cell = group - len(state.group)
+    state.group[node] = group
     for word in range(len(state.live)):
-        has, relays, awaits = state.has[node, word], state.relays[node, word], state.awaits[node, word]
-        alone = state.seated[group] == 1
-        there, offered = (0, 0) if alone else (state.has[group, word], state.relays[group, word])
+        summary = state.summary[node, word]
+        relays = state.relays[node, word]
+        pending = state.pending[node, word]
+        alone = state.degree[group] == 1
+        there, offered = (0, 0) if alone else (state.summary[group, word], state.relays[group, word])
         common = -1 if alone else state.everyone[cell, word]
-        giving = relays & ~common | has & state.awaits[group, word]
-        taking = ~has & (offered | there & awaits)
-        state.has[group, word], state.relays[group, word] = there | has, offered | relays
-        state.awaits[group, word] |= awaits
-        state.everyone[cell, word] = common & has
+        giving = relays & ~common | summary & state.pending[group, word]
+        taking = ~summary & (offered | there & pending)
+        state.summary[group, word] = there | summary
+        state.relays[group, word] = offered | relays
+        state.pending[group, word] |= pending
+        state.everyone[cell, word] = common & summary
         bits = (giving | taking) & state.live[word]
         while bits:
-            message, bit = word * 64 + trailing_zeros(bits), bits & -bits
+            message = word * 64 + trailing_zeros(bits)
+            bit = bits & -bits
             bits ^= bit
             if _alive(state, message, now_s) and (giving & bit or _take(state, offer, message, node, now_s)):
                 state.everyone[cell, word] |= common & bit
@@ -269,10 +289,12 @@ def _enter(state: State, offer: Offer, node: int, group: int, now_s: float) -> N
 @lean_kernel
 def _take(state: State, offer: Offer, message: int, node: int, now_s: float) -> bool:
     """Look through a node's cell for someone to give it a message. If nobody could, the cell forgets it."""
-    word, bit, group = message >> 6, 1 << (message & 63), state.group[node]
-    able, anyone = state.has if node == state.destination[message] else state.relays, False
-    for seat in range(state.first_seat[group], state.first_seat[group] + state.seated[group]):
-        holder = _wide(state.seats[seat])
+    word, bit = message >> 6, 1 << (message & 63)
+    group = state.group[node]
+    able = state.summary if node == state.destination[message] else state.relays
+    anyone = False
+    for entry in range(state.offsets[group], state.offsets[group] + state.degree[group]):
+        holder = _int64(state.adjacency[entry])
         if able[holder, word] & bit:
             if _hand(state, offer, message, holder, node, now_s):
                 return True

@@ -1,4 +1,4 @@
-"""Figures and pages for tracks, contacts and routing."""
+"""Figures for tracks, contacts and routing."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,30 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter, NullLocator, PercentFormatter
 
 from wherewalk.core.arrays import Floats
-from wherewalk.core.privacy import Privacy
-from wherewalk.core.sections import Section
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import DAY_S, HOUR_S, show_duration
-from wherewalk.formats.write.output import PathLike
-from wherewalk.network.statistics import SLOPE_RANGE_S, Outcome, Spread, ccdf_slope
+from wherewalk.network.statistics import SLOPE_RANGE_S, ContactStatistics, Outcome
 from wherewalk.report.figures.style import INK, MUTED, RULE, colour, panels, styled
-from wherewalk.report.html.page import Block, Chart, Notice, write_page
 from wherewalk.stats.empirical import ecdf
-
-CONTACTS_CAPTION = (
-    "The share of inter-contact times and of contacts that last longer than each time. A power law is a "
-    "straight line. The dashed laws are fitted to the tail alone."
-)
-DELAYS_CAPTION = (
-    "The share of all messages that arrived within each delay, and on a logarithmic scale the share that "
-    "had not. Undelivered messages stay in both, so the curves level off where deliveries end. If there are "
-    "several runs, each is a grey line."
-)
 
 _TICKS = {0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", HOUR_S: "1 h"}
 _TICKS |= {6 * HOUR_S: "6 h", DAY_S: "1 d", 7 * DAY_S: "7 d", 30 * DAY_S: "30 d", 365 * DAY_S: "1 y"}
-_MOST_TRACKS = 30
-_MOST_RUNS = 30
+_MAX_TRACKS = 30
+_MAX_RUNS = 30
 
 
 def time_axis(axes: Axes, label: str) -> None:
@@ -67,28 +53,29 @@ def _grid(ordered_s: Floats) -> Floats:
 
 
 @styled()
-def contacts_figure(inter_contact: Spread, durations: Spread) -> Figure:
+def contacts_figure(found: ContactStatistics) -> Figure:
     """Both distributions on log-log axes, with the laws fitted to their tails."""
     figure, both = panels(1, 2, height=3.8)
-    for axes, spread, title in zip(
-        both, (inter_contact, durations), ("Inter-contact times", "Contact durations"), strict=True
-    ):
+    samples = {"Inter-contact times": found.inter_contact, "Contact durations": found.durations}
+    for axes, (title, sample) in zip(both, samples.items(), strict=True):
         axes.set_title(title)
-        if not len(values_s := spread.values_s):
+        values_s = sample.values_s
+        if not len(values_s):
             axes.set_axis_off()
             axes.text(0.5, 0.5, "none", color=MUTED, ha="center", transform=axes.transAxes)
             continue
         draw_ccdf(axes, values_s, color=INK, label="observed")
-        if tail := spread.tail:
+        if tail := sample.tail:
             axes.set_ylim(axes.get_ylim())
             at_s = np.geomspace(tail.low, tail.high, 200)
             beyond = 1 - ecdf(values_s, tail.high)
             for number, fit in enumerate(tail.fits):
                 share = beyond + fit.ccdf(at_s) * tail.count / len(values_s)
-                label = fit.law + " (best by AIC)" * (fit is tail.best)
+                label = f"{fit.law} (best by AIC)" if fit is tail.best else fit.law
                 axes.plot(at_s, share, "--", color=colour(number), linewidth=1.2, label=label)
-        if spread is inter_contact and (slope := ccdf_slope(values_s)) is not None:
-            axes.axvspan(*SLOPE_RANGE_S, color=RULE, alpha=0.5, linewidth=0, label=f"slope here: {slope:.2f}")
+        if sample is found.inter_contact and found.slope is not None:
+            label = f"slope here: {found.slope:.2f}"
+            axes.axvspan(*SLOPE_RANGE_S, color=RULE, alpha=0.5, linewidth=0, label=label)
         time_axis(axes, "time")
         axes.set_ylabel("share longer")
         axes.legend(loc="lower left")
@@ -100,7 +87,7 @@ def delays_figure(outcome: Outcome, runs: Sequence[Outcome]) -> Figure:
     """The CDF and the CCDF of delays, over all messages."""
     figure, (arrived, waiting) = panels(1, 2, height=3.6)
     at_s = _grid(outcome.delays_s)
-    single = [(run, MUTED, 0.5) for run in runs[:_MOST_RUNS]] if len(runs) > 1 else []
+    single = [(run, MUTED, 0.5) for run in runs[:_MAX_RUNS]] if len(runs) > 1 else []
     for one, shade, width in (*single, (outcome, colour(0), 2)):
         arrived.plot(at_s, ecdf(one.delays_s, at_s), color=shade, linewidth=width)
         draw_ccdf(waiting, one.delays_s, color=shade, linewidth=width)
@@ -125,7 +112,7 @@ def delays_figure(outcome: Outcome, runs: Sequence[Outcome]) -> Figure:
 def tracks_figure(tracks: Tracks, journeys: Tracks) -> Figure:
     """A map of some of the tracks, and how many people are on a trip in each hour of the first week."""
     figure, (plan, moving) = panels(1, 2, height=4)
-    shown = range(0, len(tracks.nodes), -(-len(tracks.nodes) // _MOST_TRACKS))
+    shown = range(0, len(tracks.nodes), -(-len(tracks.nodes) // _MAX_TRACKS))
     for number, node in enumerate(shown):
         own = slice(tracks.starts[node], tracks.starts[node + 1])
         plan.plot(
@@ -154,13 +141,3 @@ def _time_since(ordered_s: Floats, at_s: Floats) -> Floats:
     """At each time, the sum of the times that have passed since the earlier events."""
     passed = np.searchsorted(ordered_s, at_s)
     return np.asarray(passed * at_s - np.r_[0, ordered_s.cumsum()][passed])
-
-
-def write_report(
-    path: PathLike, title: str, figure: Figure, caption: str, sections: Sequence[Section], privacy: Privacy
-) -> None:
-    """A page with the figure first and the tables under it."""
-    blocks: list[Block] = [Chart(figure, caption), *sections]
-    if privacy.level == "personal":
-        blocks.insert(0, Notice("Made from personal data, or from data with no privacy label.", warning=True))
-    write_page(path, title, blocks)

@@ -8,12 +8,11 @@ import numpy as np
 
 from wherewalk.core.contacts import MAX_MESSAGES, Contacts, Messages
 from wherewalk.core.errors import InputError, whole_number
-from wherewalk.core.streams import seed_or_new
+from wherewalk.core.streams import Purpose, seed_or_new
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source, files_and_frames
 from wherewalk.formats.traces.messages import MessageTable, read_messages
 from wherewalk.network.contacts.cells import Occupancy
-from wherewalk.network.routing.experiment import random_messages
 
 MAX_RUNS = 10_000
 
@@ -41,23 +40,29 @@ class Traffic:
         """Check the options, before the network is read."""
         runs = whole_number(runs, "--runs", 1, MAX_RUNS)
         ttl_s = None if ttl is None else seconds(ttl, "--ttl", zero=True)
+        during_s = None if during is None else seconds(during, "--during", zero=True)
         if isinstance(messages, str) and messages.removeprefix("-").isdecimal():
             messages = int(messages[:100])
         if isinstance(messages, Number):
             count = whole_number(messages, "--messages", 1, MAX_MESSAGES // runs)
-            during_s = None if during is None else seconds(during, "--during", zero=True)
             return cls(None, count, runs, seed_or_new(seed), ttl_s, during_s)
         if runs > 1:
             raise InputError("--runs draws new messages for each run; give --messages a number, not a table")
-        return cls(files_and_frames(messages), None, runs, None, ttl_s, None)
+        return cls(files_and_frames(messages), None, runs, None, ttl_s, during_s)
+
+    def unused(self) -> list[str]:
+        """The options that were given and have no effect."""
+        return ["during"] if self.count is None and self.during_s is not None else []
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
-        return {name: getattr(self, name) for name in ("runs", "seed", "ttl_s", "during_s")}
+        during_s = None if self.count is None else self.during_s
+        return {"runs": self.runs, "seed": self.seed, "ttl_s": self.ttl_s, "during_s": during_s}
 
     def over(self, network: Contacts | Occupancy) -> MessageTable:
         """The messages of all runs, one run after another."""
-        nodes, (first_s, last_s) = network.nodes, network.span_s
+        nodes = network.nodes
+        first_s, last_s = network.span_s
         if self.count is None or self.seed is None:
             listed = read_messages(self.table, nodes)
         else:
@@ -71,3 +76,16 @@ class Traffic:
             return listed
         expires_s = np.minimum(listed.messages.expires_s, listed.messages.created_s + self.ttl_s)
         return replace(listed, messages=replace(listed.messages, expires_s=expires_s))
+
+
+def random_messages(nodes: int, count: int, span_s: tuple[float, float], seed: int, run: int = 0) -> Messages:
+    """Messages between two different nodes, all pairs alike, at uniform times and in order of time."""
+    if nodes < 2:
+        raise InputError("there is only one node, and a message needs two")
+    variates = np.random.default_rng([seed, Purpose.MESSAGES, run]).random((count, 3))
+    when, sender, receiver = variates[np.argsort(variates[:, 0])].T
+    source = (sender * nodes).astype(np.int32)
+    destination = (source + 1 + (receiver * (nodes - 1)).astype(np.int32)) % nodes
+    first_s, last_s = span_s
+    created_s = first_s + when * (last_s - first_s)
+    return Messages(source, destination, created_s, np.full(count, np.inf))

@@ -1,0 +1,175 @@
+"""What ``contacts``, ``route``, ``tracks`` and ``export`` start from: tracks, contacts or records."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from wherewalk.core.contacts import Contacts
+from wherewalk.core.executor import Executor
+from wherewalk.core.observations import Observations
+from wherewalk.core.records import Reading, Records
+from wherewalk.core.tracks import Tracks
+from wherewalk.core.units import Quantity, seconds
+from wherewalk.formats.records.read import ReadOptions, read_records
+from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.traces.contacts import TraceReading, read_contacts
+from wherewalk.formats.traces.kinds import TableKind, kind_of
+from wherewalk.formats.traces.tracks import TracksReading, read_tracks
+from wherewalk.network.contacts.cells import Occupancy
+from wherewalk.network.contacts.proximity import contacts_within
+from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
+from wherewalk.trips.journeys import Legs, journeys
+
+
+class RunOptions(ReadOptions, total=False):
+    """How to read records, and the threads and the memory to do it with."""
+
+    threads: int | None
+    memory: Quantity | None
+
+
+class SourceOptions(RunOptions, total=False):
+    """When two nodes are in contact.
+
+    Tracks: within ``range``; with ``hold``, also before their first and after their last waypoint.
+    Records: in one ``cell``, by a record younger than ``max_age``; or with ``range``, once made into tracks.
+    Contact traces: ``slot`` is the length of a time slot, and ``columns`` says what each column holds.
+    """
+
+    range: Quantity | None
+    hold: bool | None
+    cell: Quantity | None
+    max_age: Quantity | None
+    slot: Quantity | None
+    columns: str | Sequence[str] | None
+
+
+_READER_OPTIONS: dict[TableKind, Iterable[str]] = {
+    "records": ReadOptions.__annotations__,
+    "contacts": ("columns", "time_format"),
+    "tracks": (),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """What was read and what was done with it, to show and to save with the output."""
+
+    name: str
+    kind: TableKind
+    reading: Reading | TracksReading | TraceReading
+    legs: Legs | None
+    """Set if records were made into tracks on the way."""
+    rule: ContactRule | None
+    settings: dict[str, Any]
+    unused: list[str]
+    """The options that were given and had no effect."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keys that every result has in JSON."""
+        facts = {"name": self.name, "kind": self.kind} | self.reading.to_dict()
+        if self.legs:
+            facts |= self.legs.to_dict()
+        return {"input": facts, "settings": self.settings, "unused_options": self.unused}
+
+
+class NetworkSource:
+    """One input, read when it is first needed. Use it in a ``with source.executor`` block."""
+
+    def __init__(self, source: Source, options: SourceOptions, kind: TableKind | None = None) -> None:
+        if unknown := set(options) - set(SourceOptions.__annotations__):
+            raise TypeError(f"unknown option {min(unknown)!r}")
+        given = {name: value for name, value in options.items() if value is not None and value is not False}
+        self._source = source
+        self._options = cast(SourceOptions, given)
+        self.executor = Executor(options.get("threads"), options.get("memory"))
+        if kind is None and "columns" in given:
+            kind = "contacts"
+        self.kind = kind or kind_of(source, named=any(name.endswith("_column") for name in given))
+        self.name = name_of(source)
+        self.rule: ContactRule | None = None
+        """The rule by which contacts were found, once they have been."""
+        self._reading: Reading | TracksReading | TraceReading
+        self._legs: Legs | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of the `rule`."""
+        return self.rule.settings() if self.rule else {}
+
+    @cached_property
+    def records(self) -> Records:
+        """The records, if that is the kind."""
+        options = {name: value for name, value in self._options.items() if name in _READER_OPTIONS["records"]}
+        records = read_records(self._source, cast(ReadOptions, options), self.executor)
+        self._reading = records.reading
+        return records
+
+    @cached_property
+    def observations(self) -> Observations:
+        """All the records at once."""
+        return Observations.of(self.records)
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        """The tracks; records are made into tracks as `tracks` does by default."""
+        if self.kind == "records":
+            made = journeys(self.observations, self.records.clock)
+            self._legs = made.legs
+            return made.tracks
+        tracks, left_out = read_tracks(self._source)
+        self._reading = TracksReading.of(tracks, left_out)
+        return tracks
+
+    @property
+    def range_m(self) -> float:
+        """The radio range."""
+        return WithinRange.parse(self._options.get("range"), hold=False).range_m
+
+    def within_range(self, hold: bool = False) -> Contacts:
+        """The contacts of the tracks, which are held if either the caller or the user asks for it."""
+        self.rule = rule = WithinRange(self.range_m, hold or "hold" in self._options)
+        return contacts_within(self.tracks.held() if rule.hold else self.tracks, rule.range_m, self.executor)
+
+    def network(self) -> Contacts | Occupancy:
+        """Who could reach whom and when. From records that is who was in which cell, with no pair listed."""
+        if self.kind == "contacts":
+            return self._traced()
+        if self.kind == "tracks" or "range" in self._options:
+            return self.within_range()
+        planar = self.records.area.projection.planar
+        self.rule = rule = SameCell.parse(self._options.get("cell"), self._options.get("max_age"), planar)
+        return Occupancy.of(self.observations, rule.cell, rule.max_age_s or np.inf)
+
+    def contacts(self) -> Contacts:
+        """The network, pair by pair."""
+        network = self.network()
+        return network.contacts() if isinstance(network, Occupancy) else network
+
+    def provenance(self, settings: dict[str, Any] | None = None, unused: Iterable[str] = ()) -> Provenance:
+        """Sum up, after the work, with the caller's own ``settings`` and ``unused`` options."""
+        used = {"threads", "memory", *_READER_OPTIONS[self.kind], *(self.rule.options if self.rule else ())}
+        names = [name for name in self._options if name not in used] + list(unused)
+        return Provenance(
+            name=self.name,
+            kind=self.kind,
+            reading=self._reading,
+            legs=self._legs,
+            rule=self.rule,
+            settings=self.settings | (settings or {}),
+            unused=[f"--{name.replace('_', '-')}" for name in names],
+        )
+
+    def _traced(self) -> Contacts:
+        slot = self._options.get("slot")
+        contacts, self._reading = read_contacts(
+            self._source,
+            slot_s=None if slot is None else seconds(slot, "--slot"),
+            columns=self._options.get("columns"),
+            time_format=self._options.get("time_format"),
+        )
+        self.rule = AsTraced(self._reading.slot_s)
+        return contacts

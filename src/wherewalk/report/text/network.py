@@ -1,0 +1,155 @@
+"""What ``tracks``, ``contacts``, ``route`` and ``export`` print."""
+
+from collections.abc import Callable
+
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.records import Reading, left_out_rows
+from wherewalk.core.sections import Section
+from wherewalk.core.tracks import Tracks
+from wherewalk.core.units import show_duration, show_length
+from wherewalk.formats.traces.contacts import TraceReading
+from wherewalk.formats.traces.tracks import TracksReading
+from wherewalk.network.routing.experiment import Experiment
+from wherewalk.network.source import Provenance
+from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, ContactStatistics, Interval
+from wherewalk.stats.empirical import quantile
+from wherewalk.trips.journeys import Legs
+
+_Row = tuple[str, str]
+
+
+def input_sections(provenance: Provenance) -> list[Section]:
+    """What was read, which opens every summary."""
+    reading = provenance.reading
+    if isinstance(reading, Reading):
+        sections = [reading.section()]
+    else:
+        rows = _tracks_rows(reading) if isinstance(reading, TracksReading) else _trace_rows(reading)
+        rows += left_out_rows(dict(+reading.left_out.counts), reading.left_out.examples)
+        sections = [Section(f"Read {provenance.name}", rows)]
+    if provenance.legs:
+        sections.append(Section("Made into tracks", _legs_rows(provenance.legs)))
+    return sections
+
+
+def closing_rows(provenance: Provenance, privacy: Privacy) -> list[_Row]:
+    """The rows that end a summary."""
+    rows = [("Privacy", str(privacy))]
+    if provenance.unused:
+        rows.insert(0, ("Not used", f"{', '.join(provenance.unused)}: no effect here"))
+    return rows
+
+
+def tracks_sections(
+    tracks: Tracks, legs: Legs, provenance: Provenance, output: str | None, diary_output: str | None
+) -> list[Section]:
+    """The summary of ``tracks``."""
+    settings = provenance.settings
+    rows = [
+        ("Nodes", f"{len(tracks.nodes):,} for {show_duration(tracks.span_s[1])}"),
+        ("Waypoints", f"{len(tracks.t_s):,}"),
+        *_legs_rows(legs),
+    ]
+    if settings["wander_m"]:
+        rows.append(("Wander", f"within {show_length(settings['wander_m'])}, seed {settings['seed']}"))
+    if diary_output:
+        rows.append(("Diary", diary_output))
+    rows += closing_rows(provenance, tracks.frame.privacy)
+    return [*input_sections(provenance), Section(f"Wrote {output}" if output else "Tracks", rows)]
+
+
+def contacts_sections(found: ContactStatistics, provenance: Provenance, output: str | None) -> list[Section]:
+    """The summary of ``contacts``."""
+    from wherewalk.report.text.tails import tail_section  # it brings SciPy, which routing does without
+
+    contacts = found.contacts
+    nodes = len(contacts.nodes)
+    first_s, last_s = contacts.span_s
+    rows = [
+        ("Nodes", f"{nodes:,} for {show_duration(last_s - first_s)}"),
+        ("In contact", str(provenance.rule)),
+        ("Contacts", f"{len(contacts.a):,}, among {found.pairs:,} of {nodes * (nodes - 1) // 2:,} pairs"),
+        *closing_rows(provenance, contacts.frame.privacy),
+    ]
+    sections = [*input_sections(provenance), Section(f"Wrote {output}" if output else "Contacts", rows)]
+
+    samples = {"Inter-contact times": found.inter_contact, "Durations": found.durations}
+    figures = []
+    for name, sample in samples.items():
+        if len(sample.values_s):
+            times_s = [sample.mean_s, *(quantile(sample.values_s, share) for share in SHARES)]
+            figures.append([name, f"{len(sample.values_s):,}", *(show_duration(s or 0) for s in times_s)])
+    note = ""
+    if found.slope is not None:
+        low, high = map(show_duration, SLOPE_RANGE_S)
+        note = f"From {low} to {high}, the CCDF of inter-contact times has the slope {found.slope:.2f}."
+    if figures:
+        header = ["", "Count", "Mean", *(f"{share:.0%}" for share in SHARES)]
+        sections.append(Section("Times", figures, header, note))
+    sections += [tail_section(one.tail, name, show_duration) for name, one in samples.items() if one.tail]
+    return sections
+
+
+def routing_sections(experiment: Experiment, provenance: Provenance, output: str | None) -> list[Section]:
+    """The summary of ``route``."""
+    traffic = experiment.traffic
+    messages = f"{len(experiment.runs[0].delays_s):,} "
+    messages += "as listed" if traffic.seed is None else f"at random, seed {traffic.seed}"
+    if traffic.runs > 1:
+        messages += f", in each of {traffic.runs:,} runs"
+    rows = [
+        ("Protocol", str(experiment.protocol)),
+        ("Nodes", f"{experiment.nodes:,}, in contact {provenance.rule}"),
+        ("Messages", messages),
+    ]
+    if traffic.ttl_s is not None:
+        rows.append(("Time to live", show_duration(traffic.ttl_s)))
+    rows += [("Undeliverable", f"{count:,} {reason}") for reason, count in experiment.undeliverable.items()]
+    rows += closing_rows(provenance, experiment.frame.privacy)
+    summary = Section(f"Wrote {output}" if output else "Routing", rows)
+    return [*input_sections(provenance), summary, _deliveries_section(experiment)]
+
+
+def _deliveries_section(experiment: Experiment) -> Section:
+    outcome, intervals = experiment.outcome, experiment.intervals
+    repeated = len(experiment.runs) > 1
+
+    def row(name: str, value: float | None, over: Interval | None, show: Callable[[float], str]) -> list[str]:
+        cells = [name, "never" if value is None else show(value)]
+        if repeated:
+            cells.append(f"{show(over.mean)} ({show(over.low)} to {show(over.high)})" if over else "-")
+        return cells
+
+    rows = [
+        row("Delivered", outcome.delivery_share, intervals.delivery_share, "{:.1%}".format),
+        *(
+            row(f"Delay, {share:.0%} quantile", outcome.delay_s(share), interval, show_duration)
+            for share, interval in intervals.delay_quantiles_s.items()
+        ),
+        row("Copies per message", outcome.copies_per_message, intervals.copies_per_message, "{:,.2f}".format),
+    ]
+    header = ["", "All messages", "Mean of runs (95% interval)"] if repeated else []
+    note = "Quantiles are of all messages, the undelivered among them." if outcome.delivery_share < 1 else ""
+    return Section("Deliveries", rows, header, note)
+
+
+def _tracks_rows(reading: TracksReading) -> list[_Row]:
+    rows = [("Nodes", f"{reading.nodes:,}"), ("Waypoints", f"{reading.waypoints:,}")]
+    if reading.partial_nodes:
+        partial = f"{reading.partial_nodes:,} nodes start late or end early (see --hold)"
+        rows.append(("Part of the run", partial))
+    return rows
+
+
+def _trace_rows(reading: TraceReading) -> list[_Row]:
+    rows = [("Rows", f"{reading.rows:,}")]
+    if reading.slot_s:
+        how = "given" if reading.slot_given else "the step of the times; see --slot"
+        rows.append(("Time slots", f"{show_duration(reading.slot_s)}, ending at each row's time ({how})"))
+    return rows
+
+
+def _legs_rows(legs: Legs) -> list[_Row]:
+    top_speed = f"{legs.max_speed_m_s * 3.6:.3g} km/h"
+    hurried = f"{legs.hurried:,}, of which {legs.too_fast:,} exceed {top_speed} to arrive"
+    return [("Legs", f"{legs.count:,}"), ("Short of time", hurried if legs.hurried else "none")]
