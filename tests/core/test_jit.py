@@ -1,0 +1,73 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import wherewalk
+
+CALLER = """
+from wherewalk.callee import amount
+from wherewalk.core.jit import kernel
+
+@kernel
+def doubled():
+    return 2 * amount()
+"""
+CALLEE = """
+from wherewalk.core.jit import lean_kernel
+
+@lean_kernel
+def amount():
+    return {}
+"""
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A copy of the package that has never been run."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(wherewalk.__file__).parent, tmp_path / "site" / "wherewalk", ignore=ignored)
+
+
+def run(package, program, **variables):
+    """What a program prints, with only this copy of the package on its path."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment |= {"PYTHONPATH": str(package.parent), **variables}
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", program], env=environment, cwd=package.parent, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    return json.loads(done.stdout)
+
+
+def test_a_change_to_a_callee_in_another_file_compiles_the_kernel_again(installed):
+    program = "from wherewalk.caller import doubled; print([doubled(), doubled.stats.cache_hits.total()])"
+    (installed / "caller.py").write_text(CALLER)
+    (installed / "callee.py").write_text(CALLEE.format(1))
+    assert run(installed, program) == [2, 0]
+    assert run(installed, program) == [2, 1]
+    (installed / "callee.py").write_text(CALLEE.format(4))
+    assert run(installed, program) == [8, 0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no variable moves the user's cache folder there")
+def test_commands_run_with_no_writable_cache_folder(installed, tmp_path):
+    # A file where each folder would go stops even a user whom no permission stops.
+    for module in installed.rglob("__init__.py"):
+        (module.parent / "__pycache__").touch()
+    home = tmp_path / "home"
+    home.touch()
+    program = """
+import pyarrow as pa, wherewalk
+for command in ("tracks", "contacts", "export"):
+    getattr(wherewalk, command)
+contacts = pa.table({"a": [0], "b": [1], "start_s": [5], "end_s": [9]})
+message = pa.table({"source": [0], "destination": [1], "created_s": [0]})
+print(wherewalk.route(contacts, messages=message).median_delay_s)
+"""
+    assert run(installed, program, HOME=str(home), XDG_CACHE_HOME=str(home)) == 5
+    assert not list(tmp_path.rglob("*.nbi"))
