@@ -63,11 +63,14 @@ def test_commands_run_with_no_writable_cache_folder(installed, tmp_path):
     home.touch()
     program = """
 import pyarrow as pa, wherewalk
-for command in ("tracks", "contacts", "export"):
-    getattr(wherewalk, command)
-contacts = pa.table({"a": [0], "b": [1], "start_s": [5], "end_s": [9]})
-message = pa.table({"source": [0], "destination": [1], "created_s": [0]})
-print(wherewalk.route(contacts, messages=message).median_delay_s)
+from wherewalk.core.jit import callback
+from wherewalk.network.protocols.epidemic import Epidemic
+from wherewalk.network.routing.engine import _OFFER
+
+commands = [getattr(wherewalk, name) for name in dir(wherewalk)]
+callback(Epidemic.offer, _OFFER)
+trace = pa.table({"a": [0, 1], "b": [1, 0], "start_s": [5, 7], "end_s": [9, 12]})
+print(wherewalk.contacts(trace).table["end_s"].to_pylist())
 """
-    assert run(installed, program, HOME=str(home), XDG_CACHE_HOME=str(home)) == 5
+    assert run(installed, program, HOME=str(home), XDG_CACHE_HOME=str(home)) == [12]
     assert not list(tmp_path.rglob("*.nbi"))

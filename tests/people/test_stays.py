@@ -70,8 +70,9 @@ def test_a_commuters_stays_are_found_where_and_when_they_were(step_s, jitter_m):
     t_s, _, logged = commuter(step_s, jitter_m=jitter_m)
     part = partition((t_s, logged))
     thinned, edge = through_stays(part), find_stays(part).edge
-    assert t_s[edge][2::2] == pytest.approx(ARRIVALS_S, abs=max(step_s, 60))
-    assert t_s[edge][1:-1:2] == pytest.approx(DEPARTURES_S, abs=max(step_s, 60))
+    blur_s = max(step_s, 30 + 3 * jitter_m / 1.25)  # on foot, through three deviations of the jitter
+    assert t_s[edge][2::2] == pytest.approx(ARRIVALS_S, abs=blur_s)
+    assert t_s[edge][1:-1:2] == pytest.approx(DEPARTURES_S, abs=blur_s)
     assert 288 <= len(thinned.utc_s) <= 288 + 7
     assert set(t_s[edge]) <= set(thinned.utc_s)
     assert (thinned.local_s - thinned.utc_s == 3600).all()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from wherewalk.formats.traces.tracks import TracksReading, read_tracks
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
-from wherewalk.trips.journeys import Legs, journeys
+
+if TYPE_CHECKING:
+    from wherewalk.trips.journeys import Legs
 
 
 class RunOptions(ReadOptions, total=False):
@@ -61,7 +63,7 @@ class Provenance:
     name: str
     kind: TableKind
     reading: Reading | TracksReading | TraceReading
-    legs: Legs | None
+    legs: "Legs | None"
     """Set if records were made into tracks on the way."""
     rule: ContactRule | None
     settings: dict[str, Any]
@@ -117,6 +119,8 @@ class NetworkSource:
     def tracks(self) -> Tracks:
         """The tracks; records are made into tracks as `tracks` does by default."""
         if self.kind == "records":
+            from wherewalk.trips.journeys import journeys  # it brings SciPy
+
             made = journeys(self.observations, self.records.clock)
             self._legs = made.legs
             return made.tracks

@@ -1,8 +1,7 @@
 """Stay detection for dense GPS, whose fixes jitter while their owner stands still.
 
-A stay is a run of fixes that keep near their own running centre for long enough: the time-based clustering of
-Kang, Welbourne, Stewart and Borriello (2004). We add two things. Fixes that stray and soon come back belong
-to the stay, and its ends are trimmed of the walk up to it and away from it.
+A stay is a run of fixes that keep near their own running centre for long enough. Fixes that stray and soon
+come back belong to it, and its ends are trimmed of the walk up to it and away from it.
 
 Each person is read alone, and one whose records are sparse is left as they are.
 """
@@ -104,10 +103,9 @@ def find_stays(part: Partition) -> Stays | None:
     dense = np.repeat(people, np.diff(part.starts))
     en_route = dense & (fixes.state == _MOVING) & _soon_followed(part)
     en_route[part.starts[:-1]] = False
+    tower = None if part.tower is None else fixes.tower
     return Stays(
-        snapped=replace(
-            part, x_m=fixes.x_m, y_m=fixes.y_m, tower=None if part.tower is None else fixes.tower
-        ),
+        snapped=replace(part, x_m=fixes.x_m, y_m=fixes.y_m, tower=tower),
         dense=dense,
         edge=fixes.state == _ARRIVING_OR_LEAVING,
         en_route=en_route,

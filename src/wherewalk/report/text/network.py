@@ -1,6 +1,7 @@
 """What ``tracks``, ``contacts``, ``route`` and ``export`` print."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Reading, left_out_rows
@@ -13,7 +14,9 @@ from wherewalk.network.routing.experiment import Experiment
 from wherewalk.network.source import Provenance
 from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, ContactStatistics, Interval
 from wherewalk.stats.empirical import quantile
-from wherewalk.trips.journeys import Legs
+
+if TYPE_CHECKING:
+    from wherewalk.trips.journeys import Legs
 
 _Row = tuple[str, str]
 
@@ -41,7 +44,7 @@ def closing_rows(provenance: Provenance, privacy: Privacy) -> list[_Row]:
 
 
 def tracks_sections(
-    tracks: Tracks, legs: Legs, provenance: Provenance, output: str | None, diary_output: str | None
+    tracks: Tracks, legs: "Legs", provenance: Provenance, output: str | None, diary_output: str | None
 ) -> list[Section]:
     """The summary of ``tracks``."""
     settings = provenance.settings
@@ -149,7 +152,7 @@ def _trace_rows(reading: TraceReading) -> list[_Row]:
     return rows
 
 
-def _legs_rows(legs: Legs) -> list[_Row]:
+def _legs_rows(legs: "Legs") -> list[_Row]:
     top_speed = f"{legs.max_speed_m_s * 3.6:.3g} km/h"
     hurried = f"{legs.hurried:,}, of which {legs.too_fast:,} exceed {top_speed} to arrive"
     return [("Legs", f"{legs.count:,}"), ("Short of time", hurried if legs.hurried else "none")]
