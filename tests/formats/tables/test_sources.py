@@ -21,7 +21,7 @@ from record_samples import CALLS, CLEAN, HEADER, ROWS, TOWERS, in_utc, outcome, 
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.tables import delimited
-from wherewalk.formats.tables.delimited import CUT_OFF, RAGGED, Delimited
+from wherewalk.formats.tables.delimited import RAGGED, Delimited
 
 PLAIN = text()
 SEMICOLONS = text(mark=";").replace(".", ",")
@@ -55,6 +55,8 @@ SAVED = {
     .replace(",x\n", ",y\n", 5)
     .replace(",x\n", ',5"\n', 1),
     "line breaks in cells": NOTED.replace(",x\n", ',"one, ""two""\n\nthree"\n'),
+    "line breaks in a first cell": text([('"one\ntwo"', *row) for row in ROWS], ("note", *HEADER)),
+    "delimiter after some rows": PLAIN.replace("3522\n", "3522,\n"),
     "compass letters": text([(user, time, f"{lat}° N", f"{lon}E") for user, time, lat, lon in ROWS]),
     "wide digits": PLAIN.replace("48.", "\uff14\uff18."),
 }
@@ -121,8 +123,14 @@ def test_ragged_rows_are_counted_and_cost_no_other_row(tmp_path):
 
 
 @pytest.mark.parametrize("cut", [2, 4, 6])
-def test_a_last_line_cut_off_within_a_number_is_left_out(tmp_path, cut):
-    assert outcome(save(tmp_path, PLAIN[:-cut])) == (sorted(ROWS[:-1]), {CUT_OFF: 1})
+def test_a_last_line_cut_off_within_a_number_is_refused(tmp_path, cut):
+    with pytest.raises(InputError, match="seems cut off"):
+        read(save(tmp_path, PLAIN[:-cut]))
+    assert outcome(save(tmp_path, PLAIN[:-cut] + "\n"))[1] == {}
+
+
+def test_a_last_line_that_lacks_fields_is_ragged(tmp_path):
+    assert outcome(save(tmp_path, PLAIN[:-9])) == (sorted(ROWS[:-1]), {RAGGED: 1})
 
 
 @pytest.mark.parametrize(
@@ -299,7 +307,7 @@ CELLS = st.text('ab1 ,;"', max_size=5)
 def test_what_the_csv_module_writes_is_split_into_the_same_cells(tmp_path_factory, rows, mark):
     csv.writer(content := io.StringIO(), delimiter=mark).writerows(rows)
     path = save(tmp_path_factory.getbasetemp(), content.getvalue())
-    batches = Delimited(path, "utf-8", mark, 3, 0, None)([0, 1, 2], Counter())
+    batches = Delimited(path, "utf-8", mark, 3, 0, None, (3, 3))([0, 1, 2], Counter())
     assert [tuple(cell or "" for cell in row.values()) for b in batches for row in b.to_pylist()] == rows
 
 

@@ -1,5 +1,6 @@
 """Reading the zones that a table of flows names: a table of centres, or GeoJSON polygons."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from wherewalk.formats import geojson
 from wherewalk.formats.tables.columns import LAT, LON, Columns, ColumnSpec, Overrides, X, Y
 from wherewalk.formats.tables.points import distinct_points, points_table, read_points
 from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
-from wherewalk.formats.tables.values import LeftOut
+from wherewalk.formats.tables.values import SAVED_AS_FLOAT, LeftOut
 
 MAX_ZONES = 20_000_000
 
@@ -99,7 +100,8 @@ def _features(path: Path, overrides: Overrides, left_out: LeftOut) -> Iterator[t
         elif shape is None or shape.is_empty:
             left_out.counts["with no shape"] += 1
         else:
-            yield str(int(zone) if isinstance(zone, float) and zone.is_integer() else zone).strip(), shape
+            zone = int(zone) if isinstance(zone, float) and zone.is_integer() else zone
+            yield re.sub(SAVED_AS_FLOAT, r"\1", str(zone).strip()), shape
 
 
 def _merged(outlines: dict[str, list[Any]]) -> tuple[geojson.Shapes, pa.Table]:

@@ -84,7 +84,7 @@ def read_records(
     else:
         tz_source = "given"
         if not tz:
-            tz, tz_source = _carried_tz(tables[0], found, kind.planar)
+            tz, tz_source = _carried_tz(tables, found, kind.planar)
         area, east, north = _area(name, options, buckets, named_towers, kind.planar)
         if not (tz or kind.planar):
             tz, tz_source = _zone_of(name, area, east, north)
@@ -212,11 +212,11 @@ def _check_sense(name: str, cleaned: list[Cleaned], table: TableSource) -> None:
         )
 
 
-def _carried_tz(table: TableSource, found: ScanSummary, planar: bool) -> tuple[str | None, str]:
-    """The time column's zone, if we wrote it or nothing else tells. Elsewhere UTC is mere storage."""
-    names = found.tz_names or {table.metadata.get("time_zone") or ""}
-    tz = min(names)
-    if len(names) == 1 and (table.metadata or (planar and not tz.startswith(("UTC", "Etc/", "GMT")))):
+def _carried_tz(tables: list[TableSource], found: ScanSummary, planar: bool) -> tuple[str | None, str]:
+    """The zone of every time column, if we wrote it or nothing else tells. Elsewhere UTC is storage."""
+    tz = min(found.tz_names)
+    ours = all(table.metadata for table in tables)
+    if len(found.tz_names) == 1 and (ours or (planar and not tz.startswith(("UTC", "Etc/", "GMT")))):
         with suppress(InputError):
             return checked_tz(tz), "from the table"
     return None, "clock times as written"

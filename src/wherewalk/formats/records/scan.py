@@ -37,6 +37,7 @@ class ScanSummary:
     instants: bool = False
     numbered: bool = True
     tz_names: set[str] = field(default_factory=set)
+    """The time zones that the tables carry, with an empty name for one that carries none."""
     names: pa.Table = field(default_factory=lambda: _NO_NAMES)
 
     def add(self, other: "ScanSummary") -> None:
@@ -163,7 +164,7 @@ def _usable(
         last_s=int(columns[STAMP].max(initial=0)) // 2,
         instants=bool((times.instant & keep).any()),
         numbered=pa.types.is_integer(ids.type),
-        tz_names={times.tz} if times.tz else set(),
+        tz_names={times.tz or batch.table.metadata.get("time_zone") or ""},
         names=names,
     )
 

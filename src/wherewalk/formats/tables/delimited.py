@@ -1,5 +1,6 @@
 """Delimited text, split into columns of text a few megabytes at a time."""
 
+import csv
 import io
 import re
 from collections import Counter
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
 
 PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 RAGGED = "with too few or too many fields"
-CUT_OFF = "cut off at the end of the file"
 
 _CHUNK_CHARACTERS = 1 << 22
 _HEAD_BYTES = 1 << 17
@@ -59,9 +61,18 @@ def squeezed(text: str, delimiter: str) -> str:
     return re.sub(r"(?m)^ +| +$|(?<= ) +", "", text) if delimiter == " " else text
 
 
+def _unopened(line: str) -> str:
+    """A line without the quote that it leaves open."""
+    return re.sub(r'"((?:[^"]|"")*)$', r"\1", line, count=1)
+
+
 @dataclass(frozen=True)
 class Delimited:
-    """Rows of ``width`` fields, after ``skip`` lines of which the last is the ``header``, if there is one."""
+    """Rows after ``skip`` lines, of which the last is the ``header``, if there is one.
+
+    Most rows have ``width`` fields. ``fields`` are the fewest that a row may have, and the most that it may
+    fill. Whether a row is whole never depends on the other rows.
+    """
 
     path: Path
     encoding: str
@@ -69,25 +80,23 @@ class Delimited:
     width: int
     skip: int
     header: str | None
+    fields: tuple[int, int]
 
     def __call__(self, positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         """Yield the columns at ``positions``. An empty cell is null."""
         before = ""
         for text in self._chunks():
-            if not text.endswith("\n") and self.width - 1 in positions and self._cut_off(before, text):
-                left_out[CUT_OFF] += 1
-                text = text[: text.rfind("\n") + 1]
+            if not text.endswith("\n") and self.width - 1 in positions:
+                self._check_not_cut_off(before, text)
             before = text = text.replace("\ufeff", "")
             if self.header:  # files that were joined end to end
                 text = text.replace(f"{self.header}\n", "\n")
             text = squeezed(text, self.delimiter)
-            table, ragged = self._split(text, positions)
-            if '"' in text and len(table) + ragged.total() < text.count("\n") + (text[-1] != "\n"):
-                table, ragged = self._split(self._without_stray_quotes(text), positions)
-            left_out[RAGGED] += sum(
-                times * sum(bool(line.strip(f" \t{self.delimiter}")) for line in row.split("\n"))
-                for row, times in ragged.items()
-            )
+            table, others = self._split(text, positions)
+            if '"' in text and self._may_hide_rows(text, len(table) + len(others)):
+                table, others = self._split(self._without_stray_quotes(text, positions), positions)
+            if others or self.width > self.fields[1]:
+                table = self._whole_rows(table, others, positions, left_out)
             yield from table.to_batches()
 
     def _chunks(self) -> Iterator[str]:
@@ -104,41 +113,104 @@ class Delimited:
                     quotes += pieces[-1].count('"')
                 yield "".join(pieces)
 
-    def _split(self, text: str, positions: Sequence[int]) -> tuple[pa.Table, Counter[str]]:
-        from pyarrow import csv
+    def _split(self, text: str, positions: Sequence[int]) -> tuple[pa.Table, list[str]]:
+        """The rows of the usual width, with their spare last field if they have one, and the other rows."""
+        from pyarrow import csv as arrow_csv
 
-        def skip(row: Any) -> str:
-            ragged[row.text] += 1
+        def set_aside(row: Any) -> str:
+            others.append(row.text)
             return "skip"
 
-        ragged, wanted = Counter[str](), {str(i): pa.string() for i in positions}
+        others: list[str] = []
+        wanted = {str(i): pa.string() for i in (*positions, *range(self.fields[1], self.width))}
         names = list(map(str, range(self.width)))
         data = text.encode() or b"\n"
-        table = csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.BufferReader(data),
-            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=self.delimiter, invalid_row_handler=skip),
-            csv.ConvertOptions(
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, invalid_row_handler=set_aside),
+            arrow_csv.ConvertOptions(
                 include_columns=list(wanted), column_types=wanted, null_values=[""], strings_can_be_null=True
             ),
         )
-        return table, ragged
+        return table, others
 
-    def _without_stray_quotes(self, text: str) -> str:
-        """A quote left open would swallow the rows below. Before a whole row, it opens no cell."""
-        lines, in_cell = text.split("\n"), False
-        for i, line in enumerate(lines):
-            if line.count('"') % 2:
-                pair = [one.count(self.delimiter) for one in lines[i : i + 2]]
-                if in_cell or min(pair) < self.width - 1:
-                    in_cell = not in_cell
-                else:
-                    lines[i] = line.replace('"', "")
+    def _whole_rows(
+        self, table: pa.Table, others: list[str], positions: Sequence[int], left_out: Counter[str]
+    ) -> pa.Table:
+        """Hold every row to ``fields``, whichever width is the usual one, and count the ragged."""
+        if self.width > self.fields[1]:
+            spare = table.columns[-1]
+            left_out[RAGGED] += len(spare) - spare.null_count
+            table = table.filter(spare.is_null()).select(range(len(positions)))
+        whole = []
+        for row in others:
+            if (cells := self._cells(row)) is not None:
+                whole.append([*cells, ""])
+            else:
+                left_out[RAGGED] += sum(bool(line.strip(f" \t{self.delimiter}")) for line in row.split("\n"))
+        columns = [[cells[i] or None for cells in whole] for i in positions]
+        return pa.concat_tables([table, pa.table(columns, schema=table.schema)]) if whole else table
+
+    def _cells(self, row: str) -> list[str] | None:
+        """The cells of a whole row, or None for a ragged one."""
+        try:
+            cells = next(csv.reader([row], delimiter=self.delimiter))
+        except csv.Error:
+            return None
+        min_fields, max_filled = self.fields
+        return cells if len(cells) >= min_fields and not any(cells[max_filled:]) else None
+
+    @property
+    def _open_quote(self) -> str:
+        """The pattern of a line that ends within a quoted cell."""
+        mark = f"[{self.delimiter}]"
+        rest = f'([^"{self.delimiter}][^{self.delimiter}]*)?'
+        quoted = '"([^"]|"")*'
+        return f'^(({quoted}")?{rest}{mark})*{quoted}$'
+
+    def _may_hide_rows(self, text: str, rows: int) -> bool:
+        """Whether there are more lines than ``rows``, or the last line leaves a quote open."""
+        last = text[text.rfind("\n", 0, -1) + 1 :].rstrip("\n")
+        lines = text.count("\n") + (text[-1] != "\n")
+        return rows < lines or pc.match_substring_regex(last, self._open_quote).as_py() is True
+
+    def _without_stray_quotes(self, text: str, positions: Sequence[int]) -> str:
+        """A quote left open would swallow the rows below, unless it begins a cell that holds line breaks."""
+        lines = text.split("\n")
+        stop = 0
+        for first in np.flatnonzero(pc.match_substring_regex(pa.array(lines), self._open_quote)).tolist():
+            if first >= stop:
+                stop = first + self._lines_of_row(lines[first : first + _CELL_LINES], positions)
+                if stop == first + 1:
+                    lines[first] = _unopened(lines[first])
         return "\n".join(lines)
 
-    def _cut_off(self, before: str, text: str) -> bool:
-        """Whether a last line with no line break ends in a shorter cell than each of many lines above it."""
+    def _lines_of_row(self, lines: list[str], positions: Sequence[int]) -> int:
+        """How many lines the first row takes: several only if it is sound, and swallows no whole row."""
+        reader = csv.reader(lines, delimiter=self.delimiter, strict=True)
+        try:
+            next(reader)
+        except csv.Error:
+            return 1
+        own = lines[: reader.line_num]
+        whole = [self._cells(line) is not None for line in own]
+        swallows = any(whole[1:-1]) or (whole[0] and whole[-1])
+        joined = self._cells("\n".join(own))
+        if swallows or joined is None:
+            return 1
+        # A line that is a whole row without its open quote is not changed by the lines below.
+        alone = self._cells(_unopened(own[0]))
+        changed = alone and any(alone[i : i + 1] != joined[i : i + 1] for i in positions)
+        return 1 if changed else len(own)
+
+    def _check_not_cut_off(self, before: str, text: str) -> None:
+        """Refuse a last line with no line break that ends in a shorter cell than each of many lines above."""
         lines = (before[-100_000:] + text).rsplit("\n", 201)[1:]
         *above, last = [len(line.rpartition(self.delimiter)[2]) for line in lines] or [0]
         above = [length for length in above if length]
-        return len(above) >= 20 and 0 < last < min(above)
+        if len(above) >= 20 and 0 < last < min(above) and self._cells(lines[-1]) is not None:
+            raise InputError(
+                f"{self.path} seems cut off within its last line, {lines[-1][-80:]!r}. Copy it again, or "
+                "delete that line; if the line is whole, end it with a line break"
+            )

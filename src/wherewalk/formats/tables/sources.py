@@ -24,7 +24,7 @@ from wherewalk.formats.tables.columns import Columns, ColumnSpec, Overrides, kno
 from wherewalk.formats.tables.delimited import PACKINGS, Delimited, head_of, squeezed
 from wherewalk.formats.tables.delimited import RAGGED as RAGGED
 from wherewalk.formats.write.output import check_finished
-from wherewalk.formats.write.tables import METADATA_KEY, SIDECAR
+from wherewalk.formats.write.tables import LABELLED_ROWS, METADATA_KEY, SIDECAR
 
 Source = Any
 """A path to a file or folder, a pandas, Polars or Arrow table, or a list of these."""
@@ -50,6 +50,8 @@ class TableSource:
     delimiter: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     """What wherewalk saved with the table, if it wrote it."""
+    spellings: dict[int, dict[str, str]] = field(default_factory=dict)
+    """A cache of how the numbers of whole columns are spelled."""
 
     @property
     def name(self) -> str:
@@ -60,12 +62,11 @@ class TableSource:
         """The chosen columns under new names, some hundred thousand rows at a time."""
         distinct = sorted(set(positions.values()))
         row = self.first_row
-        headings = {key: self.columns.names[i] for key, i in positions.items()}
         with _readable(self.name):
             for rows in self.read(distinct, left_out):
                 if len(rows):
                     values = {key: rows[distinct.index(i)] for key, i in positions.items()}
-                    yield Batch(self, row, values, headings)
+                    yield Batch(self, row, values, positions)
                 row += len(rows)
 
 
@@ -76,8 +77,13 @@ class Batch:
     table: TableSource
     first_row: int
     values: dict[str, pa.Array]
-    headings: dict[str, str] = field(default_factory=dict)
-    """What the table itself calls each of the ``values``."""
+    positions: dict[str, int] = field(default_factory=dict)
+    """The column of the table that each of the ``values`` comes from."""
+
+    @property
+    def headings(self) -> dict[str, str]:
+        """What the table itself calls each of the ``values``."""
+        return {key: self.table.columns.names[i] for key, i in self.positions.items()}
 
     def quote(self, key: str, index: int) -> str:
         """Point at a cell, for a message."""
@@ -158,8 +164,13 @@ def _readable(name: object) -> Iterator[None]:
         raise InputError(f"{name} cannot be read as a table: {reason}") from error
 
 
-def _saved_with(schema: pa.Schema) -> dict[str, Any]:
-    return _json_object((schema.metadata or {}).get(METADATA_KEY, b"{}"))
+def _saved_with(schema: pa.Schema, rows: int, footer: dict[bytes, bytes] | None = None) -> dict[str, Any]:
+    """Our metadata. Arrow keeps it when rows are added, so its label holds only for as many rows."""
+    metadata = _json_object((schema.metadata or {}).get(METADATA_KEY, b"{}"))
+    labelled_rows = metadata.pop(LABELLED_ROWS, rows)
+    if labelled_rows != rows and (footer or {}).get(LABELLED_ROWS.encode()) != b"%d" % rows:
+        metadata.pop("privacy", None)
+    return metadata
 
 
 def _json_object(text: bytes) -> dict[str, Any]:
@@ -175,7 +186,7 @@ def _in_memory(table: pa.Table, columns: Columns, first_row: int = 1) -> TableSo
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         return _batches(table.select(positions))
 
-    metadata = _saved_with(table.schema)
+    metadata = _saved_with(table.schema, len(table))
     return TableSource(columns=columns, read=read, rows=len(table), first_row=first_row, metadata=metadata)
 
 
@@ -234,6 +245,7 @@ def _parquet(path: Path, overrides: Overrides) -> TableSource:
 
     with pq.ParquetFile(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
+        metadata = _saved_with(schema, rows, file.metadata.metadata)
         # Spark and Hive store instants in this old type, which has no room to say so.
         instants = {column.name for column in file.schema if column.physical_type == "INT96"}
 
@@ -247,7 +259,7 @@ def _parquet(path: Path, overrides: Overrides) -> TableSource:
                 yield pa.record_batch(arrays, names)
 
     columns = Columns(str(path), schema.names, overrides)
-    return TableSource(columns=columns, read=read, rows=rows, metadata=_saved_with(schema))
+    return TableSource(columns=columns, read=read, rows=rows, metadata=metadata)
 
 
 class _Header(NamedTuple):
@@ -327,18 +339,19 @@ def _text(path: Path, specs: Sequence[ColumnSpec], overrides: Overrides) -> Tabl
     names = splits[delimiter][header.row]
     width, skip = header.width, header.skip
     # Some programs end each row with a delimiter, but not the header; others do the opposite.
+    fields = (width if names[-1] else width - 1, width)
     body = [row for row in splits[delimiter][skip:] if any(row)]
     if body and all(len(row) == width + 1 and not row[-1] for row in body):
         width += 1
     elif body and not names[-1] and all(len(row) == width - 1 for row in body):
-        names, width = names[:-1], width - 1
+        names = names[:-1]
+        width -= 1
+    header_line = lines[header.row] if header.known > 1 else None
     sidecar = Path(f"{path}{SIDECAR}")
     metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
     return TableSource(
         columns=Columns(str(path), names, overrides),
-        read=Delimited(
-            path, encoding, delimiter, width, skip, lines[header.row] if header.known > 1 else None
-        ),
+        read=Delimited(path, encoding, delimiter, width, skip, header_line, fields),
         rows=rows,
         first_row=skip + 1,
         delimiter=delimiter,

@@ -19,16 +19,19 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.tables.columns import DATE, TIME
 from wherewalk.formats.tables.sources import Batch, TableSource
-from wherewalk.formats.tables.values import as_numbers, as_text, decoded, first_match, is_null
+from wherewalk.formats.tables.values import PLAIN_NUMBER, as_numbers, as_text, decoded, first_match, is_null
 
 UNREADABLE = "with no readable time"
 
 _WORDS = ("dmy", "mdy", "utc", "epoch", "excel")
-_YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})\b"
+_MARK = "[-/., ]{1,3}"
+_YEAR_LAST = rf"^(\d\d?)({_MARK})(\d\d?)({_MARK}(\d\d|\d{{4}})(\D|$))"
 _ZONE_AFTER_CLOCK = r"(\d:\d\d|[ T]\d{6}).*([-+]\d|Z$|[A-Za-z]{3})"
 _SAYS_UTC = r"(?i)(utc|gmt)(?![-+ ]*\d)"
 # No zone by abbreviation: CST is Chicago to a parser and Beijing to whoever wrote it.
 _ISO = r"\d{4}[-/]\d+[-/]\d+([ T][\d:.]+(Z|[-+][\d:]+| \w+/[\w/-]+)?)?"
+_ISO_HOUR = r"^(\d{4}-\d\d-\d\d[ T]\d\d)(Z|[-+][\d:]+)?$"
+_ISO_MINUTE = r"^(\d{4}-\d\d-\d\d[ T]\d\d:\d\d)(Z|[-+][\d:]+)$"
 _EPOCH_UNITS = [1e11, 1e14, 1e17]
 """Numbers from these on are milliseconds, microseconds and nanoseconds."""
 _EARLIEST_EPOCH_S = 6e8
@@ -36,7 +39,9 @@ _EARLIEST_EPOCH_S = 6e8
 _EXCEL_EPOCH_DAYS = 25_569
 _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H%M%S", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%f %p"]
 _OFFSET = r"[-+]\d\d(:?\d\d)?\b"
-_DATES = [
+_DAY_FIRST = [
+    "%d %m %y",
+    "%d %m %Y",
     "%d %b %y",
     "%d %b %Y",
     "%d %B %Y",
@@ -47,7 +52,6 @@ _DATES = [
     "%A %d %B %Y",
 ]
 _YEAR_FIRST = ["%Y %m %d", "%Y%m%d"]
-_ORDERS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"]}
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class TimeReader:
         self._tables = tables
         self._format = time_format
         self._lock = Lock()
-        self._order = time_format if time_format in _ORDERS else None
+        self._order = time_format if time_format in ("dmy", "mdy") else None
 
     def __call__(self, batch: Batch) -> Times:
         """The times of a batch that was read with `time_columns`."""
@@ -112,11 +116,15 @@ class TimeReader:
         # Other spellings are slow to read, but many rows share a time.
         coded = as_text(replace(batch, values={"time": text}), "time").dictionary_encode("encode")
         text, rows = coded.dictionary, coded.indices.to_numpy()
-        times = _by_sql(text, f"CASE WHEN regexp_full_match(t, '{_ISO}') THEN try_cast(t AS TIMESTAMPTZ) END")
+        # Whatever the quick ways read, these must read alike, or one odd row would change its neighbours.
+        iso = pc.replace_substring_regex(text, _ISO_HOUR, r"\1:00\2")
+        iso = pc.replace_substring_regex(iso, _ISO_MINUTE, r"\1:00\2")
+        times = _by_sql(iso, f"CASE WHEN regexp_full_match(t, '{_ISO}') THEN try_cast(t AS TIMESTAMPTZ) END")
         if (rest := np.flatnonzero(~times.readable & ~is_null(text))).size:
             numbers = as_numbers(replace(batch, values={"time": text.take(rest)}), "time", small=True)
             times = _mended(times, rest, self._from_numbers(numbers))
-        if (rest := np.flatnonzero(~times.readable & ~is_null(text))).size:
+        wordy = ~np.asarray(pc.match_substring_regex(text, PLAIN_NUMBER).fill_null(True))
+        if (rest := np.flatnonzero(~times.readable & wordy)).size:
             times = _mended(times, rest, self._from_words(text.take(rest)))
         return Times(times.micros[rows], times.instant[rows], times.readable[rows])
 
@@ -137,7 +145,8 @@ class TimeReader:
         return times
 
     def _from_words(self, text: pa.Array) -> Times:
-        order = self._day_order() if first_match(text, _YEAR_LAST) is not None else "dmy"
+        if first_match(text, _YEAR_LAST) is not None and self._day_order() == "mdy":
+            text = pc.replace_substring_regex(text, _YEAR_LAST, r"\3\2\1\4")
         for pattern, replacement in (
             (r"^(\d+[-/.]\w+[-/.]\d+)$", r"\1 00:00"),  # how some programs write midnight
             (r"^(\w+)[-/. 年]+(\w+)[-/., 月]+(\d+)[T, 日]+", r"\1 \2 \3 "),
@@ -152,9 +161,7 @@ class TimeReader:
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
         # A year comes first only if it has four digits: the parser would take 31/12/24 for the year 31.
-        first, last = (
-            [f"{d} {c}" for d in dates for c in _CLOCKS] for dates in (_YEAR_FIRST, _ORDERS[order] + _DATES)
-        )
+        first, last = ([f"{d} {c}" for d in dates for c in _CLOCKS] for dates in (_YEAR_FIRST, _DAY_FIRST))
         # The offset is read apart: with %z in a pattern, the parser takes 30 February for 1 March.
         bare = f"regexp_replace(t, '{_OFFSET}', '')"
         offset = f"try_cast('1970-01-01 00:00:00' || regexp_extract(t, '{_OFFSET}') AS TIMESTAMPTZ)"
@@ -170,22 +177,24 @@ class TimeReader:
             return self._order
 
     def _settle_day_order(self) -> str:
+        """No evidence, and evidence both ways, are errors. So more rows never change how a date is read."""
         signs = {
-            "dmy": r"^(1[3-9]|[23]\d)[-/.]\d",
-            "mdy": r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]",
-            "either": r"^\d\d?[-/]\d",
+            "dmy": rf"^(1[3-9]|[23]\d){_MARK}\d\d?{_MARK}",
+            "mdy": rf"^\d\d?{_MARK}(1[3-9]|[23]\d){_MARK}",
+            "dotted": rf"^\d\d?\. ?\d\d?{_MARK}",  # nobody puts the month first between dots
+            "either": rf"^\d\d?(?!\. ?\d){_MARK}\d\d?{_MARK}",
         }
         seen: dict[str, str] = {}
         dates: set[str] = set()
         for table in self._tables:
-            columns = time_columns(table)
-            for batch in table.batches({"time": columns.get("date", columns["time"])}, Counter()):
-                text = pc.utf8_slice_codeunits(as_text(batch, "time"), 0, 10)
+            for batch in table.batches(time_columns(table), Counter()):
+                joined = replace(batch, values={"time": _joined(batch)})
+                text = pc.utf8_slice_codeunits(joined.values["time"], 0, 10)
                 for date in pc.unique(text.drop_null()).to_pylist():
                     dates.update(re.findall(r"^\d\d[-/.]\d\d[-/.]\d\d\b", date))
                     for order, sign in signs.items():
                         if order not in seen and re.match(sign, date):
-                            seen[order] = batch.quote("time", pc.index(text, date).as_py())
+                            seen[order] = joined.quote("time", pc.index(text, date).as_py())
         if len({date[-2:] for date in dates}) > len({date[:2] for date in dates}):
             pattern = min(dates)[2].join(["%y", "%m", "%d %H:%M:%S"])
             raise InputError(
@@ -193,13 +202,14 @@ class TimeReader:
                 f"give their pattern, such as --time-format '{pattern}'"
             )
         way_out = "say which with --time-format dmy or --time-format mdy"
-        if "dmy" in seen and "mdy" in seen:
+        day_first = seen.get("dmy") or seen.get("dotted")
+        if day_first and "mdy" in seen:
             raise InputError(
-                f"some dates have the day first ({seen['dmy']}), some the month ({seen['mdy']}); {way_out}"
+                f"some dates have the day first ({day_first}), some the month ({seen['mdy']}); {way_out}"
             )
-        if set(seen) == {"either"}:
+        if "either" in seen and not ("dmy" in seen or "mdy" in seen):
             raise InputError(f"{seen['either']}, and day and month could be either way round; {way_out}")
-        return "mdy" if "mdy" in seen else "dmy"  # nobody puts the month first between dots
+        return "mdy" if "mdy" in seen else "dmy"
 
 
 def _from_timestamps(column: pa.Array) -> Times:
@@ -225,7 +235,7 @@ def _plain_numbers(column: pa.Array, beside_date: bool) -> NDArray[np.float64] |
     if column is None or not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         return None
     numbers = np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    return None if beside_date and (numbers < 240_000).any() else numbers
+    return None if beside_date and (numbers < 1e6).any() else numbers
 
 
 def _joined(batch: Batch) -> pa.Array:

@@ -1,7 +1,11 @@
-"""Turning a column into ids or numbers, however it was typed."""
+"""Turning a column into ids or numbers, however it was typed.
+
+A private fit needs each person's rows read alone: other rows may stop the reading, but never change it.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +14,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.sources import Batch
+from wherewalk.formats.tables.sources import Batch, TableSource
 from wherewalk.formats.write.tables import unescaped
 
 NO_POSITION = "with no position"
@@ -21,6 +25,15 @@ SECOND_PLACE = "at a second place at the same instant"
 OUTSIDE_DATES = "outside the dates"
 TOO_FEW_DAYS = "of people seen on fewer than {} days"
 
+SAVED_AS_FLOAT = r"^(-?\d+)\.0$"
+"""How pandas saves a whole-number id, once its column has a gap."""
+PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+_DECIMAL_COMMA = r"\d\.\d{3}[.,]\d|(^[-+]?0?|\d{4}),\d|,(\d\d?|\d{4,})([eE].*)?$"
+_DECIMAL_POINT = r"\d,\d{3}[.,]\d|(^[-+]?0?|\d{4})\.\d|\.(\d\d?|\d{4,})([eE].*)?$"
+_UNCLEAR_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_UNCLEAR_DOT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_SCANNING = Lock()
 _SPACES = " \0\t\r\n\u00a0\u202f\ufeff"
 _COMPASS = {"lat": ("N", "S"), "lon": ("E", "W")}
 
@@ -48,7 +61,7 @@ def as_text(batch: Batch, key: str) -> pa.Array:
 
 
 def as_ids(batch: Batch, key: str) -> pa.Array:
-    """A column of ids: 64-bit integers if it is typed so, else text. ``007`` and ``NA`` stay as they are."""
+    """A column of ids: 64-bit integers if it is typed so, else text. ``007`` stays, and ``7.0`` is ``7``."""
     column = decoded(batch.values[key])
     if pa.types.is_floating(column.type):  # what pandas makes of integers with a gap
         floats = pc.if_else(pc.is_nan(column), None, column)
@@ -71,45 +84,85 @@ def as_ids(batch: Batch, key: str) -> pa.Array:
             f"{batch.quote(key, rounded)}: a spreadsheet has rounded this id, so different ones look alike. "
             "Export the column again as text"
         )
-    if pc.all(pc.ends_with(text, ".0")).as_py():  # integers with a gap again, after pandas saved them
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
+    if pc.ends_with(text, ".0").true_count:
+        text = pc.replace_substring_regex(text, SAVED_AS_FLOAT, r"\1")
     return unescaped(text) if batch.table.delimiter else text
 
 
 def as_numbers(batch: Batch, key: str, *, small: bool = False) -> NDArray[np.float64]:
     """A column of numbers, with NaN for a cell that holds none. Decimal commas and grouped digits are read.
 
-    ``1,234`` is settled by the rest of the column, or by being ``small`` (under 1,000), or else refused.
+    Each cell is read by itself. Only ``1,234`` cannot be, unless the numbers are ``small`` (under 1,000), and
+    nor can ``1.234`` between semicolons: see `_grouping_mark`.
     """
     column = decoded(batch.values[key])
-    grouping_dots = batch.table.delimiter == ";" and not small
+    dots_may_group = batch.table.delimiter == ";" and not small
     try:
-        if not (grouping_dots or pa.types.is_temporal(column.type)):
+        if not (dots_may_group or pa.types.is_temporal(column.type)):
             return _floats(column)
     except pa.ArrowException:
         pass
+    text = _number_text(batch, key)
+    if not small:
+        text = _ungrouped(batch, key, text, dots_may_group)
+    text = pc.replace_substring(text, ",", ".")
+    return _floats(pc.if_else(pc.match_substring_regex(text, PLAIN_NUMBER), text, None))
+
+
+def _number_text(batch: Batch, key: str) -> pa.Array:
     text = pc.replace_substring(pc.utf8_normalize(as_text(batch, key), "NFKC"), "\u2212", "-")
     if key in _COMPASS:
         ahead, behind = _COMPASS[key]
         text = pc.replace_substring_regex(text, f"^([^-]*){behind}$", r"-\1")
         text = pc.utf8_rtrim(text, ahead)
-    text = pc.replace_substring_regex(text, "[ \u2019'\u00b0]", "")
-    comma = first_match(text, r"\d\.\d{3}[.,]\d|(^-?0?|\d{4}),\d|,(\d\d?|\d{4,})([eE].*)?$") is not None
-    point = first_match(text, r"\d,\d{3}[.,]\d|(^-?0?|\d{4})\.\d|\.(\d\d?|\d{4,})([eE].*)?$") is not None
-    if comma != point and not small:
-        grouping = r"\.(\d{3})" if comma else r",(\d{3})"
-        text = pc.replace_substring_regex(text, grouping, r"\1")
-    elif not (small or comma):
-        unclear = first_match(text, r"^-?\d+[.,]\d{3}$" if grouping_dots else r"^-?\d+,\d{3}$")
-        if unclear is not None:
-            raise InputError(
-                f"{batch.quote(key, unclear)}, which could be thousands or a fraction; "
-                "save the column with no thousands separator"
-            )
-    text = pc.replace_substring(text, ",", ".")
-    return _floats(
-        pc.if_else(pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), text, None)
-    )
+    return pc.replace_substring_regex(text, "[ \u2019'\u00b0]", "")
+
+
+def _ungrouped(batch: Batch, key: str, text: pa.Array, dots_may_group: bool) -> pa.Array:
+    """Numbers without the marks that group their thousands."""
+    unclear = {",": _UNCLEAR_COMMA, ".": _UNCLEAR_DOT} if dots_may_group else {",": _UNCLEAR_COMMA}
+    doubts = [*unclear.values()] if dots_may_group else [_UNCLEAR_COMMA, _DECIMAL_COMMA]
+    in_doubt = any(first_match(text, doubt) is not None for doubt in doubts)
+    settled = _grouping_mark(batch, key, dots_may_group) if in_doubt else None
+    ungrouped = text
+    for mark, plain_sign in ((".", _DECIMAL_COMMA), (",", _DECIMAL_POINT)):
+        sign = f"{plain_sign}|{unclear[mark]}" if mark == settled and mark in unclear else plain_sign
+        if pc.match_substring(text, mark).true_count:
+            without = pc.replace_substring_regex(text, rf"[{mark}](\d{{3}})", r"\1")
+            ungrouped = pc.if_else(pc.match_substring_regex(text, sign), without, ungrouped)
+    return ungrouped
+
+
+def _grouping_mark(batch: Batch, key: str, dots_may_group: bool) -> str:
+    """What groups the thousands in cells that do not show it, as the whole column does.
+
+    No evidence, and evidence both ways, are errors. So more rows can stop the reading, but never change it.
+    """
+    table, position = batch.table, batch.positions[key]
+    with _SCANNING:
+        if position not in table.spellings:
+            table.spellings[position] = _spellings(table, key, position)
+    seen = table.spellings[position]
+    comma, point = _DECIMAL_COMMA in seen, _DECIMAL_POINT in seen
+    unclear = seen.get(_UNCLEAR_COMMA) if comma == point else None
+    if (comma == point) if dots_may_group else comma:
+        unclear = unclear or seen.get(_UNCLEAR_DOT)
+    if unclear:
+        raise InputError(
+            f"{unclear}, which could be thousands or a fraction; save the column with no thousands separator"
+        )
+    return "." if comma else ","
+
+
+def _spellings(table: TableSource, key: str, position: int) -> dict[str, str]:
+    """The first cell of a column that shows each way of spelling a number."""
+    seen: dict[str, str] = {}
+    for batch in table.batches({key: position}, Counter()):
+        text = _number_text(batch, key)
+        for sign in {_DECIMAL_COMMA, _DECIMAL_POINT, _UNCLEAR_COMMA, _UNCLEAR_DOT} - set(seen):
+            if (index := first_match(text, sign)) is not None:
+                seen[sign] = batch.quote(key, index)
+    return seen
 
 
 def first_match(text: pa.Array, pattern: str) -> int | None:

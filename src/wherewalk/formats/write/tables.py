@@ -24,6 +24,8 @@ from wherewalk.formats.write.output import (
 )
 
 METADATA_KEY = b"wherewalk"
+LABELLED_ROWS = "labelled_rows"
+"""How many rows a privacy label was given to. A Parquet file of several pieces has the sum in its footer."""
 SIDECAR = ".wherewalk.json"
 """A CSV file has no room for metadata, so it goes in a file of the same name with this ending added."""
 
@@ -41,7 +43,8 @@ def check_table_path(path: PathLike | None) -> None:
 
 def with_metadata(table: pa.Table, metadata: dict[str, Any]) -> pa.Table:
     """Attach what a reader should know: seed, parameters, privacy level. Our version is added."""
-    return table.replace_schema_metadata({METADATA_KEY: json.dumps({"version": VERSION} | metadata)})
+    about = {"version": VERSION} | metadata | {LABELLED_ROWS: len(table)}
+    return table.replace_schema_metadata({METADATA_KEY: json.dumps(about)})
 
 
 def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, Any]) -> int:
@@ -77,7 +80,8 @@ def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, 
 def read_back(path: PathLike) -> pa.Table:
     """The table that `write_table` has just written, with the types that it had."""
     if is_folder_path(path) or str(path).lower().endswith(".parquet"):
-        return pq.read_table(path)
+        table = pq.read_table(path)
+        return with_metadata(table, json.loads(table.schema.metadata[METADATA_KEY]))
     from pyarrow import csv
 
     about = json.loads(Path(f"{path}{SIDECAR}").read_text(encoding="utf-8"))
@@ -108,7 +112,8 @@ def part_name(number: int) -> str:
 
 def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
     """Write pieces straight to ``path``. Ids and times rise, so they are stored as differences."""
-    first = next(rest := iter(pieces))
+    rest = iter(pieces)
+    first = next(rest)
     rising = [f.name for f in first.schema if pa.types.is_int64(f.type) or pa.types.is_timestamp(f.type)]
     with pq.ParquetWriter(
         path,
@@ -117,8 +122,11 @@ def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=rising,
     ) as writer:
+        rows = 0
         for piece in chain([first], rest):
             writer.write_table(piece)
+            rows += len(piece)
+        writer.add_key_value_metadata({LABELLED_ROWS: str(rows)})
 
 
 def _write_csv(path: Path, pieces: Iterable[pa.Table], zipped: bool) -> None:
