@@ -225,7 +225,7 @@ def test_an_export_replaces_only_an_untouched_export(tmp_path):
         (tracks_table(SCENE), {"to": "bandicoot"}, "needs records"),
         (tracks_table(SCENE), {"to": "sumo"}, "choose from"),
         (tracks_table({0: [(0, 0, 0), (1e9, 1, 1)]}), {"to": "one", "step": 1}, "raise --step"),
-        (tracks_table(SCENE), {"to": "geojson", "origin": "35,139"}, "longitude,latitude"),
+        (tracks_table(SCENE), {"to": "geojson", "origin": "35,139"}, "LON,LAT"),
     ],
 )
 def test_refusals(source, options, complaint, tmp_path):

@@ -102,3 +102,8 @@ def export_folder(path: PathLike, about: dict[str, Any]) -> Iterator[Path]:
         yield folder
         about["files"] = sorted(entry.name for entry in folder.iterdir())
         (folder / MANIFEST).write_text(described(about), encoding="utf-8")
+
+
+def exported_files(path: PathLike) -> list[str]:
+    """The files of the export in a folder."""
+    return list(json.loads(Path(path, MANIFEST).read_bytes())["files"])

@@ -1,0 +1,196 @@
+"""The registry of exporters: what each format takes, and how it gets from a source to its writer."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.errors import InputError
+from wherewalk.core.observations import Observations
+from wherewalk.core.projection import Projection, parse_point
+from wherewalk.core.records import Records
+from wherewalk.core.tracks import ReferenceFrame, Tracks
+from wherewalk.core.units import DAY_S, show_duration, show_length
+from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one
+from wherewalk.formats.exports.text import described, export_folder, write_numbering
+from wherewalk.formats.traces.kinds import TableKind
+from wherewalk.formats.write.output import PathLike, whole_file
+from wherewalk.formats.write.tables import SIDECAR
+from wherewalk.network.routing.traffic import Traffic
+from wherewalk.network.source import NetworkSource
+
+_LATEST_START_S = 366 * DAY_S
+_NUMBERING = ".nodes.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for. ``by_cell`` is whether they gave a rule for contacts in cells."""
+
+    source: NetworkSource
+    output: PathLike
+    to: str
+    step_s: float | None
+    traffic: Traffic | None
+    origin: str | Sequence[float] | None
+    by_cell: bool
+
+
+@dataclass
+class Exported:
+    """What an exporter did. ``shift`` was added to the columns that it names; ``used`` lists options."""
+
+    frame: ReferenceFrame
+    nodes: int
+    shift: dict[str, float] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+
+    def metadata(self, request: Request) -> dict[str, Any]:
+        """What to save with the output."""
+        about = {"format": request.to, "nodes": self.nodes, "shift": self.shift} | self.frame.to_dict()
+        return about | request.source.settings | self.settings | {"privacy_note": str(self.frame.privacy)}
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """One format. It writes a file for each of ``endings``, added to the output's name, or else a folder."""
+
+    write: Callable[[Request], Exported]
+    takes: tuple[TableKind, ...]
+    endings: tuple[str, ...] = ()
+
+
+def _ns2(request: Request) -> Exported:
+    tracks, done = _shifted(request.source.tracks)
+    with (
+        whole_file(f"{request.output}{_NUMBERING}") as numbering,
+        whole_file(f"{request.output}{SIDECAR}") as sidecar,
+        whole_file(request.output) as movement,
+    ):
+        ns2.write_ns2(movement, tracks)
+        write_numbering(numbering, tracks.nodes)
+        sidecar.write_text(described(done.metadata(request)), encoding="utf-8")
+    return done
+
+
+def _bonnmotion(request: Request) -> Exported:
+    tracks, done = _shifted(request.source.tracks, from_corner=True)
+    with export_folder(request.output, done.metadata(request)) as folder:
+        bonnmotion.write_bonnmotion(folder, tracks)
+        write_numbering(folder / "nodes.csv", tracks.nodes)
+    return done
+
+
+def _one(request: Request) -> Exported:
+    source = request.source
+    moves = source.kind == "tracks" or (source.kind == "records" and not request.by_cell)
+    if moves:
+        tracks, done = _shifted(source.tracks)
+        done.settings["step_s"] = step_s = one.sampling_step(tracks, request.step_s)
+        done.used.add("step")
+        # The ONE keeps a node standing at both ends of its track, so its contacts are those of held tracks.
+        contacts = source.within_range(hold=True)
+    else:
+        contacts = source.contacts()
+        done = Exported(contacts.frame, len(contacts.nodes), _time_shift(contacts.span_s[0]))
+    messages = _messages(request.traffic, contacts, done) if request.traffic else None
+    later_s = done.shift.get("t_s", 0.0)
+    contacts = replace(
+        contacts,
+        start_s=contacts.start_s + later_s,
+        end_s=contacts.end_s + later_s,
+        span_s=(contacts.span_s[0] + later_s, contacts.span_s[1] + later_s),
+    )
+    final = Path(request.output).resolve()
+    done.notes["Contacts"] = f"{len(contacts.a):,}, {source.rule}"
+    with export_folder(request.output, done.metadata(request)) as folder:
+        one.write_events(folder, final, contacts, messages)
+        write_numbering(folder / "nodes.csv", contacts.nodes)
+        if moves:
+            error_m = one.write_movement(folder, final, tracks, step_s, source.range_m, messages is not None)
+            strays = f"which strays up to {show_length(error_m)}"
+            done.notes["Sampled"] = f"every {show_duration(step_s)}, {strays}"
+    done.notes["Run with"] = f"./one.sh -b 1 {final / ('movement' if moves else 'contacts')}_settings.txt"
+    return done
+
+
+def _messages(traffic: Traffic, contacts: Contacts, done: Exported) -> Messages:
+    """The messages on the simulator's clock."""
+    listed = traffic.over(contacts)
+    later_s = done.shift.get("t_s", 0.0)
+    messages = listed.messages
+    messages = replace(
+        messages, created_s=messages.created_s + later_s, expires_s=messages.expires_s + later_s
+    )
+    if listed.unknown_node is not None or messages.created_s.min() < 0:
+        raise InputError("The ONE cannot create a message before the run, or for a node that it lacks")
+    done.settings["seed"] = traffic.seed
+    done.used |= {"messages", "seed"} if traffic.count else {"messages"}
+    return messages
+
+
+def _geojson(request: Request) -> Exported:
+    with whole_file(request.output) as draft:
+        if request.source.kind == "tracks":
+            tracks = request.source.tracks
+            projection, done = _on_globe(request, tracks)
+            geojson.write_tracks(draft, tracks, projection, done.metadata(request))
+        else:
+            seen = request.source.observations.in_own_metres()
+            projection, done = _on_globe(request, seen)
+            geojson.write_records(draft, seen, projection, done.metadata(request))
+    return done
+
+
+def _calls(write: Callable[[Path, Records, Observations, Projection], None], request: Request) -> Exported:
+    seen = request.source.observations.in_own_metres()
+    projection, done = _on_globe(request, seen)
+    done.notes["Placeholders"] = f"every record is an outgoing call of 60 s to {cdr.PARTNER!r}"
+    with export_folder(request.output, done.metadata(request)) as folder:
+        write(folder, request.source.records, seen, projection)
+    return done
+
+
+EXPORTERS = {
+    "ns2": Exporter(_ns2, ("tracks", "records"), endings=("", _NUMBERING, SIDECAR)),
+    "one": Exporter(_one, ("tracks", "contacts", "records")),
+    "bonnmotion": Exporter(_bonnmotion, ("tracks", "records")),
+    "geojson": Exporter(_geojson, ("tracks", "records"), endings=("",)),
+    "bandicoot": Exporter(partial(_calls, cdr.write_bandicoot), ("records",)),
+    "flowkit": Exporter(partial(_calls, cdr.write_flowkit), ("records",)),
+}
+
+
+def _time_shift(first_s: float) -> dict[str, float]:
+    """A simulator's clock starts at 0, so times before that, or since 1970, are moved there."""
+    return {} if 0 <= first_s <= _LATEST_START_S else {"t_s": -first_s}
+
+
+def _shifted(tracks: Tracks, from_corner: bool = False) -> tuple[Tracks, Exported]:
+    west_m, south_m, _, _ = tracks.box_m
+    corner = {"x_m": west_m, "y_m": south_m} if from_corner else {}
+    shift = {name: float(-math.floor(min_m)) for name, min_m in corner.items() if min_m < 0}
+    shift |= _time_shift(tracks.span_s[0])
+    moved: dict[str, Any] = {name: getattr(tracks, name) + by for name, by in shift.items()}
+    return replace(tracks, **moved), Exported(tracks.frame, len(tracks.nodes), shift)
+
+
+def _on_globe(request: Request, data: Tracks | Observations) -> tuple[Projection, Exported]:
+    """What turns the data's metres into degrees: its own projection, or else the user's origin."""
+    done = Exported(data.frame, len(data.nodes))
+    if data.frame.projection is not None and not data.frame.projection.planar:
+        return data.frame.projection, done
+    if request.origin is None:
+        raise InputError(
+            f"--to {request.to} needs degrees, and {request.source.name} is in metres; say where on Earth "
+            "its point 0, 0 lies with --origin=LON,LAT"
+        )
+    lon, lat = parse_point(request.origin, "--origin", "LON,LAT")
+    done.settings["origin"] = [lon, lat]
+    done.used.add("origin")
+    return Projection(lon, lat), done
