@@ -24,6 +24,19 @@ from wherewalk.core.jit import lean_kernel
 def amount():
     return {}
 """
+TAKER = """
+from wherewalk.core.jit import kernel
+
+@kernel
+def first(values):
+    return values.amount
+"""
+TUPLE = """
+from typing import NamedTuple
+
+class {}(NamedTuple):
+    amount: int
+"""
 
 
 @pytest.fixture
@@ -52,6 +65,14 @@ def test_a_change_to_a_callee_in_another_file_compiles_the_kernel_again(installe
     assert run(installed, program) == [2, 1]
     (installed / "callee.py").write_text(CALLEE.format(4))
     assert run(installed, program) == [8, 0]
+
+
+def test_a_cache_that_names_a_type_which_is_gone_is_replaced(installed):
+    program = "from wherewalk import caller, callee; print(caller.first(callee.{}(3)))"
+    (installed / "caller.py").write_text(TAKER)
+    for name in ("Old", "New"):
+        (installed / "callee.py").write_text(TUPLE.format(name))
+        assert run(installed, program.format(name)) == 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no variable moves the user's cache folder there")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -47,9 +47,8 @@ def _attach_cache(compiled: Any, function: Callable[..., Any]) -> None:
     """Numba stamps a kernel with its own file alone, though it holds the code of all that it calls."""
     with suppress(RuntimeError):  # no folder can be written to
         stored = FunctionCache(function)
-        stored._cache_file = IndexDataCacheFile(
-            stored.cache_path, stored._impl.filename_base, _sources_digest()
-        )
+        # As part of the version, since an index of another version is not unpickled: its types may be gone.
+        stored._cache_file._version = (numba.__version__, _sources_digest())
         compiled._cache = stored
 
 
