@@ -24,22 +24,31 @@ def places_of(part):
     return part.x_m.astype(float) + 1j * part.y_m.astype(float)
 
 
+def plain_cluster(t_s, places, first):
+    members = [first]
+    for row in range(first + 1, len(t_s)):
+        away = row > members[-1] + 1
+        if away and t_s[row] - t_s[members[-1]] > min(t_s[members[-1]] - t_s[first], 300):
+            break
+        if abs(places[row] - places[members].mean()) <= 100:
+            members.append(row)
+    return first, members[-1], places[members].mean()
+
+
 def plain_stays(t_s, places):
     """Each stay's first row, last row and centre."""
     stays, first = [], 0
     while first < len(t_s):
-        members = [first]
-        for row in range(first + 1, len(t_s)):
-            away = row > members[-1] + 1
-            if away and t_s[row] - t_s[members[-1]] > min(t_s[members[-1]] - t_s[first], 300):
-                break
-            if abs(places[row] - places[members].mean()) <= 100:
-                members.append(row)
-        last, centre = members[-1], places[members].mean()
+        first, last, centre = plain_cluster(t_s, places, first)
+        later = plain_cluster(t_s, places, (first + last + 1) // 2)
+        if 300 <= t_s[last] - t_s[first] <= 900 and t_s[later[1]] - t_s[last] >= 300:
+            first, last, centre = later
         if t_s[last] - t_s[first] >= 300:
             rows = np.arange(first, last + 1)
             distance_m = abs(places - centre)
             near = distance_m <= 1.5 * distance_m[rows].clip(max=100).mean()
+            near[first] |= first == 0 or t_s[first] - t_s[first - 1] > 330
+            near[last] |= last == len(t_s) - 1 or t_s[last + 1] - t_s[last] > 330
             first, last = (
                 next(row for row in rows if near[row] or t_s[row + 1] > t_s[first] + 150),
                 next(row for row in rows[::-1] if near[row] or t_s[row - 1] < t_s[last] - 150),

@@ -3,6 +3,7 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 import pytest
+from dense_gps import ARRIVALS_S, DEPARTURES_S, HOME, SHOP, WORK, commuter
 from hypothesis import given
 from hypothesis import strategies as st
 from network_twins import records_table, rows_of
@@ -131,3 +132,54 @@ def test_degrees_and_a_clock_change_travel_with_the_tracks(tmp_path, cli):
     trip = pa.parquet.read_table(tmp_path / "s.parquet").to_pylist()[1]
     assert trip["end"].replace(tzinfo=None) == datetime(2024, 3, 10, 3, 30)
     assert trip["distance_m"] == pytest.approx(Geod(ellps="WGS84").inv(-74, 40.7, -73.98, 40.75)[2], rel=1e-4)
+
+
+def gps_table(*people):
+    t_s, places = (np.concatenate(column) for column in zip(*people, strict=True))
+    user = np.repeat(np.arange(len(people)), [len(times) for times, _ in people])
+    time = pa.array(1_714_521_600 + t_s, pa.timestamp("s"))
+    return pa.table({"user": user, "time": time, "x_m": places.real, "y_m": places.imag})
+
+
+@pytest.mark.parametrize(("step_s", "jitter_m"), [(1, 5), (1, 0), (30, 10), (180, 10)])
+def test_dense_gps_gives_the_trips_that_were_made_along_the_way_that_they_took(step_s, jitter_m):
+    t_s, true, logged = commuter(step_s, days=4, jitter_m=jitter_m)
+    result = wherewalk.tracks(gps_table((t_s, logged), (t_s[:3], true[:3])))
+    rows = [row for row in result.stays.to_pylist() if row["user"] == 0]
+    assert [row["kind"] for row in rows] == ["stay", "trip"] * 12 + ["stay"]
+    trips = rows[1::2]
+    blur_s = max(step_s, 60)
+    assert [row["start_s"] % 86_400 for row in trips] == pytest.approx(DEPARTURES_S * 4, abs=blur_s)
+    assert [row["end_s"] % 86_400 for row in trips] == pytest.approx(ARRIVALS_S * 4, abs=blur_s)
+    lengths_m = abs(np.diff([HOME, WORK, SHOP, HOME])).tolist()
+    assert [row["distance_m"] for row in trips] == pytest.approx(lengths_m * 4, abs=30)
+    x_m, y_m = (axis[:, 0] for axis in result.tracks.positions(t_s.astype(float)))
+    assert abs(x_m + 1j * y_m - true).max() <= 110
+    about = result.to_dict()
+    assert (about["legs"], about["too_fast_legs"], about["input"]["dense_people"]) == (12, 0, 1)
+
+
+@given(st.integers(0, 10_000))
+def test_any_dense_gps_gives_rising_times_and_a_diary_with_no_gap(seed):
+    rng = np.random.default_rng(seed)
+    people = []
+    for _ in range(2):
+        gaps_s = rng.choice([1, 60, 4000], 200, p=[0.4, 0.58, 0.02])
+        steps = rng.choice([0, 40, 500j], 200, p=[0.7, 0.2, 0.1])
+        people.append((gaps_s.cumsum() - gaps_s[0], 1000 + 1000j + steps.cumsum()))
+    result = wherewalk.tracks(gps_table(*people), threads=1)
+    assert np.isfinite(speeds(result.tracks)).all()
+    stays = result.stays.to_pydict()
+    durations_s = np.subtract(stays["end_s"], stays["start_s"])
+    assert np.bincount(stays["user"], durations_s) == pytest.approx([86_400] * 2)
+    for row in result.stays.to_pylist():
+        if row["kind"] == "stay":
+            x_m, y_m = result.tracks.positions(np.linspace(row["start_s"], row["end_s"], 5))
+            assert np.ptp(x_m[:, row["user"]]) == np.ptp(y_m[:, row["user"]]) == 0
+
+
+def test_jitter_at_the_edge_of_a_cell_does_not_cut_a_contact():
+    t_s = np.arange(7200)
+    beside_edge = 1490j + 995 + np.random.default_rng(0).normal(0, 5, len(t_s))
+    table = gps_table((t_s, beside_edge), (t_s[:1], np.array([500 + 1500j])))
+    assert rows_of(wherewalk.contacts(table).table) == [(0, 1, 0, 7199)]

@@ -92,10 +92,9 @@ def tracks(
     )
     opened = NetworkSource(records, cast(SourceOptions, options), "records")
     with opened.executor:
-        observed = opened.observations
-    clock = opened.records.clock
-    plain = journeys(observed, clock, max_speed_m_s)
-    made = wandering.tracks(observed, clock) if wandering.radius_m else plain.tracks
+        snapped = opened.snapped
+    plain = journeys(snapped, max_speed_m_s)
+    made = wandering.tracks(snapped) if wandering.radius_m else plain.tracks
     provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings())
     metadata = made.frame.to_dict() | provenance.settings
     result = TracksResult(

@@ -21,6 +21,7 @@ from wherewalk.formats.traces.tracks import TracksReading, read_tracks
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
+from wherewalk.trips.snapping import Snapped
 
 if TYPE_CHECKING:
     from wherewalk.trips.journeys import Legs
@@ -63,6 +64,8 @@ class Provenance:
     name: str
     kind: TableKind
     reading: Reading | TracksReading | TraceReading
+    dense_people: int
+    """Those whose records went through stay detection."""
     legs: "Legs | None"
     """Set if records were made into tracks on the way."""
     rule: ContactRule | None
@@ -73,6 +76,8 @@ class Provenance:
     def to_dict(self) -> dict[str, Any]:
         """The keys that every result has in JSON."""
         facts = {"name": self.name, "kind": self.kind} | self.reading.to_dict()
+        if self.dense_people:
+            facts["dense_people"] = self.dense_people
         if self.legs:
             facts |= self.legs.to_dict()
         return {"input": facts, "settings": self.settings, "unused_options": self.unused}
@@ -95,6 +100,7 @@ class NetworkSource:
         self.rule: ContactRule | None = None
         """The rule by which contacts were found, once they have been."""
         self._reading: Reading | TracksReading | TraceReading
+        self._dense_people = 0
         self._legs: Legs | None = None
 
     @property
@@ -116,12 +122,19 @@ class NetworkSource:
         return Observations.of(self.records)
 
     @cached_property
+    def snapped(self) -> Snapped:
+        """The records after stay detection, from which tracks and cells are made."""
+        snapped = Snapped.of(self.observations, self.records.clock)
+        self._dense_people = snapped.dense_people
+        return snapped
+
+    @cached_property
     def tracks(self) -> Tracks:
         """The tracks; records are made into tracks as `tracks` does by default."""
         if self.kind == "records":
             from wherewalk.trips.journeys import journeys  # it brings SciPy
 
-            made = journeys(self.observations, self.records.clock)
+            made = journeys(self.snapped)
             self._legs = made.legs
             return made.tracks
         tracks, left_out = read_tracks(self._source)
@@ -146,7 +159,7 @@ class NetworkSource:
             return self.within_range()
         planar = self.records.area.projection.planar
         self.rule = rule = SameCell.parse(self._options.get("cell"), self._options.get("max_age"), planar)
-        return Occupancy.of(self.observations, rule.cell, rule.max_age_s or np.inf)
+        return Occupancy.of(self.snapped.observed, rule.cell, rule.max_age_s or np.inf)
 
     def contacts(self) -> Contacts:
         """The network, pair by pair."""
@@ -161,6 +174,7 @@ class NetworkSource:
             name=self.name,
             kind=self.kind,
             reading=self._reading,
+            dense_people=self._dense_people,
             legs=self._legs,
             rule=self.rule,
             settings=self.settings | (settings or {}),

@@ -25,6 +25,7 @@ _DENSE_GAP_S = 330
 """A logger that is set to five minutes keeps within this."""
 _DENSE_SHARE = 0.9
 _DENSE_FIXES = 60
+_MAX_APPROACH_S = 900
 _MAX_TRIM_S = 150
 """The time that it takes to walk across a stay."""
 _TRIM_SPREADS = 1.5
@@ -39,6 +40,8 @@ class _Fixes(NamedTuple):
     x_m: NDArray[np.float32]
     y_m: NDArray[np.float32]
     tower: NDArray[np.int32]
+    followed: Bools
+    """Whether the same person has another fix soon after."""
     state: NDArray[np.int8]
 
 
@@ -97,11 +100,12 @@ def find_stays(part: Partition) -> Stays | None:
         x_m=part.x_m.copy(),
         y_m=part.y_m.copy(),
         tower=np.empty(0, np.int32) if part.tower is None else part.tower.copy(),
+        followed=_soon_followed(part),
         state=np.full(len(part.utc_s), _MOVING, np.int8),
     )
     _snap_to_stays(fixes, part.starts[:-1][people], part.starts[1:][people])
     dense = np.repeat(people, np.diff(part.starts))
-    en_route = dense & (fixes.state == _MOVING) & _soon_followed(part)
+    en_route = dense & (fixes.state == _MOVING) & fixes.followed
     en_route[part.starts[:-1]] = False
     tower = None if part.tower is None else fixes.tower
     return Stays(
@@ -127,6 +131,13 @@ def _snap_to_stays(fixes: _Fixes, firsts: Ints, ends: Ints) -> None:
         first = firsts[person]
         while first < ends[person]:
             last, x_m, y_m = _cluster(fixes, first, ends[person])
+            if MIN_STAY_S <= utc_s[last] - utc_s[first] <= _MAX_APPROACH_S:
+                # One that began on the way to a place may have stuck with its centre short of it.
+                middle = (first + last + 1) // 2
+                later, later_x_m, later_y_m = _cluster(fixes, middle, ends[person])
+                if utc_s[later] - utc_s[last] >= MIN_STAY_S:
+                    first, last = middle, later
+                    x_m, y_m = later_x_m, later_y_m
             if utc_s[last] - utc_s[first] >= MIN_STAY_S:
                 first, last = _trimmed(fixes, first, last, x_m, y_m)
             if utc_s[last] - utc_s[first] >= MIN_STAY_S:
@@ -169,7 +180,9 @@ def _trimmed(fixes: _Fixes, first: int, last: int, x_m: float, y_m: float) -> tu
     for row in range(first, last + 1):
         total_m += min(_distance_m(fixes, row, x_m, y_m), STAY_RADIUS_M)
     jitter_m = _TRIM_SPREADS * total_m / (last + 1 - first)
-    latest_s, earliest_s = utc_s[first] + _MAX_TRIM_S, utc_s[last] - _MAX_TRIM_S
+    # An end with no fix beyond it shows no coming or going.
+    latest_s = utc_s[first] + (_MAX_TRIM_S if first and fixes.followed[first - 1] else 0)
+    earliest_s = utc_s[last] - (_MAX_TRIM_S if fixes.followed[last] else 0)
     while utc_s[first + 1] <= latest_s and _distance_m(fixes, first, x_m, y_m) > jitter_m:
         first += 1
     while utc_s[last - 1] >= earliest_s and _distance_m(fixes, last, x_m, y_m) > jitter_m:

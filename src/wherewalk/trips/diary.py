@@ -13,15 +13,18 @@ def diary(journeys: Journeys) -> pa.Table:
     frame = tracks.frame
     projection = frame.projection or Projection(0.0, 0.0, planar=True)
     x_m, y_m, t_s = tracks.x_m, tracks.y_m, tracks.t_s
-    start = np.delete(np.arange(len(t_s)), tracks.starts[1:] - 1)
-    end = start + 1
+    halts = np.flatnonzero(~journeys.en_route)
+    first_halt = np.searchsorted(halts, tracks.starts)
+    start = np.delete(halts, first_halt[1:] - 1)
+    end = np.delete(halts, first_halt[:-1])
     distance_m = np.hypot(x_m[end] - x_m[start], y_m[end] - y_m[start])
+    is_trip = (distance_m > 0) | (end > start + 1)
     milliseconds = ((t_s + (frame.start_utc_s or 0)) * 1000).round().astype(np.int64)
     instants = pa.array(milliseconds, pa.timestamp("ms", frame.tz))
     return pa.table(
         {
-            "user": tracks.nodes.take(np.repeat(np.arange(len(tracks.nodes)), np.diff(tracks.starts) - 1)),
-            "kind": pa.array(["stay", "trip"]).take((distance_m > 0).astype(np.int8)),
+            "user": tracks.nodes.take(np.repeat(np.arange(len(tracks.nodes)), np.diff(first_halt) - 1)),
+            "kind": pa.array(["stay", "trip"]).take(is_trip.astype(np.int8)),
             "start": instants.take(start),
             "end": instants.take(end),
             "start_s": t_s[start],

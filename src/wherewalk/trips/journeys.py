@@ -1,17 +1,19 @@
 """From records to continuous tracks: stay, then travel so as to arrive as the next record is made.
 
 Travel takes the flight time of Rhee et al. 2008, section V.A, or longer if that would exceed a top speed.
+A trip that dense GPS observed is followed from fix to fix.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from wherewalk.core.arrays import starts_of
+from wherewalk.core.arrays import Bools, starts_of
 from wherewalk.core.clock import Clock
 from wherewalk.core.observations import Observations
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import DAY_S, metres_per_second
+from wherewalk.trips.snapping import Snapped
 from wherewalk.walks.model.laws import FlightTime, flight_times
 
 TOWN_SPEED = "50km/h"
@@ -40,49 +42,56 @@ class Journeys:
 
     tracks: Tracks
     legs: Legs
+    en_route: Bools
+    """The waypoints that lie within a trip."""
 
 
 def journeys(
-    observed: Observations, clock: Clock, max_speed_m_s: float = _TOWN_SPEED_M_S, every_record: bool = False
+    snapped: Snapped, max_speed_m_s: float = _TOWN_SPEED_M_S, every_record: bool = False
 ) -> Journeys:
     """Tracks that pass through every record, from the first midnight to the one after the last record.
 
     A stay is two waypoints, or with ``every_record`` has one at each of its records too.
     """
-    observed = observed.in_own_metres()
+    observed = snapped.observed.in_own_metres()
+    en_route = snapped.en_route
     t_s = observed.t_s
     x_m, y_m = (axis.astype(np.float64).round(2) for axis in (observed.x_m, observed.y_m))
     first, last = observed.starts[:-1], observed.starts[1:] - 1
 
     length_m = np.hypot(np.diff(x_m), np.diff(y_m))
     length_m[last[:-1]] = 0
+    length_m[en_route[:-1]] = 0  # the leg began earlier
     origin = np.flatnonzero(length_m)
     length_m = length_m[origin]
     available_s = t_s[origin + 1] - t_s[origin]
     needed_s = np.maximum(flight_times(length_m, FlightTime().time_law, 0.0), length_m / max_speed_m_s)
+    inferred = ~en_route[origin + 1]
     legs = Legs(
         max_speed_m_s=max_speed_m_s,
         count=len(origin),
-        hurried=int((needed_s > available_s).sum()),
-        too_fast=int((length_m / max_speed_m_s > available_s).sum()),
+        hurried=int((inferred & (needed_s > available_s)).sum()),
+        too_fast=int((inferred & (length_m / max_speed_m_s > available_s)).sum()),
     )
     leave_s = t_s.copy()
     leave_s[origin] = np.maximum(t_s[origin + 1] - needed_s, t_s[origin])
-    leave_s[last] = _last_midnight_s(observed, clock)
+    leave_s[last] = _last_midnight_s(observed, snapped.clock)
 
     # A record offers three waypoints: being there as the run opens, as the record is made, and leaving.
     wanted = np.zeros((len(t_s), 3), np.bool_)
     opening, made, leaving = wanted.T
     made[:] = every_record
     made[origin + 1] = True
+    made[1:] |= en_route[1:] | en_route[:-1]
     leaving[origin] = leaving[last] = True
+    leaving[:-1] |= en_route[1:]
     opening[first] = ~((made[first] & (t_s[first] == 0)) | (leaving[first] & (leave_s[first] == 0)))
     leaving &= ~(made & (leave_s == t_s))
     times_s = np.column_stack([np.zeros(len(t_s)), t_s, leave_s])[wanted]
     counts = wanted.sum(axis=1)
     starts = starts_of(counts)[observed.starts]
     tracks = Tracks(observed.nodes, starts, times_s, x_m.repeat(counts), y_m.repeat(counts), observed.frame)
-    return Journeys(tracks.with_area(), legs)
+    return Journeys(tracks.with_area(), legs, en_route.repeat(counts))
 
 
 def _last_midnight_s(observed: Observations, clock: Clock) -> int:

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Ints
-from wherewalk.core.clock import Clock
 from wherewalk.core.errors import InputError
 from wherewalk.core.jit import kernel
-from wherewalk.core.observations import Observations
 from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import MAX_WAYPOINTS, Tracks
 from wherewalk.core.units import HOUR_S
 from wherewalk.trips.journeys import journeys
+from wherewalk.trips.snapping import Snapped
 from wherewalk.walks.generate.stepper import fly
 from wherewalk.walks.generate.tables import WalkTables, draw, walk_tables
 from wherewalk.walks.model.laws import Stable, flight_seconds
@@ -59,10 +58,10 @@ class Wander:
             return {"wander_m": 0.0}
         return {"wander_m": self.radius_m, "wander_pause_s": self.pause_scale_s, "seed": self.seed}
 
-    def tracks(self, observed: Observations, clock: Clock) -> Tracks:
+    def tracks(self, snapped: Snapped) -> Tracks:
         """The `journeys` of these people, with wandering between the records of each stay."""
-        anchored = journeys(observed, clock, self.max_speed_m_s, every_record=True)
-        return self.fill(anchored.tracks, observed.keys)
+        anchored = journeys(snapped, self.max_speed_m_s, every_record=True)
+        return self.fill(anchored.tracks, snapped.observed.keys)
 
     def fill(self, tracks: Tracks, keys: Ints) -> Tracks:
         """Fill each pause with a walk that starts at the place and is back there in time."""

@@ -13,6 +13,7 @@ from wherewalk.formats.traces.tracks import TracksReading
 from wherewalk.network.routing.experiment import Experiment
 from wherewalk.network.source import Provenance
 from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, ContactStatistics, Interval
+from wherewalk.people.stays import MIN_STAY_S, STAY_RADIUS_M
 from wherewalk.stats.empirical import quantile
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ def input_sections(provenance: Provenance) -> list[Section]:
         rows = _tracks_rows(reading) if isinstance(reading, TracksReading) else _trace_rows(reading)
         rows += left_out_rows(dict(+reading.left_out.counts), reading.left_out.examples)
         sections = [Section(f"Read {provenance.name}", rows)]
+    if provenance.dense_people:
+        stay = f"{show_duration(MIN_STAY_S)} or more within {show_length(STAY_RADIUS_M)}"
+        rows = [("People", f"{provenance.dense_people:,}"), ("Stays", f"{stay}, each moved to its centre")]
+        sections.append(Section("Dense GPS", rows))
     if provenance.legs:
         sections.append(Section("Made into tracks", _legs_rows(provenance.legs)))
     return sections
