@@ -18,7 +18,7 @@ from wherewalk.formats.write.tables import with_metadata
 from wherewalk.stats.distribution import Distribution, histograms
 from wherewalk.validate import scores
 from wherewalk.validate.halves import SPLITS, groups_of
-from wherewalk.validate.measures import DAILY_RANGE, HOURLY_EMD, MEASURES
+from wherewalk.validate.measures import CLASSIFIER, DAILY_RANGE, HOURLY_EMD, MEASURES
 from wherewalk.validate.scorecard import PERCENTS
 
 REAL, OTHER = commuters(60), commuters(50, seed=1, each=60, spread_m=5000)
@@ -63,22 +63,46 @@ def test_errors_and_percentiles_agree_with_pandas_and_scipy(found):
 
 
 def test_a_copy_has_no_error_and_a_moved_city_only_that_of_its_map(found):
-    assert [found["copy"].errors[m.key] for m in MEASURES] == [0] * 8
-    assert [found["moved"].errors[m.key] for m in MEASURES] == pytest.approx([2000] + [0] * 7, 1e-3, 0.01)
+    distances = [m for m in MEASURES if m != CLASSIFIER]
+    assert {found["copy"].errors[m.key] for m in distances} == {0}
+    assert found["copy"].errors.classifier_auc == found["moved"].errors.classifier_auc == 0.5
+    moved = {m.key: found["moved"].errors[m.key] for m in distances if m.key != "flows"}
+    assert moved == pytest.approx(dict.fromkeys(moved, 0) | {"hourly_emd_m": 2000}, 1e-3, 0.01)
+    assert any("copy has no error at all" in text for text in found.warnings)
     assert found.grade(found["copy"].errors, HOURLY_EMD) == "within noise"
     assert found.grade(found["other"].errors, DAILY_RANGE) == "far"
-    assert "too few for a fine verdict on: hourly map (EMD)" in found.warnings[0]
+    assert "too few for a fine verdict on:" in found.warnings[0]
 
 
-def test_the_floor_is_the_mean_over_halves_of_the_people(found):
+def test_the_floor_is_half_the_mean_distance_between_halves_of_the_people(found):
     ranges, group = plain_values(REAL)["daily_range_m"], groups_of(np.arange(60), 0)
     halves = [split[group][ranges.index.get_level_values("user")] for split in SPLITS]
     expected = np.mean([wasserstein_distance(ranges[half], ranges[~half]) for half in halves])
-    assert found.floor.daily_range_m == pytest.approx(expected, 1e-3)
+    assert found.floor.daily_range_m == pytest.approx(expected / 2, 1e-3)
     halves = [split[group][REAL.user] for split in SPLITS]
     expected = np.mean([emd(plain_map(REAL[half], 9), plain_map(REAL[~half], 9), 500) for half in halves])
-    assert found.floor.emd_by_hour_m[9] == pytest.approx(expected, 1e-3)
+    assert found.floor.emd_by_hour_m[9] == pytest.approx(expected / 2, 1e-3)
     assert np.array_equal(np.corrcoef(SPLITS).round(9), np.eye(7))
+
+
+def test_the_floor_is_the_error_of_a_perfect_model():
+    truth = commuters(2000, seed=100)
+    runs = [compare(commuters(80, seed=seed), truth) for seed in range(4)]
+    errors, floors = (
+        np.mean([pick(run).hourly_emd_m for run in runs])
+        for pick in (lambda run: run.synthetic[0].errors, lambda run: run.floor)
+    )
+    assert errors == pytest.approx(floors, rel=0.2)
+
+
+def test_a_few_rows_long_before_the_rest_change_no_weekly_measure(found):
+    strays = REAL[REAL.user == 0].head(3).assign(time=lambda rows: rows.time - pd.Timedelta(days=9))
+    strays = strays[strays.time < REAL.time.min().floor("D")]
+    again = compare(pd.concat([REAL, strays]), OTHER)
+    assert again.real.reading.records > len(REAL)
+    assert again.real.habits == found.real.habits
+    assert again.real.percentiles["gap_s"] == found.real.percentiles["gap_s"]
+    assert again.real.percentiles["gyration_m"] == found.real.percentiles["gyration_m"]
 
 
 def test_parts_threads_and_row_order_change_nothing(found, monkeypatch):
@@ -101,7 +125,7 @@ def test_an_hour_without_records_has_no_emd():
     assert [hour for hour, value in enumerate(by_hour) if value is None] == [3, 4]
     assert found.floor.emd_by_hour_m[3] is None
     assert found.warnings[-1:] == [
-        "synthetic has no records in 1 of the real set's hours, which its EMD leaves out."
+        "synthetic has too few records in 1 of the real set's hours, which its EMD leaves out."
     ]
 
 
@@ -120,7 +144,8 @@ def test_too_little_data_gives_neither_nan_nor_a_perfect_score(tmp_path):
 def test_rows_outside_the_area_and_short_runs_are_warned_of():
     short = OTHER[OTHER.time < "2024-03-07"]
     warnings = compare(REAL, short.assign(x_m=short.x_m + 1e6 * (short.user % 2))).warnings
-    assert "of its rows, mostly outside the area" in warnings[-2]
+    assert any("of its rows, mostly outside the area" in text for text in warnings)
+    assert any("synthetic has no seven full days" in text for text in warnings)
     assert "less than a week" in warnings[-1]
 
 
@@ -165,6 +190,11 @@ def test_the_command_prints_miles_and_its_json_metres(cli, found, tmp_path):
     lines = cli("compare", real, other, "--units", "miles").stdout.splitlines()
     row = next(line for line in lines if "Jump, mi" in line)
     assert float(row.split()[-1]) == pytest.approx(found["other"].errors.jump_m / MILE_M, abs=0.005)
+    assert row.split()[-2] == found.grade(found["other"].errors, MEASURES[2])
+    assert "Verdict" in lines
+    assert {"entropy_bits", "motifs", "stay_s", "flows", "classifier_auc"} == {m.key for m in MEASURES} - set(
+        printed["tuned_on"]
+    )
     for arguments, message in (
         ([], "nothing to compare"),
         ([other, "--holdout"], "makes its own"),

@@ -10,7 +10,7 @@ from townsfolk import commuters
 from wherewalk import InputError, compare
 from wherewalk.validate import holdout
 from wherewalk.validate.halves import FITTED, groups_of
-from wherewalk.validate.matches import fingerprints, matches
+from wherewalk.validate.privacy.matches import fingerprints, matches
 
 REAL = commuters(300, each=60, spread_m=8000)
 

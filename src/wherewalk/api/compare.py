@@ -84,15 +84,15 @@ def compare(
         seed=seed,
         holdout=plan,
         messages=messages,
-        pictures=report is not None,
+        report=report is not None,
     )
     with executor:
         others = OtherSets(given, reading)
-        scorecard, heat = compare_sets(read_records(real, reading, executor), others, request, executor)
-    if report is not None:
+        scorecard, exhibits = compare_sets(read_records(real, reading, executor), others, request, executor)
+    if report is not None and exhibits:
         from wherewalk.report.html.compare import write_report
 
-        write_report(report, scorecard, heat, units, title)
+        write_report(report, exhibits, units, title)
     return Comparison(**vars(scorecard), units=units, report=None if report is None else os.fspath(report))
 
 

@@ -51,6 +51,20 @@ class Activity:
         """``[day, hour]``: the hours that are empty, though they have several records on the median day."""
         return np.asarray((self.records == 0) & (np.median(self.records, axis=0) >= _USUAL_RECORDS))
 
+    def whole_weeks(self) -> Ints:
+        """The first days of weeks that do not overlap, each as early as it can be.
+
+        A week is whole if each of its days has at least half of the people that are usual on that weekday.
+        """
+        weekdays, weekday = np.unique(self.days % 7, return_inverse=True)
+        usual = np.array([np.median(self.people[weekday == number]) for number in range(len(weekdays))])
+        full = self.days[2 * self.people >= usual[weekday]]
+        firsts: list[int] = []
+        for day in full[:-6][full[6:] - full[:-6] == 6]:
+            if not firsts or day >= firsts[-1] + 7:
+                firsts.append(day)
+        return np.array(firsts, np.int64)
+
 
 def _count(days: Ints, load: Callable[[], Partition]) -> tuple[Ints, Ints]:
     part = load()

@@ -45,8 +45,10 @@ def person_weeks(part: Partition, live_days: Ints) -> tuple[Runs, Ints]:
     count if it is cut short, unless it is the only one.
     """
     week = live_day_numbers(part, live_days) // 7
+    week[part.local_s < live_days[0] * DAY_S] = -1
     weeks = _runs(part, week)
-    return weeks, np.flatnonzero(week[weeks.firsts] < max(len(live_days) // 7, 1))
+    number = week[weeks.firsts]
+    return weeks, np.flatnonzero((number >= 0) & (number < max(len(live_days) // 7, 1)))
 
 
 def live_day_numbers(part: Partition, live_days: Ints) -> Ints:
@@ -78,17 +80,19 @@ def jumps_m(part: Partition, days: Runs) -> tuple[Floats, Ints]:
 def gaps_s(part: Partition, live_days: Ints) -> tuple[Ints, Ints]:
     """Times between a person's consecutive records, and the row at which each ends.
 
-    Days that are not among ``live_days``, when the whole data set is silent, are taken out of a gap. So that
-    long and short sets can be compared, gaps over a week are left out; and, in a set of two weeks or more,
-    those that begin in the last week, of which only the shorter ones are seen to end.
+    Silent days, which are not among ``live_days``, are taken out of a gap, and their few records begin or end
+    none. So that long and short sets can be compared, gaps over a week are left out; and, in a set of two
+    weeks or more, those that begin in the last week, of which only the shorter ones are seen to end.
     """
     rows = _all_but(len(part.utc_s), part.starts[:-1])
     day = live_day_numbers(part, live_days)
-    times = part.utc_s
-    if live_days[-1] - live_days[0] >= len(live_days):
-        times = times - (part.local_s // DAY_S - day) * DAY_S
+    date = part.local_s // DAY_S
+    times = part.utc_s - (date - day) * DAY_S
     gaps = times[rows] - times[rows - 1]
-    counts = (gaps <= LONGEST_GAP_S) & (len(live_days) < 14 or day[rows - 1] < len(live_days) - 7)
+    live = live_days.take(day, mode="clip") == date
+    counts = (gaps <= LONGEST_GAP_S) & live[rows] & live[rows - 1]
+    if len(live_days) >= 14:
+        counts &= day[rows - 1] < len(live_days) - 7
     return gaps[counts], rows[counts]
 
 

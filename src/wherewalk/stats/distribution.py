@@ -4,13 +4,14 @@ A bin is at most 0.2% wide and remembers the mean of its values. So the Wasserst
 the bins inside which two cumulative curves cross, and whole numbers up to 1,000 are kept as they are.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.stats.empirical import ecdf, quantiles, wasserstein_distance
 
 _FRACTION_BITS = 9
@@ -57,3 +58,44 @@ class Distribution:
     def distance_to(self, other: "Distribution") -> float:
         """The Wasserstein distance: the area between the two cumulative curves."""
         return wasserstein_distance(self.values, other.values, self.counts, other.counts)
+
+
+@dataclass
+class Histograms:
+    """The `histograms` of several measures, by name."""
+
+    by_name: dict[str, Ints]
+
+    @classmethod
+    def of(cls, observed: Mapping[str, tuple[Floats | Ints, Ints]], groups: int) -> Self:
+        """From each measure's values, and the group of each value."""
+        return cls({name: histograms(values, group, groups) for name, (values, group) in observed.items()})
+
+    def __iadd__(self, other: "Histograms") -> Self:
+        for name, counts in other.by_name.items():
+            self.by_name[name] = self.by_name[name] + counts  # what a cluster sends may be read-only
+        return self
+
+    def counts(self, name: str, groups: Bools) -> Ints:
+        """How many values some groups have in each bin."""
+        return np.asarray(self._over(name, groups)[0])
+
+    def distributions(self, groups: Bools) -> dict[str, Distribution | None]:
+        """Each measure, over some groups."""
+        return {name: Distribution.of(self._over(name, groups)) for name in self.by_name}
+
+    def pooled(self, name: str, groups: Bools, people: "Histograms", min_people: int) -> Distribution | None:
+        """Microaggregation: join bins into steps with enough ``people``, and put each step at its mean."""
+        running = np.cumsum(people.counts(name, groups))
+        starts = [0]
+        before = 0
+        while running[-1] >= before + min_people:
+            starts.append(int(np.searchsorted(running, before + min_people)) + 1)
+            before = running[starts[-1] - 1]
+        # What follows the last full step is too little for one, and joins it.
+        steps = starts[:-1]
+        return Distribution.of(np.add.reduceat(self._over(name, groups), steps, axis=1)) if steps else None
+
+    def _over(self, name: str, groups: Bools) -> Ints:
+        by_group = self.by_name[name]
+        return np.asarray(by_group[groups[: len(by_group)]].sum(axis=0))

@@ -1,24 +1,30 @@
 """The figures of a comparison. None of them says where anything is."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from wherewalk.core.arrays import Floats
+from wherewalk.people.customs import WEEKDAYS
 from wherewalk.report.figures.style import INK, MUTED, RULE, colour, literal, panels, styled
 from wherewalk.report.text.compare import NOTHING, UNITS, Tables, labelled, unit_of
 from wherewalk.stats.distribution import Distribution
 from wherewalk.validate.hourly import HOURS
 from wherewalk.validate.measures import DAILY_RANGE, INDIVIDUAL, Measure
-from wherewalk.validate.scorecard import PERCENTS, Scorecard
+from wherewalk.validate.scorecard import PERCENTS, Described, Scorecard
+from wherewalk.validate.weeks.habits import RANKS
 
 _PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 _MIN_SHOWN = {"length": 0.1, "duration": 0.01}
 """Where a logarithmic axis starts, in the unit shown."""
+_NEAREST_M, _FARTHEST_M = 300, 30_000
 _TIME_TICKS = {1 / 60: "1 min", 1: "1 h", 24: "1 day", 168: "7 days"}
 
 
@@ -61,6 +67,44 @@ def overview(found: Scorecard, units: str) -> Figure:
 
 
 @styled()
+def habits_chart(found: Scorecard, units: str) -> Figure:
+    """Visits by rank, and records by day of the week."""
+    figure, (by_rank, by_weekday) = panels(1, 2, height=3.1)
+    for name, ink, one in _sets(found, units):
+        if one.shares_by_rank is not None and one.records_by_weekday is not None:
+            width = 2.6 if ink == INK else 1.5
+            look: dict[str, Any] = {"color": ink, "linewidth": width, "marker": "o", "markersize": 3}
+            by_rank.plot(range(1, RANKS + 1), one.shares_by_rank[:RANKS], label=name, **look)
+            by_weekday.plot([day.title() for day in WEEKDAYS], one.records_by_weekday, **look)
+    by_rank.set(title="Share of records by rank of place", xticks=range(1, RANKS + 1), ylim=(0, None))
+    by_rank.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    by_rank.legend()
+    by_weekday.set(title="Records a day, idle days counted", ylim=(0, 1.1 * by_weekday.get_ylim()[1]))
+    return figure
+
+
+@styled()
+def fortnights_chart(fortnights: Mapping[str, Floats], units: str) -> Figure:
+    """A row of people for each set: hours across, days down, and colour for the distance from home."""
+    unit, size_m = UNITS[units]
+    columns = max(map(len, fortnights.values()))
+    figure, axes = panels(len(fortnights), columns, height=1.9, sharex=True, sharey=True)
+    colours = ScalarMappable(LogNorm(_NEAREST_M / size_m, _FARTHEST_M / size_m), "viridis")
+    for row, (name, people) in enumerate(fortnights.items()):
+        own = axes[row * columns : (row + 1) * columns]
+        own[0].set(title=_label(name), ylabel="Day")
+        for one, away_m in zip(own, people, strict=False):
+            picture = colours.to_rgba(np.ma.masked_invalid(away_m).clip(_NEAREST_M) / size_m)
+            one.imshow(picture, aspect="auto", interpolation="none", extent=(0, 24, len(away_m) + 0.5, 0.5))
+            one.set(xticks=range(0, 25, 6), yticks=[1, 8, 14])
+            one.grid(False)
+    for one in axes[-columns:]:
+        one.set_xlabel("Hour")
+    figure.colorbar(colours, ax=axes, label=f"{unit} from home", format=_PLAIN, aspect=12 * len(fortnights))
+    return figure
+
+
+@styled()
 def people_chart(lengths_m: Mapping[str, Floats]) -> Figure:
     """A histogram of each of some lengths that people have."""
     figure, axes = panels(1, len(lengths_m))
@@ -75,11 +119,14 @@ def _label(name: str) -> str:
     return literal(name if len(name) <= 32 else f"{name[:14]}…{name[-17:]}")
 
 
+def _sets(found: Scorecard, units: str) -> list[tuple[str, str, Described]]:
+    """The label and colour of each set."""
+    others = [(_label(one.name), colour(i), one) for i, one in enumerate(found.synthetic)]
+    return [(Tables(found, units).real_name, INK, found.real), *others]
+
+
 def _series(found: Scorecard, units: str, measure: Measure) -> list[tuple[str, str, Distribution | None]]:
-    real = (Tables(found, units).real_name, INK, found.real.distributions[measure.key])
-    return [real] + [
-        (_label(one.name), colour(i), one.distributions[measure.key]) for i, one in enumerate(found.synthetic)
-    ]
+    return [(name, ink, one.distributions[measure.key]) for name, ink, one in _sets(found, units)]
 
 
 def _draw_emd(axes: Axes, found: Scorecard, units: str) -> None:
@@ -105,8 +152,9 @@ def _draw_emd(axes: Axes, found: Scorecard, units: str) -> None:
 
 
 def _draw_boxes(axes: Axes, found: Scorecard, units: str) -> None:
-    series, size = _series(found, units, DAILY_RANGE), unit_of(DAILY_RANGE, units)[1]
-    most = 1.0
+    series = _series(found, units, DAILY_RANGE)
+    _, size = unit_of(DAILY_RANGE, units)
+    largest = 1.0
     for row, (_, ink, distribution) in enumerate(series):
         if distribution:
             low, first, median, third, high = distribution.percentiles(PERCENTS) / size
@@ -116,10 +164,10 @@ def _draw_boxes(axes: Axes, found: Scorecard, units: str) -> None:
             axes.barh(row, third - first, 0.55, first, color="white", edgecolor=ink, zorder=3)
             axes.barh(row, third - first, 0.55, first, color=ink, alpha=0.2, zorder=3)
             axes.vlines(median, row - 0.275, row + 0.275, color=ink, linewidth=3, zorder=4, clip_on=False)
-            most = max(most, high)
+            largest = max(largest, high)
     axes.set_xscale("symlog", linthresh=_MIN_SHOWN["length"], linscale=0.4)
     axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
-    axes.set(title=labelled(DAILY_RANGE, units), xlim=(0, 1.3 * most), ylim=(len(series) - 0.5, -0.5))
+    axes.set(title=labelled(DAILY_RANGE, units), xlim=(0, 1.3 * largest), ylim=(len(series) - 0.5, -0.5))
     axes.set_yticks(range(len(series)), [name for name, _, _ in series], color=INK)
     axes.grid(False, axis="y")
 
@@ -142,20 +190,21 @@ def _draw_cumulative(
         axes.text(0.5, 0.5, NOTHING, ha="center", color=MUTED, transform=axes.transAxes)
         return
     # The axis stops short of the largest values, each of which is one person's.
-    most = max(float(distribution.percentiles(99)) for _, distribution in drawn) / size
+    largest = max(float(distribution.percentiles(99)) for _, distribution in drawn) / size
     if measure.kind == "count":
-        at = np.unique(np.linspace(0, most + 1, 300).round())
+        at = np.unique(np.linspace(0, largest + 1, 300).round())
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     else:
-        least = _MIN_SHOWN[measure.kind]
-        at = np.geomspace(least, max(1.5 * most, 100 * least), 300)
+        smallest = _MIN_SHOWN[measure.kind]
+        at = np.geomspace(smallest, max(1.5 * largest, 100 * smallest), 300)
         axes.set_xscale("log")
         axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
     if measure.kind == "duration":
         axes.set_title(measure.title)
         axes.set_xticks(list(_TIME_TICKS), list(_TIME_TICKS.values()))
     for ink, distribution in drawn:
-        shares, width = distribution.share_up_to(at * size), 2.6 if ink == INK else 1.5
+        shares = distribution.share_up_to(at * size)
+        width = 2.6 if ink == INK else 1.5
         steps = "steps-post" if measure.kind == "count" else "default"
         axes.plot(at, shares, color=ink, linewidth=width, drawstyle=steps)
     axes.set_xlim(at[0], at[-1])

@@ -8,32 +8,36 @@ from matplotlib.image import imsave
 
 from wherewalk.core.arrays import Floats
 from wherewalk.formats.write.output import PathLike
-from wherewalk.report.figures.compare import distributions_chart, emd_chart, range_chart
+from wherewalk.report.figures.compare import (
+    distributions_chart,
+    emd_chart,
+    fortnights_chart,
+    habits_chart,
+    range_chart,
+)
 from wherewalk.report.figures.effect import difference_maps
 from wherewalk.report.figures.style import colour
 from wherewalk.report.html.page import Block, Chart, Custom, Heading, Notice, data_url, write_page
 from wherewalk.report.text.compare import UNITS, Tables, labelled
 from wherewalk.report.text.effect import effect_sections
-from wherewalk.validate.heat import HeatMaps
-from wherewalk.validate.measures import HOURLY_EMD, MEASURES
+from wherewalk.validate.compare import Exhibits
+from wherewalk.validate.measures import HOURLY_EMD, MEASURES, Measure
+from wherewalk.validate.privacy.heat import WHOLE_DAY, HeatMaps
 from wherewalk.validate.scorecard import GRADES, Scorecard
-from wherewalk.validate.summary import WHOLE_DAY
 
 _HEAT = LinearSegmentedColormap.from_list(
     "heat", ["#f3f1ec", "#fbe3a3", "#f9b262", "#ec6a47", "#b92f57", "#641a6b", "#1b0c3a"]
 ).with_extremes(bad="white")
 _DECADES = 3
+_SAFE_PEOPLE = 10
 _FIRST_HOUR_SHOWN = 12
 
 
-def write_report(
-    path: PathLike, found: Scorecard, heat: HeatMaps | None, units: str, title: str | None
-) -> None:
-    """Write the page. It holds no id, coordinate or extent, and no map of real people but ``heat``."""
-    tables, read = Tables(found, units), found.real.reading
-    warnings = found.warnings
-    if found.min_people == 1:
-        warnings.insert(0, "Not for sharing: with --min-people 1 the maps can show where single people go.")
+def write_report(path: PathLike, exhibits: Exhibits, units: str, title: str | None) -> None:
+    """Write the page. It holds no id, coordinate or extent."""
+    found, heat = exhibits.scorecard, exhibits.heat
+    tables = Tables(found, units)
+    read = found.real.reading
     verdict: list[Block] = [Notice(tables.verdict()), _verdict_table(tables)]
     no_maps = f"There are no maps: no area has {found.min_people} or more real people."
     maps: list[Block] = [
@@ -42,14 +46,16 @@ def write_report(
         Chart(
             emd_chart(found, units),
             "The earth mover's distance (EMD) is how far a set's records would have to move, on average, to "
-            "make the real map of that hour. An hour without records has none.",
+            "make the real map of that hour. An hour with too few people has none, here or in the mean.",
         ),
     ]
     blocks: list[Block] = [
+        _audience(found),
         *([] if found.only_scenarios else verdict),
-        *(Notice(text, warning=True) for text in warnings),
+        *(Notice(text, warning=True) for text in found.warnings),
         *_scenarios(found, units),
         *([] if found.only_scenarios else maps),
+        *([] if found.only_scenarios else _habits(exhibits, tables)),
         Heading("How far people go"),
         Chart(
             range_chart(found, units),
@@ -61,7 +67,8 @@ def write_report(
         Chart(
             distributions_chart(found, units),
             "Each curve shows the share of values up to a given size. The nearer it lies to the black one, "
-            "the more faithful the set.",
+            "the more faithful the set. A step of a real curve is the mean of "
+            f"{found.min_people} or more people, and the percentiles above are read from such steps.",
         ),
     ]
     if found.messages:
@@ -71,8 +78,9 @@ def write_report(
     blocks += [
         Heading("What was compared"),
         tables.sets(),
-        f"Maps and places use cells of {found.cell_m:g} m, and each EMD is proved to within 0.1%. Hours are "
-        f"local ({read.tz or 'as written'}). The halves were drawn with seed {found.seed}.",
+        f"Maps and places use cells of {found.cell_m:g} m, and flows districts of {found.district_m:g} m. "
+        f"Each EMD is proved to within 0.1%. Hours are local ({read.tz or 'as written'}). "
+        f"The halves were drawn with seed {found.seed}.",
     ]
     subtitle = f"Scored against {read.name}: {read.people:,} people, {read.records:,} records"
     question = (
@@ -81,11 +89,46 @@ def write_report(
     write_page(path, title or question, blocks, subtitle)
 
 
+def _audience(found: Scorecard) -> Notice:
+    """Who may see the page."""
+    if not any(one.personal for one in (found.real, *found.synthetic)):
+        return Notice(
+            "Who may see this: anyone who may have the sets that it compares. None is personal data."
+        )
+    if found.min_people < _SAFE_PEOPLE or found.real.reading.people < found.min_people:
+        return Notice(
+            "Not for sharing. Who may see this: only those who may see the real records, since its figures "
+            f"can rest on fewer than {_SAFE_PEOPLE} people.",
+            warning=True,
+        )
+    return Notice(
+        "Who may see this: people in the organisation that holds the real records. It shows no place, hour, "
+        f"date or step of a curve that rests on fewer than {found.min_people} people, but it is not "
+        "differentially private, so have it reviewed before it goes further.",
+        warning=True,
+    )
+
+
+def _habits(exhibits: Exhibits, tables: Tables) -> list[Block]:
+    found = exhibits.scorecard
+    blocks: list[Block] = []
+    if found.real.records_by_weekday is not None:
+        caption = "How a week's records are shared among its cells, and how many a person makes on each day."
+        blocks += [tables.habits(), Chart(habits_chart(found, tables.units), caption), *tables.giveaways()]
+    if exhibits.fortnights:
+        caption = (
+            "Fourteen days of a few synthetic people. Habits show as vertical bands; white is an hour "
+            "without records. No person of a personal set is drawn."
+        )
+        blocks.append(Chart(fortnights_chart(exhibits.fortnights, tables.units), caption))
+    return [Heading("Do people have habits?"), *blocks] if blocks else []
+
+
 def _scenarios(found: Scorecard, units: str) -> list[Block]:
     blocks: list[Block] = [
         section for effect in found.scenarios for section in effect_sections(effect, units)
     ]
-    if blocks and found.real.privacy.level == "personal" and found.min_people > 1:
+    if blocks and found.real.personal and found.min_people > 1:
         return [*blocks, "There is no difference map, as the model is not for sharing; see --min-people."]
     caption = (
         "The difference map: red cells gain records under the scenario and blue ones lose them, as a share "
@@ -96,11 +139,19 @@ def _scenarios(found: Scorecard, units: str) -> list[Block]:
 
 def _verdict_table(tables: Tables) -> Custom:
     found = tables.found
+
+    def mean(measure: Measure) -> str:
+        if measure.kind in ("mismatch", "auc"):
+            return ""
+        text = tables.shown(found.means[measure.key], measure)
+        return f"{text}*" if measure == HOURLY_EMD else text
+
     rows = [
         {
             "title": labelled(m, tables.units),
             "meaning": m.meaning,
-            "mean": tables.shown(found.means[m.key], m) + "*" * (m == HOURLY_EMD),
+            "mean": mean(m),
+            "tuned": m.tuned,
             "floor": tables.shown(found.floor[m.key], m),
             "cells": [
                 (tables.shown(one.errors[m.key], m), found.grade(one.errors, m)) for one in found.synthetic

@@ -1,22 +1,44 @@
 """A comparison in words and tables, for the terminal and the report alike."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wherewalk.core.clock import day_text
 from wherewalk.core.sections import Section
 from wherewalk.core.units import HOUR_S, MILE_M
-from wherewalk.validate.matches import KINDS
-from wherewalk.validate.measures import DAILY_RANGE, MEASURES, Measure
+from wherewalk.validate.measures import (
+    CLASSIFIER,
+    DAILY_RANGE,
+    FLOWS,
+    HABITS,
+    MEASURES,
+    MOTIFS,
+    RANK,
+    Measure,
+)
+from wherewalk.validate.privacy.matches import KINDS
 from wherewalk.validate.scorecard import GRADES, PERCENTS, Described, Scorecard, Scored
 
 UNITS = {"km": ("km", 1000.0), "miles": ("mi", MILE_M), "mi": ("mi", MILE_M)}
 NOTHING = "no data"
+TUNING = "The method routine is fitted to the tuned measures, so only the others test it independently."
+
+_AS_ONE_NUMBER = {
+    RANK: replace(RANK, title="Records at the top place", kind="share"),
+    MOTIFS: replace(MOTIFS, title="Stops a day", kind="count"),
+}
 
 
 def unit_of(measure: Measure, units: str) -> tuple[str, float]:
     """The name of the unit that a measure is shown in, and its size."""
-    return {"length": UNITS[units], "duration": ("h", float(HOUR_S)), "count": ("", 1.0)}[measure.kind]
+    percent = ("%", 0.01)
+    by_kind = {
+        "length": UNITS[units],
+        "duration": ("h", float(HOUR_S)),
+        "share": percent,
+        "mismatch": percent,
+    }
+    return by_kind.get(measure.kind, ("", 1.0))
 
 
 def labelled(measure: Measure, units: str) -> str:
@@ -59,7 +81,10 @@ class Tables:
                 f"The model was fitted on {half.fitted_people:,} people and is scored against the other "
                 f"{half.unseen_people:,}. The noise floor is the fitted half itself against them."
             )
-        return "The noise floor is one random half of the real people against the other."
+        return (
+            "The noise floor is the error that a perfect model would have by chance, estimated from random "
+            "halves of the real people."
+        )
 
     def shown(self, value: float | None, measure: Measure) -> str:
         """A value in its measure's unit."""
@@ -74,28 +99,77 @@ class Tables:
             if (scored := [one for one in sets if one.errors[m.key] is not None])
         ]
         best = max(sets, key=lambda one: sum(winner is one for winner in contests))
-        grades = {m.name: grade for m in MEASURES if (grade := self.found.grade(best.errors, m))}
-        good = sum(grade in GRADES[:2] for grade in grades.values())
-        text = f"{best.name} is within noise or close on {good} of {len(grades)} measures."
+        grades = {m: grade for m in MEASURES if (grade := self.found.grade(best.errors, m))}
+
+        def good(tuned: bool) -> str:
+            own = [grade for measure, grade in grades.items() if measure.tuned == tuned]
+            return f"{sum(grade in GRADES[:2] for grade in own)} of {len(own)}"
+
+        text = (
+            f"{best.name} is within noise or close on {good(True)} measures that routine is tuned on, "
+            f"and on {good(False)} others."
+        )
         if len(sets) > 1:
             wins = sum(winner is best for winner in contests)
             text += f" Of the {len(sets)} sets, it has the smallest error on {wins}."
-        if far := [name for name, grade in grades.items() if grade == GRADES[-1]]:
-            text += f" It is far off on: {', '.join(far)}."
+        if CLASSIFIER in grades:
+            auc = best.errors.classifier_auc
+            text += f" A classifier tells its weeks from real ones with an AUC of {auc:.2f}."
+        if far := [measure.name for measure, grade in grades.items() if grade == GRADES[-1]]:
+            text += f" It is far off on: {'; '.join(far)}."
         return text
 
     def errors(self) -> Section:
-        """Each set's errors beside the floor."""
-        columns = [self.found.floor, *(one.errors for one in self.found.synthetic)]
+        """Each set's errors and verdicts beside the floor."""
+
+        def graded(one: Scored, measure: Measure) -> str:
+            grade = self.found.grade(one.errors, measure) or ""
+            return f"{grade} {self.shown(one.errors[measure.key], measure):>5}".lstrip()
+
+        rows = [
+            [
+                labelled(m, self.units),
+                "yes" if m.tuned else "no",
+                self.shown(self.found.floor[m.key], m),
+                *(graded(one, m) for one in self.found.synthetic),
+            ]
+            for m in MEASURES
+        ]
         return Section(
             "Errors against the unseen half" if self.found.holdout else "Errors",
-            [
-                [labelled(m, self.units), *(self.shown(errors[m.key], m) for errors in columns)]
-                for m in MEASURES
-            ],
-            ["", "Noise floor", *(one.name for one in self.found.synthetic)],
-            f"Wasserstein distances: lower is better. {self.floor_meaning}",
+            rows,
+            ["", "Tuned", "Noise floor", *(one.name for one in self.found.synthetic)],
+            f"Lower is better. {self.floor_meaning} {TUNING}",
         )
+
+    def habits(self) -> Section:
+        """Each set's own habits, which say in which direction it errs."""
+        sets = [self.found.real, *self.found.synthetic]
+        measures = [_AS_ONE_NUMBER.get(m, m) for m in HABITS if m != FLOWS]
+        return Section(
+            "Habits in whole weeks",
+            [
+                [labelled(m, self.units), *(self.shown(one.habits[m.key], m) for one in sets)]
+                for m in measures
+            ],
+            ["", self.real_name, *(one.name for one in self.found.synthetic)],
+        )
+
+    def giveaways(self) -> list[Section]:
+        """What the classifier leans on, for each set that it can tell from the real one."""
+
+        def mean(value: float | None) -> str:
+            return NOTHING if value is None else f"{value:.3g}"
+
+        return [
+            Section(
+                f"What gives {one.name} away",
+                [[g.feature, mean(g.real), mean(g.synthetic), f"{g.auc_lost:.3f}"] for g in one.giveaways],
+                ["Mean for a person's week", self.real_name, one.name, "AUC lost if shuffled"],
+            )
+            for one in self.found.synthetic
+            if one.giveaways and self.found.grade(one.errors, CLASSIFIER) != GRADES[0]
+        ]
 
     def fitted_errors(self) -> Section:
         """Each set's errors from the half that it learned from, beside those from the other."""
@@ -149,7 +223,7 @@ class Tables:
         def row(one: Described) -> list[str]:
             read = one.reading
             counts = (read.people, read.records, sum(read.left_out.values()))
-            dates = f"{day_text(read.days[0])} to {day_text(read.days[-1])}"
+            dates = f"{day_text(read.days[0])} to {day_text(read.days[-1])}" if len(read.days) else NOTHING
             return [one.name, *(f"{count:,}" for count in counts), dates, one.privacy.level]
 
         return Section(

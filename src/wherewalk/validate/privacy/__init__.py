@@ -1,0 +1,1 @@
+"""What a report, a model or its records give away about real people."""
