@@ -19,3 +19,9 @@ def samples_of(*traces):
         start_s=np.zeros(len(traces)),
         origins=np.full((len(traces), 2), np.nan),
     )
+
+
+def fixes_of(walked):
+    """A walk's positions as a table of somebody's fixes, with nothing to say that they are invented."""
+    frame = walked.table.replace_schema_metadata().to_pandas()
+    return frame.assign(t_s=frame["t_s"] + 1.7e9).rename(columns={"t_s": "time", "node": "user"})

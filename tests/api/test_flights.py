@@ -1,10 +1,15 @@
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from scipy.stats import ks_2samp
+from trace_samples import fixes_of
 
 import wherewalk
-from wherewalk.walks.model.walk import load
+from wherewalk.core.privacy import PERSONAL, PUBLIC
+from wherewalk.walks.model.walk import Walk, load
 
 # The paper's Table II: the angle and the pause-based model.
 PAPER = {
@@ -91,6 +96,10 @@ def test_next_to_nothing_gives_nulls_and_a_page(cli, tmp_path, lines, count):
         ("--width 0", "--width"),
         ("--interval 0.001", "--interval"),
         ("--exact", "needs tracks"),
+        ("--tz Asia/Tokyo", "--tz has no effect"),
+        ("--time-format dmy", "--time-format has no effect"),
+        ("--angle 180 --width 9", "--width has no effect"),
+        ("--exact --angle 10", "--angle has no effect"),
         ("--since 2024-01-01", "no dates"),
         ("-o {}/flights.csv", "--steps"),
         ("--report {}/a.txt", "would replace the input"),
@@ -100,6 +109,37 @@ def test_bad_options_get_a_message(cli, tmp_path, options, message):
     (tmp_path / "a.txt").write_text("0 0 0\n30 70 0")
     options = [option.format(tmp_path) for option in options.split()]
     assert message in cli("flights", tmp_path, *options, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"gap": 60}, "--gap has no"), ({"exact": True}, "--exact")]
+)
+def test_sampled_tracks_have_no_gaps_and_no_exact_legs(options, message):
+    with pytest.raises(wherewalk.InputError, match=message):
+        wherewalk.flights(wherewalk.walk(nodes=2, duration="1h", every=30, seed=1), **options)
+
+
+def test_sparse_fixes_are_cut_at_their_own_interval_and_give_their_walk_back():
+    options = {"alpha": 1.3, "beta": 0.7, "flight_scale": 60, "pause_scale": 60, "max_pause": "2h"}
+    walked = wherewalk.walk(nodes=30, duration="24h", every=120, seed=1, **options)
+    assert wherewalk.flights(walked).to_dict()["rule"]["interval_s"] == 120
+    found = wherewalk.flights(fixes_of(walked), fit=True)
+    assert found.to_dict()["rule"]["interval_s"] == 120
+    assert (found.model.flights_m.exponent, found.model.pauses_s.exponent) == pytest.approx(
+        (1.3, 0.7), abs=0.15
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "says"),
+    [(PERSONAL, "Who may see this: only those who may see the traces"), (PUBLIC, "Their label is public")],
+)
+def test_the_steps_keep_the_label_and_the_page_opens_with_who_may_see_it(tmp_path, label, says):
+    walked = wherewalk.walk(Walk(privacy=label), nodes=2, duration="1h", seed=1)
+    wherewalk.flights(walked, steps=tmp_path / "steps.parquet", report=tmp_path / "r.html")
+    saved = json.loads(pq.read_schema(tmp_path / "steps.parquet").metadata[b"wherewalk"])
+    assert saved["privacy"]["level"] == label.level
+    assert says in (tmp_path / "r.html").read_text(encoding="utf-8").split("<main>")[1].split("</p>")[0]
 
 
 def test_ncsu_is_table_one(real_data):

@@ -55,6 +55,8 @@ def test_options_change_single_parts():
     brownian = chosen_walk(preset="ncsu", kind="brownian")
     assert (brownian.kind, brownian.flights_m.short_share) == ("brownian", 0)
     assert chosen_walk(brownian, alpha=1.2).kind == "levy"
+    with pytest.raises(InputError, match="give an --alpha"):
+        chosen_walk(brownian, kind="levy")
 
 
 @pytest.mark.parametrize(
@@ -67,6 +69,7 @@ def test_options_change_single_parts():
         ("--kind brownian --alpha 1", "does not go with"),
         ("--kind waypoint --max-flight 1km", "does not go with"),
         ("--pause 0-9 --beta 1", "does not go with"),
+        ("--max-pause 0 --beta 1", "does not go with"),
         ("--area 1x2x3", "--area"),
         ("--area 0x5", "--area"),
         ("--speed 0-2", "--speed"),
@@ -93,6 +96,11 @@ def test_bad_options_get_a_message_and_no_file(cli, tmp_path, options, message):
 def test_a_misspelt_option_is_no_silent_default():
     with pytest.raises(TypeError, match="alfa"):
         wherewalk.walk(nodes=1, duration=1, alfa=2)
+
+
+def test_a_cluster_that_would_stand_idle_is_refused():
+    with pytest.raises(InputError, match="--scheduler has no effect"):
+        wherewalk.walk(nodes=1, duration="1h", every=1e-4, scheduler=object())
 
 
 def test_too_much_to_hold_is_refused():

@@ -1,7 +1,7 @@
 """``flights``: the flights and pauses in GPS traces, and a walk fitted to them."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,7 +12,7 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
-from wherewalk.core.units import Quantity, metres, seconds
+from wherewalk.core.units import DAY_S, Quantity, metres, seconds
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.formats.gps.read import TraceReader
 from wherewalk.formats.records.read import ReadOptions
@@ -20,12 +20,10 @@ from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.write.output import PathLike, check_outputs, is_table_path
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.report.text import flights as text
-from wherewalk.report.text.walk import walk_section
 from wherewalk.walks.fit.fidelity import Fidelity
-from wherewalk.walks.fit.pipeline import fit_walk
+from wherewalk.walks.fit.pipeline import Fitted, fit_walk
 from wherewalk.walks.measure import statistics
 from wherewalk.walks.measure.load import load_traces
-from wherewalk.walks.measure.samples import INTERVAL_S
 from wherewalk.walks.measure.steps import FlightRule, exact_steps
 from wherewalk.walks.measure.study import CutTraces, Flights, Pauses, Study
 from wherewalk.walks.model.walk import Walk
@@ -47,9 +45,18 @@ class FlightsResult(TableResult):
     reading: TraceReading
     privacy: Privacy
     sweep: dict[str, statistics.Slopes | None] | None
-    model: Walk | None
-    fidelity: Fidelity | None
+    fitted: Fitted | None
     written: dict[str, str]
+
+    @property
+    def model(self) -> Walk | None:
+        """The fitted walk."""
+        return self.fitted.walk if self.fitted else None
+
+    @property
+    def fidelity(self) -> Fidelity | None:
+        """How like the traces it is."""
+        return self.fitted.fidelity if self.fitted else None
 
     @property
     def traces(self) -> int:
@@ -92,6 +99,7 @@ class FlightsResult(TableResult):
             "sweep": sweep or None,
             "model": self.model and self.model.to_dict(),
             "fidelity": self.fidelity and self.fidelity.to_dict(),
+            "outliers": self.fitted.outliers if self.fitted else None,
             "reading": self.reading.to_dict(),
             "privacy": self.privacy.to_dict(),
             "written": self.written,
@@ -99,18 +107,17 @@ class FlightsResult(TableResult):
 
     def sections(self) -> list[Section]:
         sections = [
-            text.reading_section(self.name, self.reading),
+            text.reading_section(self.name, self.reading, self.privacy),
             text.overview_section(self.study),
             *text.tail_sections(self.study),
         ]
         if self.sweep:
             sections.append(text.sweep_section(self.sweep))
-        if self.model and self.fidelity:
-            sections += [walk_section(self.model), text.fidelity_section(self.fidelity)]
+        if self.fitted:
+            sections += text.fitted_sections(self.fitted)
         if self.written:
             rows = [(what.capitalize(), path) for what, path in self.written.items()]
-            shows_places = self.privacy.level == "personal" and set(self.written) != {"model"}
-            sections.append(Section("Wrote", rows, note=str(self.privacy) if shows_places else ""))
+            sections.append(Section("Wrote", rows))
         return sections
 
 
@@ -118,10 +125,10 @@ def flights(
     traces: Source,
     output: PathLike | None = None,
     *,
-    pause_radius: Quantity = 5,
-    width: Quantity = 5,
-    angle: float = 30,
-    interval: Quantity = INTERVAL_S,
+    pause_radius: Quantity | None = None,
+    width: Quantity | None = None,
+    angle: float | None = None,
+    interval: Quantity | None = None,
     gap: Quantity | None = None,
     tail_from: Quantity = statistics.TAIL_FROM_M,
     pause_tail_from: Quantity | None = None,
@@ -131,60 +138,83 @@ def flights(
     steps: PathLike | None = None,
     report: PathLike | None = None,
     threads: int | None = None,
+    memory: Quantity | None = None,
     **reading: Unpack[ReadOptions],
 ) -> FlightsResult:
     """Cut traces into flights and pauses and measure them, as Rhee et al. 2008 do in sections III and IV.
 
-    ``traces`` are GPX, GeoLife or CRAWDAD files, tables of fixes, tracks, or folders of these. ``angle`` 0 is
-    the rectangular model and 180 the pause-based one. With ``output``, or ``fit`` to keep it in memory, a
-    walk is fitted to the traces. ``steps`` saves the table of flights and pauses, and ``report`` a page.
+    ``traces`` are GPX, GeoLife or CRAWDAD files, tables of fixes, tracks, or folders of these. By default
+    ``pause_radius`` and ``width`` are 5 m and ``angle`` is 30; 0 is the rectangular model and 180 the
+    pause-based one. ``interval`` is 30 s, or the time between fixes if they are sparser. With ``output``, or
+    ``fit`` to keep it in memory, a walk is fitted to the traces. ``steps`` saves the table of flights and
+    pauses, and ``report`` a page.
     """
-    rule = FlightRule(
-        pause_radius_m=metres(pause_radius, "--pause-radius"),
-        width_m=metres(width, "--width"),
-        angle_deg=angle,
-    )
-    interval_s = seconds(interval, "--interval")
-    gap_s = None if gap is None else seconds(gap, "--gap")
-    if not 0.1 <= interval_s <= 86_400:
+    fit = fit or output is not None
+    rule = _rule(pause_radius, width, angle, exact, compared=fit or report is not None)
+    interval_s = None if interval is None else seconds(interval, "--interval")
+    if interval_s is not None and not 0.1 <= interval_s <= DAY_S:
         raise InputError(f"--interval is {interval}; give a time from 0.1s to 24h")
+    gap_s = None if gap is None else seconds(gap, "--gap")
     tail_from_m = metres(tail_from, "--tail-from")
-    pause_from_s = (
-        2 * interval_s if pause_tail_from is None else seconds(pause_tail_from, "--pause-tail-from")
-    )
+    pause_from_s = None if pause_tail_from is None else seconds(pause_tail_from, "--pause-tail-from")
     if output is not None and is_table_path(output):
         raise InputError("-o names the walk model, such as walk.ww; save the table of flights with --steps")
     check_table_path(steps)
     outputs = {"model": output, "steps": steps, "report": report}
     written = {what: os.fspath(path) for what, path in outputs.items() if path is not None}
-    fit = fit or output is not None
 
-    with Executor(threads) as executor:
+    with Executor(threads, memory) as executor:
         reader = TraceReader(traces, reading, executor)
         check_outputs(outputs.values(), [traces, reader.files, reading.get("towers")])
-        samples, tracks = load_traces(reader, interval_s, gap_s, exact)
-        waypoints = exact_steps(tracks, interval_s) if exact else None
+        loaded = load_traces(reader, interval_s, gap_s, exact)
+        samples = loaded.samples
+        waypoints = exact_steps(loaded.tracks, samples.interval_s) if exact else None
         study = Study(CutTraces(samples, rule, tail_from_m), pause_from_s, waypoints)
-        model = fidelity = None
-        if fit:
-            model, fidelity = fit_walk(study, tracks if exact or reader.generated else [], executor)
+        reader.budget.reserve(steps=len(study.steps.trace))
+        slopes = None
+        if sweep or report is not None:
+            parallel = reader.budget.has_room(steps=executor.threads * len(study.steps.trace))
+            slopes = statistics.sweep(samples, tail_from_m, executor, parallel)
         result = FlightsResult(
             name=name_of(traces),
             study=study,
             reading=reader.reading,
             privacy=reader.privacy,
-            sweep=statistics.sweep(samples, executor, tail_from_m) if sweep or report is not None else None,
-            model=model and replace(model, privacy=reader.privacy.summarised()),
-            fidelity=fidelity,
+            sweep=slopes,
+            fitted=fit_walk(study, loaded, executor) if fit else None,
             written=written,
         )
     if report is not None:
         from wherewalk.report.html.flights import write_report
 
-        read = text.reading_section(result.name, result.reading)
-        write_report(report, study, read, result.privacy, result.sweep, result.model, fidelity)
+        read = text.reading_section(result.name, result.reading, result.privacy)
+        write_report(report, study, read, result.privacy, result.sweep, result.fitted)
     if steps is not None:
         write_table(steps, [result.table], result._metadata)
     if result.model and output is not None:
         result.model.save(output)
     return result
+
+
+def _rule(
+    pause_radius: Quantity | None, width: Quantity | None, angle: float | None, exact: bool, compared: bool
+) -> FlightRule:
+    """A fit or a report cuts the samples by other rules too, and so uses every part of this one."""
+    given = {"--pause-radius": pause_radius, "--width": width, "--angle": angle}
+    for option, value in given.items():
+        if value is not None and exact and not compared:
+            raise InputError(
+                f"{option} has no effect with --exact, which takes legs as they are; leave one out"
+            )
+    if width is not None and angle == 180 and not compared:
+        raise InputError(
+            "--width has no effect with --angle 180, where only pauses end flights; leave one out"
+        )
+    default = FlightRule()
+    return FlightRule(
+        pause_radius_m=metres(
+            default.pause_radius_m if pause_radius is None else pause_radius, "--pause-radius"
+        ),
+        width_m=metres(default.width_m if width is None else width, "--width"),
+        angle_deg=default.angle_deg if angle is None else angle,
+    )

@@ -21,7 +21,9 @@ _FLIGHTS: Options = {
     "angle": option(
         float, "DEGREES", "Merge flights that turn less: 0 is rectangular, 180 pause-based. Default: 30."
     ),
-    "interval": option(str, "TIME", "Average the fixes over this long. Default: 30s."),
+    "interval": option(
+        str, "TIME", "Average the fixes over this long. Default: 30s, or longer for sparse fixes."
+    ),
     "gap": option(str, "TIME", "A longer silence is a gap. Default: from 1 to 5min, by the rate of fixes."),
     "tail_from": option(str, "LENGTH", "Fit laws to the flights from this length on. Default: 50m."),
     "pause_tail_from": option(str, "TIME", "The same for pauses. Default: two intervals."),
@@ -29,6 +31,9 @@ _FLIGHTS: Options = {
     "exact": option(
         bool, None, "For tracks: take each leg between waypoints as a flight or pause.", "--exact"
     ),
+}
+_WORK = THREADS | {
+    "memory": option(str, "SIZE", "Memory to stay within; traces that need more are refused. Default: 4GB.")
 }
 _READING = READING | {"bounds": option(str, "W,S,E,N", "Keep fixes in this box. Default: all.")}
 _WALK: Options = {
@@ -50,7 +55,7 @@ _WALK: Options = {
 }
 
 
-@command(app, _FLIGHTS, _READING, THREADS)
+@command(app, _FLIGHTS, _READING, _WORK)
 def flights(
     traces: Annotated[
         list[str],

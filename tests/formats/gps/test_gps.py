@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyproj
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import wherewalk
 from wherewalk import InputError
+from wherewalk.formats.write.tables import write_table
 
 GEOD = pyproj.Geod(ellps="WGS84")
 START = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -181,6 +183,52 @@ def test_two_runs_are_other_walkers_and_parts_are_one_run(tmp_path):
     for seed, name in enumerate(["a.parquet", "b.csv", "parts/"]):
         wherewalk.walk(None, f"{tmp_path}/{name}", nodes=2, duration="1h", seed=seed)
     assert wherewalk.flights(tmp_path).traces == 6
+
+
+def test_generated_records_of_two_runs_are_other_walkers_and_real_files_are_one(tmp_path):
+    for seed, name in enumerate(["a.parquet", "b.parquet"]):
+        write_table(tmp_path / name, [pa.table(fixes(lon=116 + seed))], {"seed": seed})
+    assert steps(tmp_path) == 2 * EXPECTED
+    assert steps([fixes()[:5], fixes()[5:]]) == EXPECTED
+
+
+def test_files_of_one_name_that_name_nobody_are_two_walkers(tmp_path):
+    for lon in (116, 117):
+        saved(tmp_path, f"{lon}/log.csv", fixes(lon=lon).drop(columns="user").to_csv())
+    assert steps(tmp_path) == 2 * EXPECTED
+
+
+def test_walkers_who_share_an_id_are_not_merged():
+    crowd = pd.concat([fixes(lon=116 + i / 50).assign(beast=i) for i in range(4)]).drop(columns="user")
+    with pytest.raises(InputError, match="two distant places at once"):
+        wherewalk.flights(crowd)
+    assert steps(crowd, user_column="beast") == 4 * EXPECTED
+
+
+def test_a_text_table_of_fixes_beside_logs_is_read(tmp_path):
+    saved(tmp_path, "a.gpx", gpx(fixes()))
+    saved(tmp_path, "more.txt", fixes().to_csv(sep="\t", index=False))
+    saved(tmp_path, "licence.txt", "Free to use, with credit.\n")
+    assert steps(tmp_path) == 2 * EXPECTED
+
+
+@pytest.mark.parametrize("year", [1980, 2099])
+def test_a_misdated_fix_changes_nothing_and_is_counted(year):
+    frame = pd.concat([fixes(), fixes([0], start=START.replace(year=year))])
+    assert steps(frame) == EXPECTED
+    assert wherewalk.flights(frame).reading.left_out.counts.total() == 1
+
+
+def test_what_would_not_fit_in_memory_is_refused_before_it_is_made(tmp_path):
+    years = saved(tmp_path, "years.csv", "node,t_s,x_m,y_m\n0,0,0,0\n0,3e9,500,0\n")
+    with pytest.raises(InputError, match=r"need 9.\dGB .* --memory is 4GB"):
+        wherewalk.flights(years)
+    bridged = fixes([0] * 1000).assign(time=pd.date_range(START, periods=1000, freq="23h"))
+    with pytest.raises(InputError, match="longer --interval"):
+        wherewalk.flights(bridged, interval=30, memory="500MB")
+    assert wherewalk.flights(bridged, interval="1h", memory="500MB").pauses.count == 1
+    with pytest.raises(InputError, match="too large to read within --memory"):
+        wherewalk.flights(saved(tmp_path, "a.gpx.gz", gzip.compress(b" " * 11_000_000)), memory="500MB")
 
 
 BOMB = "".join(f'<!ENTITY e{i} "{f"&e{i - 1};" * 10}">' for i in range(1, 10))

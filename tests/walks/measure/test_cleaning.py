@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wherewalk.formats.gps.fixes import Fixes, TraceReading
+from wherewalk.formats.gps.memory import MemoryBudget
 from wherewalk.walks.measure.cleaning import cleaned
 
 
@@ -36,7 +37,13 @@ def test_cleaning_is_that_of_the_plain_rule(seed):
     t_s = np.cumsum(rng.choice([10.0, 50, 70, 900, 90_000], 300, p=[0.88, 0.03, 0.03, 0.03, 0.03]))
     x_m = np.cumsum(rng.normal(0, 20, 300))
     runs = {"sources": pa.array(["a"]), "owners": np.zeros(1, np.int64), "starts": np.array([0, 300])}
-    samples = cleaned(Fixes(**runs, t_s=t_s, east=x_m, north=0 * x_m, planar=True), TraceReading())
+    samples = cleaned(
+        Fixes(**runs, t_s=t_s, east=x_m, north=0 * x_m, planar=True),
+        30.0,
+        None,
+        TraceReading(),
+        MemoryBudget(10**9),
+    )
     expected = plain_cleaning(t_s, x_m, 60)
     assert np.diff(samples.starts).tolist() == list(map(len, expected))
     assert samples.x_m == pytest.approx(np.concatenate(expected))

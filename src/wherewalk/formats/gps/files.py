@@ -20,8 +20,10 @@ from wherewalk.formats.tables.delimited import decode
 from wherewalk.formats.tables.sources import TableSource, open_tables
 
 LOG_ENDINGS = (".gpx", ".gpx.gz", ".plt", ".plt.gz")
-MAX_LOG_BYTES = 1_000_000_000
 
+_MAX_LOG_BYTES = 1_000_000_000
+_PARSED_TIMES = 10
+"""How many times its own size a log takes in memory while it is cut into cells."""
 _PLT_HEADER_LINES = 6
 _HEAD_BYTES = 4096
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -30,9 +32,9 @@ _THREE_NUMBERS = re.compile(rf"{_NUMBER}([ \t]+{_NUMBER}){{2}}")
 
 @dataclass(frozen=True)
 class Log:
-    """One file's points. ``sheet`` has the columns ``lat, lon, time`` (and ``date``), or ``t_s, x, y``."""
+    """One file's points. ``table`` has the columns ``lat, lon, time`` (and ``date``), or ``t_s, x, y``."""
 
-    sheet: TableSource
+    table: TableSource
     ragged: int = 0
     """How many lines had too few or too many fields."""
     segment_starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
@@ -50,33 +52,38 @@ def is_log(path: Path) -> bool:
     return _THREE_NUMBERS.fullmatch(first) is not None
 
 
-def open_log(path: Path) -> Log:
-    """Read a file for which `is_log` holds."""
-    content, name = _content(path, MAX_LOG_BYTES + 1), path.name.lower().removesuffix(".gz")
-    if len(content) > MAX_LOG_BYTES:
+def open_log(path: Path, free_bytes: int) -> Log:
+    """Read a file for which `is_log` holds, in no more memory than ``free_bytes``."""
+    max_bytes = min(_MAX_LOG_BYTES, free_bytes // _PARSED_TIMES)
+    content = _content(path, max_bytes + 1)
+    if len(content) > max_bytes:
+        if max_bytes < _MAX_LOG_BYTES:
+            raise InputError(f"{path} is too large to read within --memory; raise that, or split the file")
         raise InputError(f"{path} is over the limit of 1 GB for one log; split it, or convert it to a table")
+    name = path.name.lower().removesuffix(".gz")
     if name.endswith(".gpx"):
         return _Gpx(path).read(content)
     lines = pc.utf8_trim_whitespace(pa.array(_text(path, content).splitlines(), pa.string()))
     skip = _PLT_HEADER_LINES if name.endswith(".plt") else 0
     lines = lines[skip:].filter(pc.match_substring_regex(lines[skip:], r"^[^#,]|^,.*[^,]"))
     if skip:
-        cells, width = pc.split_pattern(lines, ","), 7
-        places = {"lat": 0, "lon": 1, "date": 5, "time": 6}
+        cells = pc.split_pattern(lines, ",")
+        fields = ["lat", "lon", None, None, None, "date", "time"]
     else:
-        cells, width, places = pc.utf8_split_whitespace(lines), 3, {"t_s": 0, "x": 1, "y": 2}
-    whole = cells.filter(pc.equal(pc.list_value_length(cells), width))
-    columns = {key: pc.list_element(whole, place) for key, place in places.items()}
-    return Log(_sheet(path, columns, skip + 1), len(cells) - len(whole))
+        cells = pc.utf8_split_whitespace(lines)
+        fields = ["t_s", "x", "y"]
+    whole = cells.filter(pc.equal(pc.list_value_length(cells), len(fields)))
+    columns = {key: pc.list_element(whole, position) for position, key in enumerate(fields) if key}
+    return Log(_table(path, columns, skip + 1), len(cells) - len(whole))
 
 
-def _content(path: Path, most: int) -> bytes:
+def _content(path: Path, max_bytes: int) -> bytes:
     parts = []
     try:
         with pa.input_stream(path) as stream:
-            while most > 0 and (part := stream.read(min(most, 1 << 22))):
+            while max_bytes > 0 and (part := stream.read(min(max_bytes, 1 << 22))):
                 parts.append(part)
-                most -= len(part)
+                max_bytes -= len(part)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0][:200]}") from error
     return b"".join(parts)
@@ -86,9 +93,9 @@ def _text(path: Path, content: bytes) -> str:
     return decode(content, path)[0].removeprefix("\ufeff")
 
 
-def _sheet(path: Path, columns: dict[str, pa.Array], first_row: int) -> TableSource:
-    sheet = open_tables(pa.table(columns), ())[0]
-    return replace(sheet, columns=Columns(str(path), list(columns), {}), first_row=first_row)
+def _table(path: Path, columns: dict[str, pa.Array], first_row: int) -> TableSource:
+    table = open_tables(pa.table(columns), ())[0]
+    return replace(table, columns=Columns(str(path), list(columns), {}), first_row=first_row)
 
 
 class _Gpx:
@@ -115,7 +122,7 @@ class _Gpx:
             raise InputError(f"{self.path} is not whole, well-formed GPX: {error}") from None
         columns = {key: pa.array(cells, pa.string()) for key, cells in self.cells.items()}
         starts, tracks = np.array(self.segments).T
-        return Log(_sheet(self.path, columns, 1), 0, starts, tracks)
+        return Log(_table(self.path, columns, 1), 0, starts, tracks)
 
     def _parse(self, content: bytes | str) -> None:
         parser = expat.ParserCreate()

@@ -1,8 +1,8 @@
-"""From rows of GPS fixes as they were read to runs in time order: time zones, filters and repeats."""
+"""From rows of GPS fixes as they were read to runs in time order: time time_zones, filters and repeats."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ from wherewalk.core.units import DAY_S
 from wherewalk.formats.records.clean import OUTSIDE
 from wherewalk.formats.records.read import ReadOptions, day_range
 from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
+
+MAX_SPEED_M_S = 340.0
+DEGREE_M = 111_195.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,20 @@ class Filters:
             raise InputError(f"{options} cannot be applied to {what}; leave them out")
 
 
+class FixColumns(NamedTuple):
+    """Some rows of `RawFixes`."""
+
+    run: Ints
+    t_s: Floats
+    east: Floats
+    north: Floats
+    instant: Bools
+    """Whether ``t_s`` is in UTC, and not on a local clock."""
+
+
+_NO_ROWS = FixColumns(np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.bool_))
+
+
 @dataclass(frozen=True, kw_only=True)
 class RawFixes:
     """Fixes in any order. ``run`` counts into ``sources`` and ``owners``."""
@@ -122,20 +139,21 @@ class RawFixes:
     @classmethod
     def of(
         cls,
-        pieces: Sequence[Sequence[Any]],
+        batches: Sequence[FixColumns],
         sources: pa.Array,
         planar: bool,
         owners: Ints | None = None,
         dated: bool = True,
     ) -> Self:
-        """Join pieces of ``run, t_s, east, north, instant``."""
-        run, t_s, east, north, instant = (
-            np.concatenate([np.empty(0, kind), *(piece[i] for piece in pieces)])
-            for i, kind in enumerate((np.int32, np.float64, np.float64, np.float64, np.bool_))
+        """Join batches. Without ``owners``, each run has an owner of its own."""
+        columns = map(np.concatenate, zip(_NO_ROWS, *batches, strict=True))
+        return cls(
+            **dict(zip(FixColumns._fields, columns, strict=True)),
+            sources=sources,
+            owners=np.arange(len(sources)) if owners is None else owners,
+            planar=planar,
+            dated=dated,
         )
-        owners = np.arange(len(sources)) if owners is None else owners
-        about = {"sources": sources, "owners": owners, "planar": planar, "dated": dated}
-        return cls(run=run, t_s=t_s, east=east, north=north, instant=instant, **about)
 
     def fixes(self, filters: Filters, reading: TraceReading) -> Iterator[Fixes]:
         """Order and filter the rows. Of those at one instant, the westernmost stays, then southernmost."""
@@ -153,6 +171,7 @@ class RawFixes:
         if repeats:
             again = np.r_[False, (np.diff(rows.run) == 0) & (np.diff(rows.t_s) == 0)]
             same = np.r_[False, (np.diff(rows.east) == 0) & (np.diff(rows.north) == 0)]
+            rows._check_one_walker_each(np.flatnonzero(again & ~same))
             reading.left_out.drop(keep, again & same, REPEATED)
             reading.left_out.drop(keep, again, SECOND_PLACE)
         if filters.bounds is not None:
@@ -164,10 +183,21 @@ class RawFixes:
             reading.points += int(np.count_nonzero(keep))
             yield (rows if keep.all() else rows._taken(keep))._in_runs()
 
-    def _taken(self, rows: Any) -> Self:
-        return replace(
-            self, **{n: getattr(self, n)[rows] for n in ("run", "t_s", "east", "north", "instant")}
+    def _check_one_walker_each(self, rivals: Ints) -> None:
+        """``rivals`` share their instant with the row before. Many that are far from it are other walkers."""
+        apart = np.hypot(
+            self.east[rivals] - self.east[rivals - 1], self.north[rivals] - self.north[rivals - 1]
         )
+        far = rivals[apart * (1 if self.planar else DEGREE_M) > MAX_SPEED_M_S]
+        if len(far) > max(len(self.run) / 10, 10):
+            raise InputError(
+                f"{len(far):,} of {len(self.run):,} fixes put a walker in two distant places at once, "
+                f"as with {self.sources[self.run[far[0]]]}; give each walker an id, and name its column with "
+                "--user-column"
+            )
+
+    def _taken(self, rows: Any) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in FixColumns._fields})
 
     def _starts(self) -> NDArray[np.int64]:
         return np.searchsorted(self.run, np.arange(len(self.sources) + 1, dtype=self.run.dtype))
@@ -178,7 +208,8 @@ class RawFixes:
         if (rows.run[1:] < rows.run[:-1]).any():
             rows = rows._taken(grouped(rows.run, len(rows.sources))[0])
         starts = rows._starts()
-        if not len(unsorted := np.flatnonzero(~_rising(starts, rows.t_s))):
+        unsorted = np.flatnonzero(~_rising(starts, rows.t_s))
+        if not len(unsorted):
             return rows, False
         order = np.arange(len(rows.run))
         for own in map(slice, starts[unsorted], starts[unsorted + 1]):
@@ -188,19 +219,22 @@ class RawFixes:
             order[own] = own.start + by_time
         return rows._taken(order), True
 
-    def _clocks(self, zone: str | None, reading: TraceReading) -> dict[int, Clock]:
+    def _clocks(self, tz: str | None, reading: TraceReading) -> dict[int, Clock]:
         """Each run's clock: of the zone given, or else of the place where the run begins."""
         starts = self._starts()
         runs = np.flatnonzero(np.diff(starts))
-        zones = [zone or (None if self.planar else tz_at(self.east[i], self.north[i])) for i in starts[runs]]
-        reading.time_zones |= {name for name in zones if name}
+        time_zones = [
+            tz or (None if self.planar else tz_at(self.east[i], self.north[i])) for i in starts[runs]
+        ]
+        reading.time_zones |= {name for name in time_zones if name}
         days = int(self.t_s.min() // DAY_S), int(self.t_s.max() // DAY_S)
-        clocks = {name: Clock.of(name, *days) for name in set(zones)}
-        return {int(run): clocks[name] for run, name in zip(runs, zones, strict=True)}
+        clocks = {name: Clock.of(name, *days) for name in set(time_zones)}
+        return {int(run): clocks[name] for run, name in zip(runs, time_zones, strict=True)}
 
     def _offsets(self, clocks: dict[int, Clock], local: bool) -> Ints:
         """How far each row's clock is ahead of UTC, given ``local`` times or instants."""
-        starts, offsets = self._starts(), np.empty(len(self.run), np.int32)
+        starts = self._starts()
+        offsets = np.empty(len(self.run), np.int32)
         for run, clock in clocks.items():
             own = slice(starts[run], starts[run + 1])
             if len(clock.changes_s):

@@ -7,22 +7,23 @@ file gives them until each trace has a plane of its own.
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Bools
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
 from wherewalk.core.progress import track
 from wherewalk.core.tracks import Tracks, number_nodes
 from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
-from wherewalk.formats.gps.fixes import Filters, Fixes, RawFixes, TraceReading
+from wherewalk.formats.gps.fixes import Filters, FixColumns, Fixes, RawFixes, TraceReading
+from wherewalk.formats.gps.memory import MemoryBudget
 from wherewalk.formats.records.read import (
     RECORD_COLUMNS,
     ReadOptions,
@@ -46,53 +47,120 @@ from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, fille
 from wherewalk.formats.traces.kinds import kind_of
 from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks
 
-MAX_FIXES = 200_000_000
-
 _TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".txt"))
+
+
+class _Run(NamedTuple):
+    """The files or frames that hold one run, their tables, and the metadata that they share."""
+
+    parts: list[Any]
+    tables: list[TableSource]
+    saved: dict[str, Any]
+
+
+class _Parsed(NamedTuple):
+    """A batch of a table of fixes. Ids come in runs and are slow to hash, so each run's is kept once."""
+
+    ids: pa.RunEndEncodedArray
+    columns: list[Any]
+    """Those of `FixColumns` after ``run``."""
+    left_out: LeftOut
 
 
 class TraceReader:
     """Yields the traces of a source, a file at a time where it can, with counts of all in ``reading``."""
 
     def __init__(self, source: Source, options: ReadOptions, executor: Executor) -> None:
-        self.source, self.options, self.work = source, options, executor
-        self.reading, self.privacy = TraceReading(), PUBLIC
+        self.source = source
+        self.options = options
+        self.executor = executor
+        self.reading = TraceReading()
+        self.budget = MemoryBudget(executor.memory_bytes)
+        self.privacy = PUBLIC
+        self.summary_privacy = PUBLIC
+        """The label of a few statistics over many of the walkers."""
         self._by_hand = any(column is not None for column in column_overrides(options).values())
         self._filters = Filters.parse(options)
-        self._logs, self._others = self._found()
-        self.files = [item for item in self._logs + self._others if isinstance(item, Path)]
+        self._logs, others = self._found()
+        self._fix_tables, self._track_runs = self._in_runs(others)
+        self.files = [item for item in self._logs + others if isinstance(item, Path)]
         self.reading.files = len(self.files)
-        self.generated = not self._logs
-        """Whether all that was read is the exact waypoints of generated walks."""
+
+    @property
+    def has_fixes(self) -> bool:
+        """Whether any input is other than tracks."""
+        return bool(self._logs or self._fix_tables)
+
+    @property
+    def sampled_every_s(self) -> float:
+        """The longest interval at which any of the tracks were written as positions, or else 0."""
+        return max((run.saved.get("every_s") or 0 for run in self._track_runs), default=0)
+
+    @property
+    def generated(self) -> bool:
+        """Whether every input is the exact waypoints of a generated walk."""
+        walked = all("walk" in run.saved for run in self._track_runs)
+        return walked and not (self.has_fixes or self.sampled_every_s)
 
     def __iter__(self) -> Iterator[Fixes | Tracks]:
-        tables: list[Any] = []
-        runs: dict[object, list[Any]] = {}
-        for number, item in enumerate(self._others):
-            kind = "records" if self._by_hand else kind_of(item)
-            if kind == "contacts":
-                raise InputError(f"{name_of(item)} holds contacts, which have no positions; give the tracks")
-            saved = open_tables(item, RECORD_COLUMNS)[0].metadata if kind == "tracks" else {}
-            self.generated &= "walk" in saved and not saved.get("every_s")
-            # The parts of one run share a folder and their metadata. Node 0 of another run is another walker.
-            run = (item.parent, json.dumps(saved)) if saved and isinstance(item, Path) else number
-            (runs.setdefault(run, []) if kind == "tracks" else tables).append(item)
+        self._refuse_table_options()
         for path in track(self._logs, "Reading", len(self._logs)):
             self._label(PERSONAL)
             yield from self._log(path).fixes(self._filters, self.reading)
-        if tables:
-            read = self._tables if self.options.get("towers") is None else self._by_tower
-            yield from read(tables).fixes(self._filters, self.reading)
-        for parts in runs.values():
-            self._filters.refuse(f"{name_of(parts)}, which holds tracks")
-            tracks, left_out = read_tracks(parts)
-            self._label(tracks.frame.privacy)
-            self.reading.left_out.add(left_out)
-            self.reading.points += len(tracks.t_s)
-            yield tracks
+        read = self._tables if self.options.get("towers") is None else self._by_tower
+        for run in self._fix_tables:
+            yield from read(run).fixes(self._filters, self.reading)
+        for run in self._track_runs:
+            yield self._tracks(run)
+        if self._filters.time_zone and not self.reading.time_zones:
+            raise InputError("--tz has no effect, as no time here is on a local clock; leave it out")
 
-    def _label(self, privacy: Privacy) -> None:
-        self.privacy = self.privacy if privacy == self.privacy else self.privacy.mixed_with(privacy)
+    def _refuse_table_options(self) -> None:
+        for name, value in self.options.items():
+            for_tables = name in ("towers", "time_format") or name.endswith("_column")
+            if for_tables and value is not None and not self._fix_tables:
+                option = "--" + name.replace("_", "-")
+                raise InputError(f"{option} has no effect, as no input is a table of fixes; leave it out")
+
+    def _in_runs(self, items: list[Any]) -> tuple[list[_Run], list[_Run]]:
+        """The tables of fixes, and those of tracks. One id in two runs is two walkers.
+
+        The parts of a run share their metadata, and those of tracks a folder too. Tables of fixes with none
+        are all one run, since a person's real fixes may be spread over any number of files.
+        """
+        of_fixes: dict[object, _Run] = {}
+        of_tracks: dict[object, _Run] = {}
+        for number, item in enumerate(items):
+            kind = "records" if self._by_hand else kind_of(item)
+            if kind == "contacts":
+                raise InputError(f"{name_of(item)} holds contacts, which have no positions; give the tracks")
+            tables = open_tables(item, RECORD_COLUMNS, column_overrides(self.options))
+            saved = tables[0].metadata
+            if kind == "tracks":
+                key = (item.parent, json.dumps(saved)) if saved and isinstance(item, Path) else number
+                run = of_tracks.setdefault(key, _Run([], [], saved))
+            else:
+                run = of_fixes.setdefault(json.dumps(saved), _Run([], [], saved))
+            run.parts.append(item)
+            run.tables.extend(tables)
+        return list(of_fixes.values()), list(of_tracks.values())
+
+    def _tracks(self, run: _Run) -> Tracks:
+        self._filters.refuse(f"{name_of(run.parts)}, which holds tracks")
+        self.budget.reserve(fixes=sum(table.rows for table in run.tables))
+        tracks, left_out = read_tracks(run.parts)
+        self._label(tracks.frame.privacy, walked="walk" in run.saved)
+        self.reading.left_out.add(left_out)
+        self.reading.points += len(tracks.t_s)
+        return tracks
+
+    def _label(self, privacy: Privacy, walked: bool = False) -> None:
+        """However many were ``walked`` from a model, a summary of them gives that model back."""
+        if privacy != self.privacy:
+            self.privacy = self.privacy.mixed_with(privacy)
+        summary = privacy if walked else privacy.summarised()
+        if summary != self.summary_privacy:
+            self.summary_privacy = self.summary_privacy.mixed_with(summary)
 
     def _found(self) -> tuple[list[Path], list[Any]]:
         """The logs and the tables. Other text in a folder of logs, such as a licence, is passed over."""
@@ -113,103 +181,124 @@ class TraceReader:
                     seen.add(item.resolve())
                 if log:
                     logs.append(item)
-                elif beside_logs and item.name.lower().endswith(_TEXT_ENDINGS):
+                elif beside_logs and item.name.lower().endswith(_TEXT_ENDINGS) and not self._has_fixes(item):
                     self.reading.note("text files passed over, as they are no traces", item.name)
                 else:
                     tables.append(item)
         return logs, tables
 
+    def _has_fixes(self, path: Path) -> bool:
+        try:
+            _layout(open_tables(path, RECORD_COLUMNS, column_overrides(self.options))[0])
+        except InputError:
+            return False
+        return True
+
     def _log(self, path: Path) -> RawFixes:
-        log, left_out, pieces = open_log(path), LeftOut(), []
-        names = log.sheet.columns.names
-        planar, times = "x" in names, TimeReader([log.sheet])
-        for block in log.sheet.batches({name: i for i, name in enumerate(names)}, Counter()):
-            keep = np.ones(len(block.values[names[0]]), np.bool_)
+        log = open_log(path, self.budget.free_bytes)
+        self.budget.reserve(fixes=log.table.rows)
+        names = log.table.columns.names
+        planar = "x" in names
+        times = TimeReader([log.table])
+        left_out = LeftOut()
+        batches = []
+        for batch in log.table.batches({name: i for i, name in enumerate(names)}, Counter()):
+            keep = np.ones(len(batch.values[names[0]]), np.bool_)
+            t_s: Floats
             if planar:
-                t_s = as_seconds(block, "t_s", keep, left_out)
+                t_s = as_seconds(batch, "t_s", keep, left_out)
             else:
-                t_s, instant = _seconds(block, times, keep, left_out)
+                t_s, instant = _seconds(batch, times, keep, left_out)
                 if "date" not in names and not instant[keep].all():
                     self.reading.note("GPX files with times in no zone, read as UTC", path.name)
-            east, north = as_positions(block, planar, keep, left_out)
-            row = np.flatnonzero(keep) + (block.first_row - log.sheet.first_row)
-            segment = np.searchsorted(log.segment_starts, row, "right") - 1
-            pieces.append(
-                (segment.astype(np.int32), t_s[keep], east[keep], north[keep], np.ones(len(row), bool))
-            )
+            east, north = as_positions(batch, planar, keep, left_out)
+            row = np.flatnonzero(keep) + (batch.first_row - log.table.first_row)
+            segment = (np.searchsorted(log.segment_starts, row, "right") - 1).astype(np.int32)
+            batches.append(FixColumns(segment, t_s[keep], east[keep], north[keep], np.ones(len(row), bool)))
         left_out.counts[RAGGED] += log.ragged
-        if not any(len(piece[0]) for piece in pieces):
+        if not any(len(batch.run) for batch in batches):
             self.reading.note("files with no usable track point", path.name)
         self.reading.left_out.add(left_out)
         sources = pa.repeat(path.name, len(log.segment_tracks))
-        return RawFixes.of(pieces, sources, planar, owners=log.segment_tracks, dated=not planar)
+        return RawFixes.of(batches, sources, planar, owners=log.segment_tracks, dated=not planar)
 
-    def _tables(self, tables: Sequence[Any]) -> RawFixes:
-        sheets = open_tables(tables, RECORD_COLUMNS, column_overrides(self.options))
-        if sum(sheet.rows for sheet in sheets) > MAX_FIXES:
-            raise InputError(f"{name_of(tables)} has over {MAX_FIXES:,} fixes; give a part of them")
-        for sheet in sheets:
-            self._label(frame_of([sheet]).privacy)
-        layouts = [_layout(sheet) for sheet in sheets]
+    def _tables(self, run: _Run) -> RawFixes:
+        tables = run.tables
+        self.budget.reserve(fixes=sum(table.rows for table in tables))
+        self._label(frame_of(tables[:1]).privacy)
+        layouts = [_layout(table) for table in tables]
         if len({"x" in layout for layout in layouts}) > 1:
-            raise InputError(f"{name_of(tables)} mixes degrees with metres; give all positions one way")
-        planar, times = "x" in layouts[0], TimeReader(sheets, self.options.get("time_format"))
-        left_out, ragged = LeftOut(), LeftOut()
+            raise InputError(f"{name_of(run.parts)} mixes degrees with metres; give all positions one way")
+        planar = "x" in layouts[0]
+        times = TimeReader(tables, self.options.get("time_format"))
 
-        def read(block: Batch) -> tuple[pa.RunEndEncodedArray, list[Any], LeftOut]:
-            dropped, keep = LeftOut(), filled_rows(block)
-            ids = as_ids(block, "user") if "user" in block.values else pa.repeat(block.table.name, len(keep))
-            dropped.drop(keep, is_null(ids), "with no user", block, "user")
-            t_s, instant = _seconds(block, times, keep, dropped)
-            columns = [t_s, *as_positions(block, planar, keep, dropped), instant]
+        def parse(batch: Batch) -> _Parsed:
+            dropped = LeftOut()
+            keep = filled_rows(batch)
+            ids = as_ids(batch, "user") if "user" in batch.values else pa.repeat(batch.table.name, len(keep))
+            dropped.drop(keep, is_null(ids), "with no user", batch, "user")
+            t_s, instant = _seconds(batch, times, keep, dropped)
+            columns = [t_s, *as_positions(batch, planar, keep, dropped), instant]
             if not keep.all():
-                ids, columns = ids.filter(keep), [column[keep] for column in columns]
-            return pc.run_end_encode(ids), columns, dropped  # ids come in runs, and are slow to hash
+                ids = ids.filter(keep)
+                columns = [column[keep] for column in columns]
+            return _Parsed(pc.run_end_encode(ids), columns, dropped)
 
-        blocks = (
-            b for sheet, at in zip(sheets, layouts, strict=True) for b in sheet.batches(at, ragged.counts)
+        ragged = LeftOut()
+        batches = (
+            batch
+            for table, layout in zip(tables, layouts, strict=True)
+            for batch in table.batches(layout, ragged.counts)
         )
-        outcomes = list(self.work.map(read, blocks, "Reading", here=True))
-        for dropped in (*(outcome[2] for outcome in outcomes), ragged):
-            left_out.add(dropped)
-        check_timed(name_of(tables), sum(len(outcome[0]) for outcome in outcomes), left_out, "fixes")
+        parsed = list(self.executor.map(parse, batches, "Reading", here=True))
+        left_out = LeftOut()
+        for one in parsed:
+            left_out.add(one.left_out)
+        left_out.add(ragged)
+        check_timed(name_of(run.parts), sum(len(one.ids) for one in parsed), left_out, "fixes")
         self.reading.left_out.add(left_out)
-        names, numbers = number_nodes([ids.values for ids, _, _ in outcomes])
-        by_block = np.split(numbers, np.cumsum([len(ids.values) for ids, _, _ in outcomes])[:-1])
-        pieces = [
-            (np.repeat(number, np.diff(ids.run_ends.to_numpy(), prepend=0)), *columns)
-            for number, (ids, columns, _) in zip(by_block, outcomes, strict=True)
+        names, numbers = number_nodes([one.ids.values for one in parsed])
+        by_batch = np.split(numbers, np.cumsum([len(one.ids.values) for one in parsed])[:-1])
+        numbered = [
+            FixColumns(np.repeat(number, np.diff(one.ids.run_ends.to_numpy(), prepend=0)), *one.columns)
+            for number, one in zip(by_batch, parsed, strict=True)
         ]
-        return RawFixes.of(pieces, names.cast(pa.string()), planar)
+        return RawFixes.of(numbered, names.cast(pa.string()), planar)
 
-    def _by_tower(self, tables: Sequence[Any]) -> RawFixes:
+    def _by_tower(self, run: _Run) -> RawFixes:
         """Towers belong to one city, so the reader of records does all that is needed."""
-        records = read_records(tables, self.options, self.work)
+        records = read_records(run.parts, self.options, self.executor)
+        self.budget.reserve(fixes=records.reading.records)
         self._label(records.privacy)
+        if records.clock.tz:
+            self.reading.time_zones.add(records.clock.tz)
         self.reading.left_out.add(LeftOut(Counter(records.reading.left_out), records.reading.examples))
         names: list[pa.Array] = []
-        projection, pieces = records.area.projection, []
+        projection = records.area.projection
+        batches = []
         for load in records.parts:
-            part, first = load(), sum(map(len, names))
+            part = load()
+            first = sum(map(len, names))
             person = np.repeat(np.arange(first, first + len(part.keys), dtype=np.int32), np.diff(part.starts))
             names.append(records.ids(part.keys).cast(pa.string()))
-            position = projection.from_metres(part.x_m, part.y_m)
-            pieces.append((person, part.utc_s.astype(np.float64), *position, np.ones(len(person), bool)))
-        return RawFixes.of(pieces, pa.concat_arrays(names), projection.planar)
+            east, north = projection.from_metres(part.x_m, part.y_m)
+            instant = np.ones(len(person), bool)
+            batches.append(FixColumns(person, part.utc_s.astype(np.float64), east, north, instant))
+        return RawFixes.of(batches, pa.concat_arrays(names), projection.planar)
 
 
-def _layout(sheet: TableSource) -> dict[str, int]:
+def _layout(table: TableSource) -> dict[str, int]:
     """The columns to read. A table that names nobody is one person's."""
-    if (position := sheet.columns.position()) is None:
-        if sheet.columns.find(TOWER) is not None:
-            raise InputError(f"{sheet.name} names towers; give the table of their positions with --towers")
-        position = sheet.columns.need(LAT), 0, False
+    if (position := table.columns.position()) is None:
+        if table.columns.find(TOWER) is not None:
+            raise InputError(f"{table.name} names towers; give the table of their positions with --towers")
+        position = table.columns.need(LAT), 0, False
     east, north, planar = position
-    wanted = time_columns(sheet) | ({"x": east, "y": north} if planar else {"lon": east, "lat": north})
-    return wanted if (user := sheet.columns.find(USER)) is None else wanted | {"user": user}
+    wanted = time_columns(table) | ({"x": east, "y": north} if planar else {"lon": east, "lat": north})
+    return wanted if (user := table.columns.find(USER)) is None else wanted | {"user": user}
 
 
-def _seconds(block: Batch, reader: TimeReader, keep: Bools, left_out: LeftOut) -> tuple[Any, Bools]:
-    times = reader(block)
-    left_out.drop(keep, ~times.readable, UNREADABLE, block, "time")
+def _seconds(batch: Batch, reader: TimeReader, keep: Bools, left_out: LeftOut) -> tuple[Any, Bools]:
+    times = reader(batch)
+    left_out.drop(keep, ~times.readable, UNREADABLE, batch, "time")
     return times.micros / 1e6, times.instant

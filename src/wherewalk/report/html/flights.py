@@ -5,13 +5,11 @@ from wherewalk.core.sections import Section
 from wherewalk.formats.write.output import PathLike
 from wherewalk.report.figures import flights as figures
 from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
-from wherewalk.report.text.flights import fidelity_section, overview_section, sweep_section, tail_sections
-from wherewalk.report.text.walk import walk_section
+from wherewalk.report.text.flights import fitted_sections, overview_section, sweep_section, tail_sections
 from wherewalk.stats.tails import Tail
-from wherewalk.walks.fit.fidelity import Fidelity
+from wherewalk.walks.fit.pipeline import Fitted
 from wherewalk.walks.measure.statistics import Slopes
 from wherewalk.walks.measure.study import Study
-from wherewalk.walks.model.walk import Walk
 
 
 def write_report(
@@ -20,14 +18,11 @@ def write_report(
     reading: Section,
     privacy: Privacy,
     sweep: dict[str, Slopes | None] | None,
-    model: Walk | None,
-    fidelity: Fidelity | None,
+    fitted: Fitted | None,
 ) -> None:
     """Write Figures 4 to 8 of Rhee et al. 2008 for these traces, and Figure 9 if a walk was fitted."""
-    blocks: list[Block] = []
-    if privacy.level == "personal":
-        blocks.append(Notice("This page draws one real trace. Share it only where you may share that.", True))
-    blocks += [
+    blocks: list[Block] = [
+        _audience(privacy),
         overview_section(study),
         Heading("From a trace to flights"),
         Chart(
@@ -53,12 +48,22 @@ def write_report(
             "A Levy walk has uniform turns (the orange line on the left) and no autocorrelation.",
         ),
     ]
-    if model and fidelity:
+    if fitted:
         caption = "The walk has no home to return to, so it keeps spreading where people do not."
-        blocks += [Heading("The fitted walk"), Chart(figures.summary(study, fidelity), caption)]
-        blocks += [walk_section(model), fidelity_section(fidelity)]
+        blocks += [Heading("The fitted walk"), Chart(figures.summary(study, fitted.fidelity), caption)]
+        blocks += fitted_sections(fitted)
     subtitle = "After Rhee et al., On the Levy-walk Nature of Human Mobility, INFOCOM 2008"
     write_page(path, "Flights and pauses", [*blocks, Heading("The input"), reading], subtitle)
+
+
+def _audience(privacy: Privacy) -> Notice:
+    if privacy.level == "personal":
+        return Notice(
+            "Not for sharing. Who may see this: only those who may see the traces, since it draws one of "
+            "them, and its curves end in single people's flights and pauses.",
+            warning=True,
+        )
+    return Notice(f"Who may see this: anyone who may have the traces. Their label is {privacy}.")
 
 
 def _finding(what: str, tail: Tail | None) -> str:

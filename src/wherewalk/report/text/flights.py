@@ -1,26 +1,32 @@
 """What ``flights`` found, for reading."""
 
+from dataclasses import replace
+
 from wherewalk.core.arrays import Floats
+from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import left_out_rows
 from wherewalk.core.sections import Section
 from wherewalk.core.units import HOUR_S, show_duration, show_length
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.report.text.tails import tail_section
-from wherewalk.report.text.walk import show_flight_time
+from wherewalk.report.text.walk import show_flight_time, walk_section
 from wherewalk.stats.tails import MIN_VALUES
 from wherewalk.walks.fit.fidelity import KS_GOAL, SLOPE_GOAL, Fidelity
+from wherewalk.walks.fit.limits import MIN_WALKERS
+from wherewalk.walks.fit.pipeline import Fitted
 from wherewalk.walks.measure.statistics import Slopes
 from wherewalk.walks.measure.study import Study
 
 
-def reading_section(name: str, reading: TraceReading) -> Section:
-    """What was read and what was left out."""
+def reading_section(name: str, reading: TraceReading, privacy: Privacy) -> Section:
+    """What was read, what was left out, and the label of all that is measured on it."""
     files = f" in {reading.files:,} files" if reading.files > 1 else ""
     rows = [("Points", f"{reading.points:,}{files}")]
     if reading.time_zones:
         rows.append(("Time zone", ", ".join(sorted(reading.time_zones))))
     rows += left_out_rows(+reading.left_out.counts, reading.left_out.examples)
-    return Section(f"Read {name}", rows + [("Note", note) for note in reading.worded()])
+    rows += [("Note", note) for note in reading.worded()]
+    return Section(f"Read {name}", [*rows, ("Privacy", str(privacy))])
 
 
 def overview_section(study: Study) -> Section:
@@ -29,6 +35,7 @@ def overview_section(study: Study) -> Section:
     flights, pauses = study.flights, study.pauses
     rows = {
         "Traces": f"{len(samples):,}",
+        "Interval": show_duration(samples.interval_s),
         "Duration": _spread(samples.durations_s / HOUR_S, "h"),
         "Radius": _spread(study.radii_m / 1000, "km"),
         "Flights": "none",
@@ -75,8 +82,20 @@ def sweep_section(sweep: dict[str, Slopes | None]) -> Section:
     return Section(title, rows, ["Model", "Mean slope", "Standard deviation"])
 
 
-def fidelity_section(fidelity: Fidelity) -> Section:
-    """The fitted walk beside the traces."""
+def fitted_sections(fitted: Fitted) -> list[Section]:
+    """The fitted walk, and its figures beside those of the traces."""
+    note = ""
+    if fitted.outliers:
+        note = (
+            f"Walkers left out of the fit: {fitted.outliers:,}. They ranged, flew or paused so far beyond "
+            "the rest that the model would give them away."
+        )
+    elif fitted.walk.privacy.level == "personal":
+        note = f"A model that can be shared needs the real traces of {MIN_WALKERS} or more walkers."
+    return [replace(walk_section(fitted.walk), note=note), _fidelity_section(fitted.fidelity)]
+
+
+def _fidelity_section(fidelity: Fidelity) -> Section:
     observed, simulated = fidelity.observed, fidelity.simulated
 
     def row(name: str, *figures: float | None, digits: int = 2) -> list[str]:

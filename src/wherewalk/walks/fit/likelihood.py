@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from wherewalk.core.arrays import Floats
+from wherewalk.walks.fit.limits import Limits
 from wherewalk.walks.generate.tables import share_inside
 from wherewalk.walks.measure.steps import Steps
 from wherewalk.walks.model.laws import MIN_AMOUNT, NO_PAUSES, Stable
@@ -24,13 +25,14 @@ class _Fit(NamedTuple):
 
 
 def fit_stable(
-    values: Floats, seen: Callable[[Floats], Floats] = np.ones_like, short: bool = False
+    values: Floats, longest: float, seen: Callable[[Floats], Floats] = np.ones_like, short: bool = False
 ) -> Stable:
-    """The likeliest truncated stable law for positive values. ``seen`` gives the chance that one is observed.
+    """The likeliest stable law for positive values, truncated at ``longest``.
 
-    With ``short``, a share of short draws is added if the Bayesian information criterion favours it.
+    ``seen`` gives the chance that a value is observed. With ``short``, a share of short draws is added if the
+    Bayesian information criterion favours it.
     """
-    longest = max(float(values.max()), MIN_AMOUNT)
+    longest = max(longest, MIN_AMOUNT)
     median = max(float(np.median(values)), MIN_AMOUNT)
     edges = np.append(0, np.geomspace(median / 1000, longest, _BINS))
     counts, _ = np.histogram(values, edges)
@@ -61,10 +63,13 @@ def fit_stable(
     return mixed.distribution if mixed.bic < plain.bic else plain.distribution
 
 
-def likeliest(template: Walk, steps: Steps, durations_s: Floats) -> Walk:
+def likeliest(template: Walk, limits: Limits, steps: Steps, durations_s: Floats) -> Walk:
     """Fit a walk's laws, allowing for flights that left its area and pauses that outlasted a trace."""
     flights = fit_stable(
-        steps.flights_m, lambda m: share_inside(m, template.width_m, template.height_m), short=True
+        steps.flights_m,
+        limits.flight_m,
+        lambda m: share_inside(m, template.width_m, template.height_m),
+        short=True,
     )
     if not len(steps.pauses_s):
         return replace(template, flights_m=flights, pauses_s=NO_PAUSES)
@@ -72,4 +77,4 @@ def likeliest(template: Walk, steps: Steps, durations_s: Floats) -> Walk:
     def room_s(pauses_s: Floats) -> Floats:
         return np.array([np.maximum(durations_s - pause_s, 0).sum() for pause_s in pauses_s])
 
-    return replace(template, flights_m=flights, pauses_s=fit_stable(steps.pauses_s, room_s))
+    return replace(template, flights_m=flights, pauses_s=fit_stable(steps.pauses_s, limits.pause_s, room_s))

@@ -1,71 +1,85 @@
 """From measured traces to a walk, and how like them it is."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
-from wherewalk.core.tracks import Tracks
 from wherewalk.walks.fit.fidelity import Fidelity, simulate
 from wherewalk.walks.fit.likelihood import likeliest
+from wherewalk.walks.fit.limits import MIN_WALKERS, Cohort, Limits, cohort_of
 from wherewalk.walks.fit.search import searched
+from wherewalk.walks.measure.load import Loaded
 from wherewalk.walks.measure.samples import Samples
 from wherewalk.walks.measure.statistics import flight_time
-from wherewalk.walks.measure.steps import Steps, exact_steps
-from wherewalk.walks.measure.study import Study
+from wherewalk.walks.measure.steps import FlightRule, Steps, exact_steps
+from wherewalk.walks.measure.study import CutTraces, Study
+from wherewalk.walks.model.laws import FlightTime
 from wherewalk.walks.model.walk import Walk
-
-MIN_FLIGHTS = 20
 
 _CHECKING_SEED = 2
 """The search uses seeds 0 and 1, so the fidelity shown is that of a walk that it has not seen."""
 
 
 class Fitted(NamedTuple):
-    """A walk, and how a fresh run of it compares with the traces."""
+    """A walk, how a fresh run of it compares with all the traces, and how many walkers it leaves out."""
 
     walk: Walk
     fidelity: Fidelity
+    outliers: int
 
 
-def fit_walk(study: Study, exact_tracks: Sequence[Tracks], executor: Executor) -> Fitted:
-    """By likelihood where the legs are known exactly and that gives a faithful walk, and else by search.
-
-    ``exact_tracks`` are the tracks that were sampled if each of their legs is a flight or a pause.
-    """
+def fit_walk(study: Study, loaded: Loaded, executor: Executor) -> Fitted:
+    """By likelihood where the legs are known exactly and that gives a faithful walk, and else by search."""
     traces = study.traces
 
-    def checked(walk: Walk) -> Fitted:
+    def checked(walk: Walk, cohort: Cohort) -> Fitted:
+        privacy = loaded.privacy if cohort.personal else loaded.summary_privacy
         simulated = simulate(walk, traces, _CHECKING_SEED, size=4)
-        return Fitted(walk, Fidelity(observed=traces, simulated=simulated))
+        fidelity = Fidelity(observed=traces, simulated=simulated)
+        return Fitted(replace(walk, privacy=privacy), fidelity, cohort.outliers)
 
-    if exact_tracks:
-        steps = study.exact or exact_steps(exact_tracks, traces.samples.interval_s)
-        template = _template(traces.samples, steps)
-        areas = {tracks.frame.area_m for tracks in exact_tracks}
-        if len(areas) == 1 and (area := areas.pop()):
-            west, south, east, north = area
-            template = replace(template, width_m=east - west, height_m=north - south)
-        fitted = checked(likeliest(template, steps, traces.samples.durations_s))
+    if study.exact or loaded.generated:
+        steps = study.exact or exact_steps(loaded.tracks, traces.samples.interval_s)
+        fitted = checked(*_by_likelihood(traces.samples, steps, loaded))
         if study.exact or fitted.fidelity.close:
             return fitted
-    return checked(searched(traces, _template(traces.samples, traces.steps), executor))
+    return checked(*_by_search(traces, executor))
 
 
-def _template(samples: Samples, steps: Steps) -> Walk:
-    """What is measured and not searched for: flight time, and an area that holds any one trace."""
-    if len(steps.flights_m) < MIN_FLIGHTS:
-        raise InputError(
-            f"there are {len(steps.flights_m)} flights, and a walk needs {MIN_FLIGHTS}; "
-            "give more traces, or leave out -o"
+def _by_likelihood(samples: Samples, steps: Steps, loaded: Loaded) -> tuple[Walk, Cohort]:
+    cohort = cohort_of(samples, steps)
+    width_m = height_m = cohort.limits.side_m
+    areas = {tracks.frame.area_m for tracks in loaded.tracks}
+    if loaded.generated and len(areas) == 1 and (area := areas.pop()):
+        # Generated walkers are nobody: their extremes tell only of the model that made them.
+        west, south, east, north = area
+        width_m, height_m = east - west, north - south
+        limits = Limits(
+            max(width_m, height_m), float(steps.flights_m.max()), float(steps.pauses_s.max(initial=0))
         )
-    first = samples.starts[:-1]
-    sides = [
-        (np.maximum.reduceat(column, first) - np.minimum.reduceat(column, first)).max()
-        for column in (samples.x_m, samples.y_m)
-    ]
-    width_m, height_m = np.maximum(sides, max(sides) / 4).tolist()  # a mere strip would dictate the headings
-    return Walk(timing=flight_time(steps), width_m=width_m, height_m=height_m)
+        cohort = Cohort(np.ones(len(samples), np.bool_), limits, outliers=0, personal=False)
+    if cohort.outliers:
+        samples, steps = samples.of_traces(cohort.traces), steps.of_traces(cohort.traces)
+    template = Walk(timing=_timing(samples, steps, cohort), width_m=width_m, height_m=height_m)
+    return likeliest(template, cohort.limits, steps, samples.durations_s), cohort
+
+
+def _by_search(traces: CutTraces, executor: Executor) -> tuple[Walk, Cohort]:
+    cohort = cohort_of(traces.samples, traces.steps)
+    if cohort.outliers:
+        traces = replace(traces, samples=traces.samples.of_traces(cohort.traces))
+    # A merged flight meanders. Flown straight at the pace that it makes good, it would look like a pause.
+    straight = replace(traces.rule, angle_deg=min(traces.rule.angle_deg, FlightRule().angle_deg))
+    timing = _timing(traces.samples, straight.steps(traces.samples), cohort)
+    template = Walk(timing=timing, width_m=cohort.limits.side_m, height_m=cohort.limits.side_m)
+    return searched(traces, template, cohort.limits, executor), cohort
+
+
+def _timing(samples: Samples, steps: Steps, cohort: Cohort) -> FlightTime:
+    """Flight time, with constants of their own for long flights only if many walkers make them."""
+    walker = samples.walkers[steps.trace[steps.flying]]
+    min_walkers = 1 if cohort.personal else min(MIN_WALKERS, len(np.unique(walker)))
+    timing = flight_time(steps, lambda side: len(np.unique(walker[side])) >= min_walkers)
+    return FlightTime(**{name: float(f"{value:.3g}") for name, value in asdict(timing).items()})

@@ -15,10 +15,10 @@ from scipy.optimize import least_squares
 from wherewalk.core.arrays import Floats
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
-from wherewalk.stats.empirical import ecdf, quantiles
+from wherewalk.stats.empirical import ecdf
 from wherewalk.walks.fit.fidelity import KS_GOAL, SLOPE_GOAL, Fidelity, simulate
-from wherewalk.walks.measure.statistics import Diffusion, flight_time
-from wherewalk.walks.measure.steps import FlightRule
+from wherewalk.walks.fit.limits import OUTLYING, Limits
+from wherewalk.walks.measure.statistics import Diffusion
 from wherewalk.walks.measure.study import CutTraces
 from wherewalk.walks.model.laws import NO_PAUSES, Stable
 from wherewalk.walks.model.walk import Walk
@@ -30,21 +30,26 @@ _ORIGIN = 2.0
 """SciPy takes the size of its first stride from the starting point, so that is kept away from zero."""
 
 
-def searched(observed: CutTraces, template: Walk, executor: Executor) -> Walk:
-    """The walk in ``template``'s area that looks most like the traces.
+def searched(observed: CutTraces, template: Walk, limits: Limits, executor: Executor) -> Walk:
+    """The walk that looks most like the traces, with the area and the flight time of ``template``.
 
     The paper's model is extended only where it falls short.
     """
-    # A merged flight meanders. Flown straight at the pace that it makes good, it would look like a pause.
-    straight = replace(observed.rule, angle_deg=min(observed.rule.angle_deg, FlightRule().angle_deg))
-    template = replace(template, timing=flight_time(straight.steps(observed.samples)))
-    search = _Search(observed, template, executor)
+    search = _Search(observed, template, limits, executor)
     with BAR.get()("Fitting the walk", None) as advance:
         plain = search.run(search.bounds(short=False), advance)
         if plain.worst_error <= 0.5:  # a walk any nearer a goal may cross it with another seed
             return plain.walk
         mixed = search.run(search.bounds(short=True), advance)
     return mixed.walk if mixed.worst_error < 0.8 * plain.worst_error else plain.walk
+
+
+def _with_round_truncations(walk: Walk) -> Walk:
+    """They rest on the few longest flights and pauses, so only their first digit is kept."""
+    parts = {name: getattr(walk, name) for name in ("flights_m", "pauses_s")}
+    return replace(
+        walk, **{name: replace(part, max=float(f"{part.max:.1g}")) for name, part in parts.items()}
+    )
 
 
 class _Bounds(NamedTuple):
@@ -91,17 +96,19 @@ class _Target(NamedTuple):
 class _Search:
     observed: CutTraces
     template: Walk
+    limits: Limits
     executor: Executor
 
     def bounds(self, short: bool) -> _Parameters:
         """The paper's six parameters, and those of ``short`` flights if asked."""
         flights_m, pauses_s = self.observed.ordered_flights_m, self.observed.ordered_pauses_s
-        median_m, far_m, max_m = quantiles(flights_m[flights_m > 0], [0.5, _FAR[-1], 1]).tolist()
+        median_m = float(np.median(flights_m[flights_m > 0]))
+        max_m, max_s = self.limits.flight_m, self.limits.pause_s
         alpha = min(max(self.observed.slope or 1.5, 0.3), 1.7)
         bounds = {
             ("flights_m", "exponent"): _Bounds(0.2, alpha, 2, step=0.08),
-            ("flights_m", "scale"): _Bounds(median_m / 50, median_m / 2, far_m, step=0.2),
-            ("flights_m", "max"): _Bounds(far_m, max_m, 1.5 * max_m, step=0.5),
+            ("flights_m", "scale"): _Bounds(median_m / 50, median_m / 2, max_m, step=0.2),
+            ("flights_m", "max"): _Bounds(max_m / 10, max_m, OUTLYING * max_m, step=0.5),
         }
         if short:
             radius_m = self.observed.rule.pause_radius_m
@@ -112,12 +119,12 @@ class _Search:
         if len(pauses_s):
             # A pause hides up to an interval at either end.
             interval_s = self.observed.samples.interval_s
-            median_s, far_s, max_s = (quantiles(pauses_s, [0.5, _FAR[-1], 1]) + interval_s).tolist()
+            median_s = float(np.median(pauses_s)) + interval_s
             # The chance of a pause after a flight goes with the scale, so it starts from how many there are.
             start_s = median_s * min(max(len(pauses_s) / len(flights_m), 0.1), 1) ** 2 / 2
             bounds["pauses_s", "exponent"] = _Bounds(0.2, 0.8, 2, step=0.1)
-            bounds["pauses_s", "scale"] = _Bounds(interval_s / 1000, start_s, far_s, step=0.5)
-            bounds["pauses_s", "max"] = _Bounds(far_s, max_s, 1.5 * max_s, step=0.5)
+            bounds["pauses_s", "scale"] = _Bounds(interval_s / 1000, start_s, OUTLYING * max_s, step=0.5)
+            bounds["pauses_s", "max"] = _Bounds(max_s / 10, max_s, OUTLYING * max_s, step=0.5)
         return bounds
 
     def run(self, parameters: _Parameters, advance: Callable[[float], None]) -> _Candidate:
@@ -132,7 +139,11 @@ class _Search:
             for (part, name), value in zip(parameters, np.exp(log_starts + point * steps), strict=True):
                 parts.setdefault(part, {})[name] = float(f"{value:.3g}")
             pauses = Stable(**parts["pauses_s"]) if "pauses_s" in parts else NO_PAUSES
-            return replace(self.template, flights_m=Stable(**parts["flights_m"]), pauses_s=pauses)
+            return replace(
+                self.template,
+                flights_m=Stable(**parts["flights_m"]),
+                pauses_s=pauses,
+            )
 
         def residuals(point: Floats) -> Floats:
             return self._residuals(simulate(walk_at(point), self.observed, seed=0))
@@ -152,7 +163,7 @@ class _Search:
             xtol=0.02,
             max_nfev=_ROUNDS,
         )
-        walk = walk_at(found.x - _ORIGIN)
+        walk = _with_round_truncations(walk_at(found.x - _ORIGIN))
         simulated = simulate(walk, self.observed, seed=1, size=2)
         return _Candidate(walk, Fidelity(observed=self.observed, simulated=simulated).worst_error)
 

@@ -59,7 +59,10 @@ def chunks(
     stream = np.zeros(1, np.uint64)
     cursor = _Cursor(nodes.start, 0, _Leg())
     while cursor.node < nodes.stop:
-        chunk, cursor = _next_chunk(tables, job, stream, cursor, rows)
+        # NumPy asks for huge pages, so its arrays fill faster than any that a kernel makes.
+        t_s, x_m, y_m = np.empty((3, rows))
+        empty = Chunk(np.empty(rows, np.int64), t_s, x_m, y_m, flights=0)
+        chunk, cursor = _fill(tables, job, stream, cursor, empty)
         yield chunk
 
 
@@ -129,16 +132,15 @@ def _due_s(job: _Job, tick: int) -> float:
 
 
 @kernel
-def _next_chunk(
-    tables: WalkTables, job: _Job, stream: Stream, cursor: _Cursor, rows: int
+def _fill(
+    tables: WalkTables, job: _Job, stream: Stream, cursor: _Cursor, empty: Chunk
 ) -> tuple[Chunk, _Cursor]:
-    """At most ``rows`` rows. ``stream`` and the cursor returned keep all that the next call needs."""
-    nodes = np.empty(rows, np.int64)
-    t_s, x_m, y_m = np.empty(rows), np.empty(rows), np.empty(rows)
+    """The filled part of a chunk. ``stream`` and the cursor returned keep all that the next call needs."""
+    nodes, t_s, x_m, y_m, _ = empty
     node, tick, leg = cursor
     due_s = _due_s(job, tick)
     row = flights = 0
-    while row < rows and node < job.end_node:
+    while row < len(nodes) and node < job.end_node:
         if tick == 0:
             restart(stream, job.seed, Purpose.WALK, node)
             leg = _steady_start(tables, stream)

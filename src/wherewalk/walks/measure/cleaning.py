@@ -10,16 +10,17 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import kernel
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import DAY_S, show_duration
-from wherewalk.formats.gps.fixes import Fixes, TraceReading
-from wherewalk.walks.measure.samples import ALONE, INTERVAL_S, Samples, check_size
+from wherewalk.formats.gps.fixes import DEGREE_M, MAX_SPEED_M_S, Fixes, TraceReading
+from wherewalk.formats.gps.memory import MemoryBudget
+from wherewalk.walks.measure.samples import ALONE, Samples
 
 BRIDGE_M = 20.0
 """A walker who comes back within this distance, and within a day, has paused during the gap."""
+MAX_USUAL_GAP_S = 300.0
+SPARSE = 1.5
+"""Fixes that are usually more intervals apart than this leave many with none."""
 
-_MAX_USUAL_GAP_S = 300.0
-_MAX_SPEED_M_S = 340.0
 _MAX_REACH_M = 400_000.0
-_DEGREE_M = 111_195.0
 _PROBES = 15
 
 
@@ -62,19 +63,19 @@ class _Knots(NamedTuple):
 
 
 def cleaned(
-    fixes: Fixes, reading: TraceReading, interval_s: float = INTERVAL_S, gap_s: float | None = None
+    fixes: Fixes, interval_s: float, gap_s: float | None, reading: TraceReading, budget: MemoryBudget
 ) -> Samples:
     """Average the fixes of each interval, and bridge or split at gaps.
 
     A gap is a new run, or a silence over ``gap_s``: by default 2.5 times a run's usual time between fixes,
     but at least two intervals and at most five minutes. Shorter silences are crossed in a straight line.
     """
-    usual_s = _usual_silences_s(fixes)
-    slow = usual_s > 1.5 * interval_s
+    usual_s = usual_silences_s(fixes)
+    slow = usual_s > SPARSE * interval_s
     if slow.any():
         example = f"{fixes.sources[int(slow.argmax())]}: {show_duration(usual_s[slow][0])}"
         reading.note("logs with fixes further apart than --interval", example, int(slow.sum()))
-    usual_gaps_s = np.maximum(np.minimum(2.5 * usual_s, _MAX_USUAL_GAP_S), 2 * interval_s)
+    usual_gaps_s = np.maximum(np.minimum(2.5 * usual_s, MAX_USUAL_GAP_S), 2 * interval_s)
     runs = _Runs(
         starts=fixes.starts,
         owners=fixes.owners,
@@ -97,7 +98,7 @@ def cleaned(
     reading.lose(ALONE, events[_Event.ALONE])
 
     samples = int(knots.sample[-1]) + 1 if len(knots.sample) else 0
-    check_size(samples)
+    budget.reserve(samples=samples, traces=len(knots.first_knot))
     x_m, y_m = knots.east, knots.north
     origins = np.full((len(knots.first_knot), 2), math.nan)
     if not fixes.planar:
@@ -118,7 +119,7 @@ def cleaned(
     )
 
 
-def _usual_silences_s(fixes: Fixes) -> Floats:
+def usual_silences_s(fixes: Fixes) -> Floats:
     """Each run's median time between fixes, from a few places spread over it."""
     silences = np.diff(fixes.starts)[:, None] - 1
     probes = (fixes.starts[:-1, None] + (np.arange(_PROBES) + 0.5) / _PROBES * silences).astype(np.int64)
@@ -143,7 +144,7 @@ def _knots(runs: _Runs, interval_s: float) -> _Knots:
     knots = traces = 0
     run = previous = -1  # ``previous`` is the last fix that was kept
     # Metres to a unit of each coordinate, and the latitude for which that was worked out.
-    east_m = north_m = 1.0 if planar else _DEGREE_M
+    east_m = north_m = 1.0 if planar else DEGREE_M
     scaled_at = math.inf
     # The open trace: its first sample, its fixes, when its first interval opened, and how far it has come.
     first_sample = trace_fixes = 0
@@ -160,12 +161,12 @@ def _knots(runs: _Runs, interval_s: float) -> _Knots:
         if not split:
             if not planar and abs(north[previous] - scaled_at) > 0.01:
                 scaled_at = north[previous]
-                east_m = _DEGREE_M * math.cos(math.radians(scaled_at))
+                east_m = DEGREE_M * math.cos(math.radians(scaled_at))
             dx = _eastward(east[i] - east[previous], planar) * east_m
             dy = (north[i] - north[previous]) * north_m
             square_m2 = dx * dx + dy * dy
             silence_s = t_s[i] - t_s[previous]
-            too_fast = square_m2 > (_MAX_SPEED_M_S * max(silence_s, 1.0)) ** 2
+            too_fast = square_m2 > (MAX_SPEED_M_S * max(silence_s, 1.0)) ** 2
             if too_fast and not new_run and i + 1 < starts[run + 1]:
                 next_dx = _eastward(east[i + 1] - east[previous], planar) * east_m
                 next_dy = (north[i + 1] - north[previous]) * north_m

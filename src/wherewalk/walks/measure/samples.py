@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, starts_of
-from wherewalk.core.errors import InputError
+from wherewalk.core.arrays import Bools, Floats, Ints, starts_of
 from wherewalk.core.tracks import Tracks
 from wherewalk.formats.gps.fixes import TraceReading
+from wherewalk.formats.gps.memory import MemoryBudget
 
-INTERVAL_S = 30.0
-MAX_SAMPLES = 200_000_000
 ALONE = "in a trace shorter than one interval"
 
 
@@ -41,6 +40,25 @@ class Samples:
         """How long each trace lasts."""
         return np.asarray((np.diff(self.starts) - 1) * self.interval_s)
 
+    @cached_property
+    def walkers(self) -> Ints:
+        """For each trace, the number of its walker. Traces from sources of one name count as one walker's."""
+        return np.asarray(self.sources.dictionary_encode().indices)
+
+    def of_traces(self, chosen: Bools) -> "Samples":
+        """Some of these traces."""
+        lengths = np.diff(self.starts)
+        rows = np.repeat(chosen, lengths)
+        return replace(
+            self,
+            starts=starts_of(lengths[chosen]),
+            x_m=self.x_m[rows],
+            y_m=self.y_m[rows],
+            sources=self.sources.filter(chosen),
+            start_s=self.start_s[chosen],
+            origins=self.origins[chosen],
+        )
+
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
         """Several sets of traces as one."""
@@ -55,23 +73,17 @@ class Samples:
         )
 
 
-def check_size(samples: float) -> None:
-    """Refuse more samples than we hold."""
-    if samples > MAX_SAMPLES:
-        raise InputError(f"the traces make over {MAX_SAMPLES:,} samples; give fewer, or a longer --interval")
-
-
 def sample_counts(tracks: Tracks, interval_s: float) -> Floats:
     """How many samples each node's track holds. It takes two to make a trace."""
     spans_s = tracks.t_s[tracks.starts[1:] - 1] - tracks.t_s[tracks.starts[:-1]]
     return np.floor(spans_s / interval_s + 1e-9) + 1
 
 
-def sampled(tracks: Tracks, reading: TraceReading, interval_s: float = INTERVAL_S) -> Samples:
+def sampled(tracks: Tracks, interval_s: float, reading: TraceReading, budget: MemoryBudget) -> Samples:
     """Read off where each node is. Tracks are exact and unbroken, so nothing is averaged or bridged."""
     first_s = tracks.t_s[tracks.starts[:-1]]
     counts = sample_counts(tracks, interval_s)
-    check_size(counts.sum())
+    budget.reserve(samples=counts.sum(), traces=len(counts))
     reading.lose(ALONE, int(np.diff(tracks.starts)[counts < 2].sum()))
     nodes = np.flatnonzero(counts > 1)
     starts = starts_of(counts[nodes].astype(np.int64))

@@ -1,7 +1,7 @@
 """What traces say besides their tails (Rhee et al. 2008, sections III.A, IV.C and IV.D, and Table II)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
+from wherewalk.core.progress import track
 from wherewalk.stats.tails import MIN_VALUES
 from wherewalk.walks.measure.samples import Samples
 from wherewalk.walks.measure.steps import FlightRule, Steps
@@ -102,13 +103,18 @@ def _mean_squares(starts: Ints, x_m: Floats, y_m: Floats, lags: Ints) -> Floats:
     return sums / np.maximum(counts, 1)
 
 
-def flight_time(steps: Steps) -> FlightTime:
-    """Fit ``k`` and ``rho`` by least squares on logarithms, on each side of 500 m that has flights."""
+def flight_time(steps: Steps, enough: Callable[[Bools], bool] = lambda side: True) -> FlightTime:
+    """Fit ``k`` and ``rho`` by least squares on logarithms, on each side of 500 m.
+
+    A side takes those of all flights unless it has ten of its own, and they are ``enough`` in other ways.
+    """
     length_m, time_s = steps.flights_m, steps.flights_s
     long = length_m >= FlightTime().long_m
 
     def fit(side: Bools) -> tuple[float, float]:
-        chosen = side & (length_m > 0) if np.count_nonzero(side) >= MIN_VALUES else length_m > 0
+        chosen = length_m > 0
+        if np.count_nonzero(side) >= MIN_VALUES and enough(side):
+            chosen &= side
         found = line(length_m[chosen], time_s[chosen])
         slope = min(max(found.slope, 0.0), 1.0) if found else 1.0
         return math.exp(np.log(time_s[chosen] / length_m[chosen] ** slope).mean()), 1 - slope
@@ -165,7 +171,7 @@ def line_slopes(lengths_m: Floats, low_m: float = TAIL_FROM_M) -> list[float]:
     return [-found.slope for found in lines if found]
 
 
-def sweep(samples: Samples, executor: Executor, low_m: float = TAIL_FROM_M) -> dict[str, Slopes | None]:
+def sweep(samples: Samples, low_m: float, executor: Executor, parallel: bool) -> dict[str, Slopes | None]:
     """Table II: line fits with r = w from 2.5 to 10 m, and for the angle model 15 to 90 degrees."""
 
     def slopes(rule: FlightRule) -> list[float]:
@@ -173,7 +179,8 @@ def sweep(samples: Samples, executor: Executor, low_m: float = TAIL_FROM_M) -> d
 
     def cell(angles: Sequence[float]) -> Slopes | None:
         rules = [FlightRule(pause_radius_m=r, width_m=r, angle_deg=a) for r in _SWEPT_M for a in angles]
-        found = [slope for some in executor.map(slopes, rules, "Sweeping", here=True) for slope in some]
+        by_rule = executor.map(slopes, rules, here=True) if parallel else map(slopes, rules)
+        found = [slope for some in track(by_rule, "Sweeping", len(rules)) for slope in some]
         return Slopes(float(np.mean(found)), float(np.std(found)), len(found)) if found else None
 
     return {name: cell(angles) for name, angles in _SWEPT_DEG.items()}

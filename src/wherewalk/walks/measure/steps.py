@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,6 +51,13 @@ class Steps:
         heading = np.degrees(np.arctan2(self.north_m[self.flying], self.east_m[self.flying]))
         follows = np.diff(self.trace[self.flying], prepend=-1) == 0
         return np.where(follows, np.diff(heading, prepend=0) % 360, np.nan)
+
+    def of_traces(self, chosen: Bools) -> "Steps":
+        """The steps of some traces, which are numbered afresh."""
+        rows = chosen[self.trace]
+        columns = {column.name: getattr(self, column.name)[rows] for column in fields(self)}
+        columns["trace"] = np.cumsum(chosen)[columns["trace"]] - 1
+        return Steps(**columns)
 
 
 @dataclass(frozen=True, kw_only=True)

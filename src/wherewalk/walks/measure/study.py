@@ -104,7 +104,8 @@ class Study:
     """The measurements. With ``exact`` steps, those stand in for the ones cut from the samples."""
 
     traces: CutTraces
-    pause_tail_from_s: float
+    pause_tail_from_s: float | None
+    """None for two intervals."""
     exact: Steps | None = None
 
     def __post_init__(self) -> None:
@@ -129,8 +130,9 @@ class Study:
     @cached_property
     def pauses(self) -> Pauses:
         """Figure 6. A sampled pause is a whole number of intervals, and the likelihood allows for that."""
-        step = 0.0 if self.exact else self.traces.samples.interval_s
-        low = max(self.pause_tail_from_s, step)
+        interval_s = self.traces.samples.interval_s
+        step = 0.0 if self.exact else interval_s
+        low = max(self.pause_tail_from_s or 2 * interval_s, step)
         return Pauses(self.steps.pauses_s, fit_tail(self.steps.pauses_s, low, step=step))
 
     @cached_property

@@ -79,6 +79,8 @@ def _flights(walk: Walk, options: WalkOptions) -> Stable | None:
     if kind == "brownian":
         _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
         return Stable(exponent=2.0, scale=flights.scale, max=flights.max)
+    if kind == "levy" and alpha is None and flights.exponent == 2:
+        raise InputError("this model is Brownian motion; to make it a Levy walk, give an --alpha under 2")
     return flights
 
 
@@ -95,6 +97,7 @@ def _pauses(walk: Walk, options: WalkOptions) -> Stable | Uniform:
         min_s, max_s = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
         return Uniform(min=min_s, max=max_s)
     if max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
+        _refuse(given | {"--max-pause": None}, "--max-pause 0, which gives no pauses")
         return NO_PAUSES
     if all(value is None for value in given.values()):
         return walk.pauses_s
