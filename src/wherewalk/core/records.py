@@ -38,10 +38,17 @@ class Partition:
         if chosen.all():
             return self
         counts = np.diff(self.starts)
-        rows = np.repeat(chosen, counts)
+        return self._taken(chosen, counts, np.repeat(chosen, counts))
+
+    def rows(self, kept: Bools) -> "Partition":
+        """The part that holds only the ``kept`` rows, and the people who have any."""
+        counts = np.add.reduceat(kept, self.starts[:-1], dtype=np.int64)
+        return self._taken(counts > 0, counts, kept)
+
+    def _taken(self, people: Bools, counts: Ints, rows: Bools) -> "Partition":
         columns = (self.utc_s[rows], self.local_s[rows], self.x_m[rows], self.y_m[rows])
         tower = None if self.tower is None else self.tower[rows]
-        return Partition(self.keys[chosen], starts_of(counts[chosen]), *columns, tower)
+        return Partition(self.keys[people], starts_of(counts[people]), *columns, tower)
 
 
 @dataclass(frozen=True)

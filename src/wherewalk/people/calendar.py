@@ -7,23 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from wherewalk.core.arrays import Bools, Floats, Ints
+from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.formats.records.dates import is_live as is_live
 from wherewalk.people.motion import person_days
 
-_SILENT_SHARE = 0.1
 _USUAL_RECORDS = 5
-
-
-def is_live(people: Ints | Floats) -> Bools:
-    """Which days have a tenth or more of a busy day's ``people``. The others are silent.
-
-    >>> is_live(np.array([100, 2, 90, 40])).tolist()
-    [True, False, True, True]
-    """
-    return np.asarray(people >= _SILENT_SHARE * np.quantile(people, 0.9))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.formats.records import buckets
 from wherewalk.formats.records.buckets import Buckets, keys_of, sample_hashes
+from wherewalk.formats.records.dates import FAR_DATES
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.records.scan import UNKNOWN_TOWER
 from wherewalk.formats.tables import sources
@@ -308,6 +309,7 @@ def test_one_phone_with_more_records_than_a_bucket_holds():
 def test_every_real_row_is_kept_or_counted(real_data, name, towers, persons, rows, zone):
     folder = real_data / "records"
     reading = read(folder / f"{name}.csv.gz", towers=towers and folder / towers).reading
+    assert FAR_DATES not in reading.left_out
     assert (reading.people, reading.records + sum(reading.left_out.values()), reading.tz) == (
         persons,
         rows,

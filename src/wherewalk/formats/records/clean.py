@@ -1,5 +1,6 @@
 """The second pass over records: project and filter one bucket, order it by person and time, drop repeats."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped
-from wherewalk.core.clock import Clock
+from wherewalk.core.clock import Clock, day_text
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.records.buckets import EAST, KEY, STAMP, Bucket, PackedRows, StoredPartition
+from wherewalk.formats.records.dates import FAR_DATES
 from wherewalk.formats.records.towers import TowerTable
 from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
@@ -29,6 +31,9 @@ class Cleaned:
     people: int
     records: int
     days: Ints
+    """The local days with records, in order. The next two count the people and the records of each."""
+    day_people: Ints
+    day_records: Ints
     corners: Floats
     latest_s: int
     """The latest time of day of any record."""
@@ -79,6 +84,20 @@ class Cleaner:
         file = bucket.file and bucket.file.with_suffix(".npz")
         return self._stored(self._ordered(columns, keep, left_out), file, left_out)
 
+    def without_far_dates(self, near: tuple[int, int], cleaned: Cleaned) -> Cleaned | LeftOut:
+        """Keep only the days from ``near[0]`` to ``near[1]``."""
+        if near[0] <= cleaned.days[0] and cleaned.days[-1] <= near[1]:
+            return cleaned
+        part = cleaned.part()
+        day = part.local_s // DAY_S
+        far = (day < near[0]) | (day > near[1])
+        left_out = LeftOut(Counter({FAR_DATES: int(far.sum())}), {FAR_DATES: day_text(day[far.argmax()])})
+        left_out.add(cleaned.left_out)
+        if far.all():
+            return left_out
+        file = cleaned.part.arrays.with_suffix(".near.npz") if isinstance(cleaned.part.arrays, Path) else None
+        return self._stored(part.rows(~far), file, left_out)
+
     def _stored(self, part: Partition, file: Path | None, left_out: LeftOut) -> Cleaned | LeftOut:
         """Keep the people who were seen on enough days, and describe what is left."""
         ends = _day_ends(part)
@@ -89,12 +108,17 @@ class Cleaner:
                 return left_out
             part = part.people(resident)
             ends = _day_ends(part)
-        days, times_s = np.divmod(part.local_s[ends], DAY_S)
+        day, times_s = np.divmod(part.local_s[ends], DAY_S)
+        first = day.min()
+        day_people = np.bincount(day - first)
+        seen = np.flatnonzero(day_people)
         return Cleaned(
             part=StoredPartition.of(part, self.clock, file),
             people=len(part.keys),
             records=len(part.utc_s),
-            days=np.unique(days),
+            days=first + seen,
+            day_people=day_people[seen],
+            day_records=np.bincount(day - first, np.diff(ends, prepend=-1))[seen].astype(np.int64),
             corners=np.array([[part.x_m.min(), part.y_m.min()], [part.x_m.max(), part.y_m.max()]]),
             latest_s=int(times_s.max()),
             left_out=left_out,

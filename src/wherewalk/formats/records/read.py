@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, cast
 
@@ -18,6 +19,7 @@ from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.records.buckets import KEY, Bucket, sample_hashes
 from wherewalk.formats.records.clean import OUTSIDE, Cleaned, Cleaner, by_person, positions
+from wherewalk.formats.records.dates import near_dates
 from wherewalk.formats.records.scan import ScanSummary, scan
 from wherewalk.formats.records.towers import TowerTable, read_towers
 from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, Overrides, plain
@@ -57,11 +59,16 @@ def column_overrides(options: ReadOptions) -> Overrides:
 
 
 def read_records(
-    source: Source, options: ReadOptions, executor: Executor, like: Records | None = None
+    source: Source,
+    options: ReadOptions,
+    executor: Executor,
+    like: Records | None = None,
+    keep_far_dates: bool = False,
 ) -> Records:
     """Read, clean and split records. They stay loadable until ``executor`` ends.
 
     With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
+    A private fit must ``keep_far_dates``: which are far depends on everybody's rows.
     """
     overrides = column_overrides(options)
     name = name_of(source)
@@ -100,13 +107,16 @@ def read_records(
         )
 
     cleaner = Cleaner(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
-    cleaned = []
-    filtered = LeftOut()
+    outcomes = []
     for bucket, outcome in zip(buckets, executor.map(cleaner, buckets, "Sorting by person"), strict=True):
         if bucket.file:
             bucket.file.unlink()
-        if isinstance(outcome, Cleaned):
-            cleaned.append(outcome)
+        outcomes.append(outcome)
+    if not keep_far_dates:
+        outcomes = _without_far_dates(outcomes, cleaner, options, executor)
+    cleaned = [outcome for outcome in outcomes if isinstance(outcome, Cleaned)]
+    filtered = LeftOut()
+    for outcome in outcomes:
         filtered.add(outcome.left_out if isinstance(outcome, Cleaned) else outcome)
     _check_kept(name, cleaned, filtered, may_span=bool(like or area.bounds))
     _check_sense(name, cleaned, tables[0])
@@ -155,6 +165,25 @@ def _open(
     if (tower := tables[0].columns.find(TOWER)) is not None and not tables[0].columns.headless:
         overrides = {**overrides, TOWER.key: tables[0].columns.names[tower]}
     return tables, read_towers(towers, overrides)
+
+
+def _without_far_dates(
+    outcomes: list[Cleaned | LeftOut], cleaner: Cleaner, options: ReadOptions, executor: Executor
+) -> list[Cleaned | LeftOut]:
+    """Leave out far dates, at each end for which the user gave no date."""
+    cleaned = [outcome for outcome in outcomes if isinstance(outcome, Cleaned)]
+    if not cleaned:
+        return outcomes
+    days, day = np.unique(np.concatenate([one.days for one in cleaned]), return_inverse=True)
+    people = np.bincount(day, np.concatenate([one.day_people for one in cleaned]))
+    records = np.bincount(day, np.concatenate([one.day_records for one in cleaned]))
+    first, last = near_dates(days, people, records)
+    near = (
+        first if options.get("since") is None else int(days[0]),
+        last if options.get("until") is None else int(days[-1]),
+    )
+    trimmed = executor.map(partial(cleaner.without_far_dates, near), cleaned, here=True)
+    return [next(trimmed) if isinstance(outcome, Cleaned) else outcome for outcome in outcomes]
 
 
 def _privacy(table: TableSource) -> Privacy:
