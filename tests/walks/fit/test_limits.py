@@ -24,9 +24,17 @@ def stranger(path_m):
     return pd.DataFrame({"user": 99, "time": times, "x_m": path_m, "y_m": 0.0})
 
 
-def model_file(source, path, **options):
-    found = wherewalk.flights(source, path, **options)
+def model_file(source, path):
+    found = wherewalk.flights(source, path)
     return path.read_bytes(), found
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_simulations():
+    """What a model gives away does not depend on how closely it fits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("wherewalk.walks.fit.fidelity._SIMULATED_FLIGHTS", 2000)
+        yield
 
 
 @pytest.fixture(scope="module")
