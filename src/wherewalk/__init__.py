@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from wherewalk.api.generate import generate as generate
     from wherewalk.api.info import info as info
     from wherewalk.api.measure import measure as measure
+    from wherewalk.api.membership import membership as membership
     from wherewalk.api.route import route as route
     from wherewalk.api.tracks import tracks as tracks
     from wherewalk.api.walk import walk as walk
@@ -38,6 +39,7 @@ _FUNCTIONS = (
     "measure",
     "compare",
     "emd",
+    "membership",
     "flights",
     "walk",
     "tracks",

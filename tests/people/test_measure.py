@@ -28,7 +28,7 @@ def angelenos(tmp_path):
 
 def test_home_is_where_the_local_night_is_spent(angelenos):
     people = {row["user"]: row for row in pa.table(measure(angelenos)).to_pylist()}
-    assert list(people) == ["7", "NA", "a1", "007"]
+    assert list(people) == ["007", "7", "NA", "a1"]
     commuter = people["007"]
     found = [commuter[f"{place}_{axis}"] for place in ("home", "work") for axis in ("lat", "lon")]
     assert found == pytest.approx([*FLAT, *OFFICE], abs=1e-6)
@@ -70,9 +70,21 @@ def test_row_order_and_threads_change_nothing():
     assert table["user"].to_pylist() == list(map(str, range(50)))
 
 
+@pytest.mark.parametrize("prefix", ["", "p"])
+def test_a_table_too_large_for_memory_is_sorted_in_pieces(prefix, monkeypatch, tmp_path):
+    records = commuters(120, each=10).assign(user=lambda table: prefix + table.user.astype(str))
+    whole = measure(records)
+    monkeypatch.setattr("wherewalk.people.table._ROW_BYTES", 100_000_000)
+    monkeypatch.setattr("wherewalk.formats.records.buckets._BUCKET_ROWS", 200)
+    streamed = measure(records, tmp_path / "people.parquet")
+    assert streamed.table.to_pylist() == whole.table.to_pylist()
+    assert (streamed.with_work, streamed.medians_m) == (whole.with_work, whole.medians_m)
+    assert whole.table["user"].to_pylist() == sorted(set(records.user), key=str if prefix else int)
+
+
 def test_the_command_says_that_it_wrote_personal_data(cli, angelenos, tmp_path):
     assert "personal data" in cli("measure", angelenos, "-o", output := tmp_path / "people.csv").stdout
-    assert pd.read_csv(StringIO(output.read_text()), dtype=str).user.iloc[-1] == "007"
+    assert pd.read_csv(StringIO(output.read_text()), dtype=str).user.iloc[0] == "007"
     facts = cli("measure", angelenos, "--json")
     assert (facts["people"], facts["with_work"], facts["privacy"]["level"]) == (4, 1, "personal")
     assert "replace the input" in cli("measure", angelenos, "-o", angelenos, status=2).stderr

@@ -1,8 +1,10 @@
 from collections import Counter
+from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from command_reference import COMMANDS
 from hypothesis import given
 from hypothesis import strategies as st
 from townsfolk import commuters
@@ -15,26 +17,44 @@ from wherewalk.validate.privacy.matches import fingerprints, matches
 REAL = commuters(300, each=60, spread_m=8000)
 
 
-@pytest.fixture(autouse=True)
-def uncalibrated(monkeypatch):
-    """Calibration is most of a fit's time, and where2 uses none of it."""
-    monkeypatch.setattr("wherewalk.city.fit.pipeline.calibrated", lambda city, *rest: city)
-
-
 def trial(real=REAL, **options):
     return compare(real, holdout=True, method="where2", people=1500, days=7, **options)
 
 
-def test_an_unpooled_model_is_caught_memorising_and_a_pooled_one_is_not(tmp_path):
+def test_an_unprotected_model_is_caught_and_the_report_says_so(tmp_path):
     copying = trial(min_people=1, report=tmp_path / "report.html")
     match = copying["where2"].matches["home_work"]
     assert match.memorised
     assert match.fitted > 5 * match.unseen
     assert copying["where2"].fitted_errors.hourly_emd_m < copying["where2"].errors.hourly_emd_m
-    assert all(text in (tmp_path / "report.html").read_text() for text in ("MEMORISED", "Not for sharing"))
-    pooled = trial()
-    assert pooled.to_dict()["synthetic"][0]["matches"]["home_work"]["memorised"] is False
-    assert "no sign of copying" in repr(pooled)
+    page = (tmp_path / "report.html").read_text()
+    assert all(text in page for text in ("MEMORISED", "EXPOSED", "Not for sharing"))
+    printed = copying.to_dict()
+    assert printed["holdout"]["membership"]["everyone"]["low"] > 0.9
+    assert printed["synthetic"][0]["membership"]["exposed"] is True
+    assert "The model's file shows who took part." in copying.warnings
+
+
+def test_every_option_of_fit_reaches_the_fit(monkeypatch, cli, tmp_path):
+    assert {p.name for p in COMMANDS["fit"].params} - {p.name for p in COMMANDS["compare"].params} == {
+        "records",
+        "output",
+    }
+    given = []
+
+    def refuse(records, settings, executor):
+        given.append(settings)
+        raise InputError("that is all")
+
+    for module in (holdout, import_module("wherewalk.api.fit")):
+        monkeypatch.setattr(module, "fit_city", refuse)
+    REAL.to_parquet(real := tmp_path / "real.parquet")
+    options = ["--epsilon=3", "--min-people=20", "--public-towers", "--cell=1km", "--weekend=fri", "--tz=UTC"]
+    options += ["--bounds=450000,450000,550000,550000", "--since=2024-03-05", "--until=2024-03-15"]
+    assert "--holdout: that is all" in cli("compare", real, "--holdout", *options, status=2).stderr
+    cli("fit", real, "-o", tmp_path / "city.ww", *options, status=2)
+    assert given[0] == given[1]
+    assert "how --holdout fits" in cli("compare", real, real, "--epsilon=3", status=2).stderr
 
 
 def test_the_model_sees_one_half_and_the_floor_is_that_half_against_the_other(monkeypatch):
@@ -45,12 +65,12 @@ def test_the_model_sees_one_half_and_the_floor_is_that_half_against_the_other(mo
         return fit_city(records, *rest)
 
     monkeypatch.setattr(holdout, "fit_city", watched)
-    found, fitted = trial(seed=5), FITTED[groups_of(np.arange(300), 5)]
+    found, fitted = trial(seed=5, min_people=1), FITTED[groups_of(np.arange(300), 5)]
     assert sorted(seen) == np.flatnonzero(fitted).tolist()
     assert (found.holdout.fitted_people, found.holdout.unseen_people) == (fitted.sum(), (~fitted).sum())
     halves = compare(REAL[~fitted[REAL.user]], REAL[fitted[REAL.user]])
     assert found.real.percentiles == halves.real.percentiles
-    for key in ("hourly_emd_m", "daily_range_m", "commute_m"):
+    for key in ("hourly_emd_m", "daily_range_m", "commute_m", "day_overlap"):
         assert found.floor[key] == pytest.approx(halves.synthetic[0].errors[key], 1e-3)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from census_town import people, town
+from census_town import LAT, LON, people, points_m, town
 from scipy.stats import ttest_rel
 
 import wherewalk
@@ -48,6 +48,30 @@ def test_compare_pairs_a_scenario_with_its_baseline(scenario, cli, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "The difference map" in page
     assert "Scenario &lt;b&gt;.csv" in page
+
+
+def test_new_jobs_show_in_the_totals_though_nobody_who_was_there_changes():
+    downtown = {"lat": LAT, "lon": LON, "radius": "600m"}
+    grown = wherewalk.whatif(
+        town(), [{"kind": "add_jobs", "count": town().reading.jobs // 5, "region": downtown}]
+    )
+    runs = [wherewalk.generate(model, **RUN) for model in (town(), grown)]
+    found = wherewalk.compare(*runs)
+    (effect,) = found.scenarios
+    assert effect.people_changed == 0
+    for totals, run in zip((effect.baseline_totals, effect.scenario_totals), runs, strict=True):
+        table = run.table.to_pandas()
+        table[["x_m", "y_m"]] = points_m(table)
+        steps = table.groupby(["user", table.time.dt.day])[["x_m", "y_m"]].diff()
+        lengths_m = np.hypot(steps.x_m, steps.y_m)
+        assert totals.people == table.user.nunique()
+        assert totals.distance_a_day_m == pytest.approx(lengths_m.sum() / 3, 1e-2)
+        assert (lengths_m > 708).sum() / 3 <= totals.trips_a_day <= (lengths_m > 0).sum() / 3
+        by_hour = table.time.dt.hour[lengths_m > 250].value_counts() / 3
+        assert totals.peak_trips_a_day == pytest.approx(by_hour.max(), 0.15)
+        assert by_hour[totals.peak_hour] == pytest.approx(by_hour.max(), 0.1)
+    assert effect.scenario_totals.people > 1.1 * effect.baseline_totals.people
+    assert "Trips in the peak hour" in repr(found)
 
 
 def test_runs_with_other_seeds_are_not_paired_and_a_warning_says_so(scenario):

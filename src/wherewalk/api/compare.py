@@ -38,6 +38,8 @@ def compare(
     method: str | Sequence[str] | None = None,
     people: int | None = None,
     days: int | None = None,
+    epsilon: float | None = None,
+    public_towers: bool = False,
     messages: bool = False,
     **options: Unpack[RecordOptions],
 ) -> Comparison:
@@ -46,8 +48,9 @@ def compare(
     The sets come one by one, in a list, or in a dict by name. Dates, bounds and ``min_days`` choose among the
     real records only. The ``report`` shows no place that rests on fewer than ``min_people`` real people.
 
-    With ``holdout`` no sets are given. A model is fitted on half of the people, each ``method`` generates
-    ``people`` over ``days`` from it, and these are scored against the other half. ``seed`` picks the halves.
+    With ``holdout`` no sets are given. A model is fitted on half of the people, with any options of `fit`.
+    Each ``method`` generates ``people`` over ``days`` from it, and these are scored against the other half.
+    The model and its records are also attacked, to see if they show who took part. ``seed`` picks the halves.
 
     With ``messages``, messages are also flooded through every set, as in the WHERE paper's Table 4.
 
@@ -62,16 +65,26 @@ def compare(
     given = _listed(synthetic)
     plan = None
     if holdout:
+        from wherewalk.api.fit import _public_days
         from wherewalk.city.fit.pipeline import FitSettings
 
         if given:
             raise InputError("--holdout makes its own synthetic sets; give only the real records")
-        fit = FitSettings(cell_m=cell_m, min_people=min_people, customs=customs)
+        fit = FitSettings(
+            cell_m=cell_m,
+            min_people=min_people,
+            public_towers=public_towers,
+            customs=customs,
+            epsilon=epsilon,
+            days=None if epsilon is None else _public_days(reading),
+        )
         plan = _holdout_plan(fit, method, people, days, seed, executor)
     elif not given:
         raise InputError("nothing to compare with; give one or more synthetic sets, or --holdout")
     elif (method, people, days) != (None, None, None):
         raise InputError("--method, --people and --days say what --holdout generates; leave them out")
+    elif epsilon is not None or public_towers:
+        raise InputError("--epsilon and --public-towers say how --holdout fits; leave them out")
     check_outputs([report], [real, reading.get("towers"), *(one.source for one in given)])
     check_not_table(report, "a report", "report.html")
     for one in given:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
+from wherewalk.core.arrays import Floats
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Reading
 from wherewalk.core.sections import Section
@@ -29,23 +31,27 @@ class Measured(TableResult):
 
     reading: Reading
     privacy: Privacy
+    lengths_m: dict[str, Floats]
+    """The columns that are summarised, without their nulls."""
 
     @property
     def with_work(self) -> int:
         """How many people have a workplace."""
-        return len(self._lengths_m("commute_m"))
+        return len(self.lengths_m["commute_m"])
 
     @property
     def medians_m(self) -> dict[str, float | None]:
         """Of the commute, the radius of gyration and the daily range, over the people who have one."""
-        lengths_m = {name: self._lengths_m(name) for name in _SUMMARISED}
-        return {name: float(np.median(values)) if len(values) else None for name, values in lengths_m.items()}
+        return {
+            name: round(float(np.median(values)), 2) if len(values) else None
+            for name, values in self.lengths_m.items()
+        }
 
     def plot(self) -> "Figure":
         """The distributions of those three over people."""
         from wherewalk.report.figures.compare import people_chart
 
-        return people_chart({title: self._lengths_m(name) for name, title in _SUMMARISED.items()})
+        return people_chart({title: self.lengths_m[name] for name, title in _SUMMARISED.items()})
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -68,9 +74,6 @@ class Measured(TableResult):
         rows.append(("Privacy", f"{personal}{self.privacy}"))
         return [self.reading.section(), Section(f"Wrote {self.output}" if self.output else "People", rows)]
 
-    def _lengths_m(self, column: str) -> Any:
-        return self.table[column].drop_null().to_numpy()
-
 
 def measure(records: Source, output: PathLike | None = None, **options: Unpack[RecordOptions]) -> Measured:
     """Make a table with one row for each person, in the order of their ids.
@@ -82,12 +85,26 @@ def measure(records: Source, output: PathLike | None = None, **options: Unpack[R
     reading, customs, executor = split(options)
     check_table_path(output)
     check_outputs([output], [records, reading.get("towers")])
+    lengths_m: dict[str, list[Floats]] = {name: [] for name in _SUMMARISED}
+
+    def noted(piece: pa.Table) -> pa.Table:
+        for name, pieces in lengths_m.items():
+            pieces.append(piece[name].drop_null().to_numpy().astype(np.float32))
+        return piece
+
     with executor:
         read = read_records(records, reading, executor)
-        table = people_table(read, customs, executor)
-    metadata = {"privacy": read.privacy.to_dict()}
-    table = with_metadata(table, metadata)
-    if output is not None:
-        write_table(output, [table], metadata)
-    written = None if output is None else str(output)
-    return Measured(held=table, output=written, reading=read.reading, privacy=read.privacy)
+        metadata = {"privacy": read.privacy.to_dict()}
+        pieces = map(noted, people_table(read, customs, executor))
+        held = None
+        if output is None:
+            held = with_metadata(pa.concat_tables(pieces), metadata)
+        else:
+            write_table(output, pieces, metadata)
+    return Measured(
+        held=held,
+        output=None if output is None else str(output),
+        reading=read.reading,
+        privacy=read.privacy,
+        lengths_m={name: np.concatenate(pieces) for name, pieces in lengths_m.items()},
+    )

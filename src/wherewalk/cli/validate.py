@@ -17,13 +17,21 @@ _COMPARE: Options = {
     "title": option(str, "TEXT", "The report's heading."),
     "units": option(str, "km|miles", "Lengths in text and report. JSON is in metres. Default: km."),
     "cell": option(str, "LENGTH", "The side of a map's cell, and of a place. Default: 500m."),
-    "min_people": option(int, "N", "Show, and fit, no place with fewer real people. Default: 10."),
+    "min_people": option(
+        int, "N", "Report nothing that rests on fewer real people, and fit with it. Default: 10."
+    ),
     "seed": option(int, "S", "Picks the halves of the real people. Default: 0."),
     "messages": option(bool, None, "Also flood messages through each set, and compare.", "--messages"),
-    "holdout": option(bool, None, "Fit on half of the people and score against the rest.", "--holdout"),
+    "holdout": option(
+        bool, None, "Fit on half of the people, score against the rest, and test privacy.", "--holdout"
+    ),
     "method": option(list[str], "NAMES", "With --holdout: such as routine,where2. Default: routine."),
     "people": option(int, "N", "With --holdout: people to generate. Default: as fitted, or more."),
     "days": option(int, "D", "With --holdout: days to generate. Default: as fitted, at most 14."),
+    "epsilon": option(float, "E", "With --holdout: the privacy budget, as for fit."),
+    "public_towers": option(
+        bool, None, "With --holdout: the tower table is public, as for fit.", "--public-towers"
+    ),
 }
 
 

@@ -15,7 +15,7 @@ from wherewalk.validate.paired import Pairing, is_scenario_of
 from wherewalk.validate.privacy.disclosure import disclosable
 from wherewalk.validate.privacy.heat import HeatMaps, Visitors, heat_maps
 from wherewalk.validate.privacy.matches import matches
-from wherewalk.validate.scorecard import Described, Holdout, Scorecard, Scored
+from wherewalk.validate.scorecard import Described, Scorecard, Scored
 from wherewalk.validate.scores import Scorer
 from wherewalk.validate.sets import OtherSets
 from wherewalk.validate.settings import Settings
@@ -25,6 +25,7 @@ from wherewalk.validate.weeks.fortnights import fortnights
 if TYPE_CHECKING:
     from wherewalk.validate.holdout import HoldoutPlan
     from wherewalk.validate.messages import MessageComparison
+    from wherewalk.validate.privacy.membership import Membership
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,12 +60,9 @@ def compare_sets(
     plan = request.holdout
     settings = Settings.of(real, request.cell_m, request.customs, request.seed)
     wanted = Wanted(support=request.report, fingerprints=bool(plan))
-    holdout = None
+    holdout = attacker = None
     if plan:
-        fitted = half(real, FITTED, request.seed, executor)
-        holdout = Holdout(fitted.reading.people, real.reading.people - fitted.reading.people)
-        others = OtherSets(plan.sets(plan.model(fitted, executor), fitted, executor), {})
-        del fitted
+        holdout, attacker, others = plan.run(real, request.seed, executor)
     real_summary = Summary.of(real, settings, wanted._replace(split=True), executor)
     pairing = None
     if "baseline" in real.metadata and any(is_scenario_of(real.metadata, s.metadata) for s in others.sources):
@@ -74,7 +72,7 @@ def compare_sets(
         to_flood.append(half(real, ~FITTED, request.seed, executor) if plan else real)
     real = replace(real, parts=[])  # their memory goes to the next set
 
-    described, summaries, pictured = [], [], {}
+    described, summaries, pictured, memberships = [], [], {}, {}
     for records in others.read_like(real, executor):
         summary = Summary.of(records, settings, wanted, executor)
         one = Described.of(records.reading, records.privacy, summary.distributions(), summary.weeks.habits())
@@ -82,6 +80,8 @@ def compare_sets(
         described.append(one)
         if request.report and not one.personal:
             pictured[one.name] = fortnights(records, request.customs)
+        if attacker:
+            memberships[one.name] = attacker.from_records(records, executor)
         if pairing:
             pairing.add(records)
         if request.messages:
@@ -94,7 +94,10 @@ def compare_sets(
         real=Described.of(
             real.reading, real.privacy, scorer.distributions(against), real_summary.weeks.habits(against)
         ),
-        synthetic=[_scored(*one, scorer, bool(plan)) for one in zip(described, summaries, strict=True)],
+        synthetic=[
+            _scored(one, summary, scorer, memberships.get(one.name))
+            for one, summary in zip(described, summaries, strict=True)
+        ],
         floor=scorer.holdout_floor() if plan else scorer.floor(),
         means=scorer.means(against),
         holdout=holdout,
@@ -123,11 +126,14 @@ def _flooded(sets: list[Records], seed: int, executor: Executor) -> "MessageComp
     return compare_messages(sets[0], sets[1:], executor, seed=seed)
 
 
-def _scored(one: Described, summary: Summary, scorer: Scorer, holdout: bool) -> Scored:
-    errors, giveaways = scorer.errors(summary, one.name, ~FITTED if holdout else EVERYONE)
+def _scored(one: Described, summary: Summary, scorer: Scorer, membership: "Membership | None") -> Scored:
+    """Only a holdout has a ``membership``."""
+    errors, giveaways = scorer.errors(summary, one.name, ~FITTED if membership else EVERYONE)
     scored = Scored(**vars(one), errors=errors, giveaways=giveaways)
-    if not holdout:
+    if not membership:
         return scored
     fitted_errors, _ = scorer.errors(summary, one.name, FITTED)
     real, synthetic = (np.concatenate(each.totals.fingerprints) for each in (scorer.real, summary))
-    return replace(scored, fitted_errors=fitted_errors, matches=matches(real, synthetic))
+    return replace(
+        scored, fitted_errors=fitted_errors, matches=matches(real, synthetic), membership=membership
+    )

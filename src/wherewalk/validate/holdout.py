@@ -9,7 +9,10 @@ from wherewalk.city.model.city import City
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Records
-from wherewalk.validate.sets import NamedSource
+from wherewalk.validate.halves import FITTED, half
+from wherewalk.validate.privacy.membership import MembershipTest
+from wherewalk.validate.scorecard import Holdout
+from wherewalk.validate.sets import NamedSource, OtherSets
 
 _ENOUGH_RECORDS = 300_000
 """Far fewer synthetic records would add noise of their own to the hourly maps."""
@@ -35,14 +38,18 @@ class HoldoutPlan:
     people: int | None
     days: int | None
 
-    def model(self, fitted: Records, executor: Executor) -> City:
-        """Fit one half."""
+    def run(self, real: Records, seed: int, executor: Executor) -> tuple[Holdout, MembershipTest, OtherSets]:
+        """Fit one half, attack the model, and generate. The test is returned, to attack the records with."""
+        fitted, unseen = half(real, FITTED, seed, executor), half(real, ~FITTED, seed, executor)
         try:
-            return fit_city(fitted, self.fit, executor)
+            city = fit_city(fitted, self.fit, executor)
         except InputError as error:
             raise InputError(f"--holdout: {error}") from error
+        test = MembershipTest.of(city, fitted, unseen, executor)
+        holdout = Holdout(fitted.reading.people, unseen.reading.people, city.privacy, test.from_model())
+        return holdout, test, OtherSets(self._sets(city, fitted, executor), {})
 
-    def sets(self, city: City, fitted: Records, executor: Executor) -> list[NamedSource]:
+    def _sets(self, city: City, fitted: Records, executor: Executor) -> list[NamedSource]:
         """Each method's records, in a file that lasts as long as ``executor``."""
         dates = fitted.reading.days
         days = self.days or min(int(dates[-1] - dates[0]) + 1, _USUAL_DAYS)

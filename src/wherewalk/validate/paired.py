@@ -1,10 +1,11 @@
 """Baseline against scenario. With one seed both hold the same people, so each is their own control."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,15 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
 from wherewalk.core.records import Partition, Records
+from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.customs import Customs
 from wherewalk.people.metrics import Metrics
+from wherewalk.validate.counts import Counts
 from wherewalk.validate.measures import DAILY_RANGE, PLACES, RECORDS, Measure
 
 DISTANCE = Measure("distance_a_day_m", "Distance a day", "length", "the sum of a day's jumps")
 SPREAD = Measure(
-    "gyration_m", "Radius of gyration", "length", "how widely all of a person's records are spread"
+    "gyration_m", "Gyration over the whole run", "length", "how widely all of a person's records are spread"
 )
 PAIRED = (DAILY_RANGE, DISTANCE, SPREAD, PLACES, RECORDS)
 
@@ -53,6 +56,18 @@ class Difference:
         return cls(float(before.mean()), float(after.mean()), mean, mean - margin, mean + margin)
 
 
+@dataclass(frozen=True)
+class CityTotals:
+    """Of everybody in a set. A trip is a day's two consecutive records in different cells."""
+
+    people: int
+    trips_a_day: float
+    distance_a_day_m: float
+    peak_hour: int
+    """The hour in which most trips end."""
+    peak_trips_a_day: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Effect:
     """What a scenario does. ``differences`` are over the ``people`` who have records in both sets."""
@@ -64,6 +79,8 @@ class Effect:
     only_in_baseline: int
     only_in_scenario: int
     differences: dict[str, Difference | None]
+    baseline_totals: CityTotals
+    scenario_totals: CityTotals
     grid: Grid = field(repr=False)
     maps: Floats = field(repr=False)
     """``[baseline or scenario, work hours or home hours, cell]``: records."""
@@ -71,7 +88,11 @@ class Effect:
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
         plain = {name: value for name, value in vars(self).items() if name not in ("grid", "maps")}
-        return plain | {"differences": {key: one and asdict(one) for key, one in self.differences.items()}}
+        return plain | {
+            "differences": {key: one and asdict(one) for key, one in self.differences.items()},
+            "baseline_totals": asdict(self.baseline_totals),
+            "scenario_totals": asdict(self.scenario_totals),
+        }
 
 
 @dataclass(frozen=True)
@@ -81,19 +102,36 @@ class PairedSample:
     keys: Ints
     checksums: NDArray[np.uint64]
     values: Floats
+    totals: CityTotals
     grid: Grid
     maps: Floats
 
     @classmethod
     def of(cls, records: Records, grid: Grid, customs: Customs, executor: Executor) -> Self:
         """Measure everybody. A daily measure is a person's mean over their days with records."""
-        pieces, maps = [], np.zeros((2, grid.side**2))
-        for *piece, cells in executor.map(partial(_measured, grid, customs), records.parts, "Pairing people"):
-            pieces.append(piece)
-            for by_cell, (own, counts) in zip(maps, cells, strict=True):
-                by_cell[own] += counts
-        keys, checksums, values = (np.concatenate(column, axis=-1) for column in zip(*pieces, strict=True))
-        return cls(keys, checksums, values, grid, maps)
+        parts = []
+        maps = np.zeros((2, grid.side**2))
+        for part, cells in executor.map(partial(_measured, grid, customs), records.parts, "Pairing people"):
+            parts.append(part)
+            for by_cell, own in zip(maps, cells, strict=True):
+                by_cell[own.values] += own.counts
+        days = records.metadata.get("days") or len(records.reading.days)
+        trips = np.sum([part.trips_by_hour for part in parts], axis=0) / days
+        totals = CityTotals(
+            people=records.reading.people,
+            trips_a_day=float(trips.sum()),
+            distance_a_day_m=math.fsum(part.distance_m for part in parts) / days,
+            peak_hour=int(trips.argmax()),
+            peak_trips_a_day=float(trips.max()),
+        )
+        return cls(
+            np.concatenate([part.keys for part in parts]),
+            np.concatenate([part.checksums for part in parts]),
+            np.hstack([part.values for part in parts]),
+            totals,
+            grid,
+            maps,
+        )
 
     def effect_of(self, scenario: "PairedSample", name: str, changes: list[str]) -> Effect:
         """How another set differs from this one."""
@@ -107,6 +145,8 @@ class PairedSample:
             only_in_baseline=len(self.keys) - len(both),
             only_in_scenario=len(scenario.keys) - len(both),
             differences={measure.key: Difference.of(before, after) for measure, before, after in pairs},
+            baseline_totals=self.totals,
+            scenario_totals=scenario.totals,
             grid=self.grid,
             maps=np.array([self.maps, scenario.maps]),
         )
@@ -135,7 +175,16 @@ class Pairing:
             self.effects.append(self._baseline.effect_of(self._sample(records), name, changes))
 
 
-def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tuple[Any, ...]:
+class _Measured(NamedTuple):
+    keys: Ints
+    checksums: NDArray[np.uint64]
+    values: Floats
+    trips_by_hour: Ints
+    distance_m: float
+
+
+def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tuple[_Measured, list[Counts]]:
+    """One partition's people, and its records by cell in work hours and in home hours."""
     part = load()
     metrics = Metrics(part)
     measured = {
@@ -151,7 +200,11 @@ def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tu
     places = part.x_m.view(np.uint32).astype(np.uint64) << np.uint64(32) | part.y_m.view(np.uint32)
     checksums = np.add.reduceat(places * (2 * part.utc_s + 1).astype(np.uint64), part.starts[:-1])
     maps = [
-        np.unique(cells[own[slots]], return_counts=True)
+        Counts(*np.unique(cells[own[slots]], return_counts=True))
         for own in (customs.work_slots(), customs.home_slots())
     ]
-    return part.keys, checksums, values, maps
+    arrives = np.diff(cells, prepend=0) != 0
+    arrives[metrics.days.firsts] = False
+    trips_by_hour = np.bincount(part.local_s[arrives] % DAY_S // HOUR_S, minlength=24)
+    distance_m = float(measured[DISTANCE].values.sum())
+    return _Measured(part.keys, checksums, values, trips_by_hour, distance_m), maps

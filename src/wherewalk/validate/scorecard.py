@@ -19,6 +19,7 @@ from wherewalk.validate.weeks.habits import Habits, records_by_weekday, shares_b
 
 if TYPE_CHECKING:
     from wherewalk.validate.messages import MessageComparison
+    from wherewalk.validate.privacy.membership import Membership
 
 PERCENTS = (2, 25, 50, 75, 98)
 """The five numbers of the WHERE paper's box plots (section 7.1)."""
@@ -92,13 +93,15 @@ class Described:
 
 @dataclass(frozen=True, kw_only=True)
 class Scored(Described):
-    """A synthetic set. In a holdout, ``errors`` are from the unseen half and the last two fields are set."""
+    """A synthetic set. A holdout takes ``errors`` from the unseen half, and sets the last three fields."""
 
     errors: Errors
     giveaways: list[Giveaway]
     """What the classifier leans on most."""
     fitted_errors: Errors | None = None
     matches: dict[str, Match | None] = field(default_factory=dict)
+    membership: "Membership | None" = None
+    """What these records show of who was fitted."""
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
@@ -106,15 +109,22 @@ class Scored(Described):
             "giveaways": list(map(asdict, self.giveaways)),
             "fitted_errors": self.fitted_errors and asdict(self.fitted_errors),
             "matches": {k: m.to_dict() if m else None for k, m in self.matches.items()} or None,
+            "membership": self.membership and self.membership.to_dict(),
         }
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """How many real people the model was fitted on, and how many it never saw."""
+    """How many real people the model was fitted on, how many it never saw, and what its file shows."""
 
     fitted_people: int
     unseen_people: int
+    privacy: Privacy
+    membership: "Membership"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form for ``--json``."""
+        return vars(self) | {"privacy": self.privacy.to_dict(), "membership": self.membership.to_dict()}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -163,7 +173,9 @@ class Scorecard:
     @property
     def warnings(self) -> list[str]:
         """What a reader must know before trusting the figures."""
+        exposed = self.holdout and self.holdout.membership.exposed
         return [
+            *(["The model's file shows who took part."] if exposed else []),
             *(() if self.only_scenarios else self._about_real()),
             *(
                 f"{name} is a scenario of {self.real.name}, but its people cannot be paired: "
@@ -211,6 +223,8 @@ class Scorecard:
             yield "has under half the real set's people, and so more noise than the floor allows for."
         if _span(one) < min(7, _span(self.real)) and one.errors[GYRATION.key] is not None:
             yield "covers less than a week, so its gyration and time between records come out too short."
+        if one.membership and one.membership.exposed:
+            yield "shows who took part."
         if copied := [KINDS[kind].lower() for kind, m in one.matches.items() if m and m.memorised]:
             yield f"matches the fitted half more often than chance explains: {', '.join(copied)}."
 

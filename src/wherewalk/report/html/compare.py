@@ -74,7 +74,7 @@ def write_report(path: PathLike, exhibits: Exhibits, units: str, title: str | No
     if found.messages:
         blocks += [Heading("How messages spread"), found.messages.section()]
     if found.holdout:
-        blocks += [Heading("Privacy: learned or memorised?"), tables.matches(), tables.fitted_errors()]
+        blocks += [Heading("Privacy: learned or memorised?"), *tables.privacy(), tables.fitted_errors()]
     blocks += [
         Heading("What was compared"),
         tables.sets(),

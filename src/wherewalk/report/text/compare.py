@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from wherewalk.core.clock import day_text
 from wherewalk.core.sections import Section
 from wherewalk.core.units import HOUR_S, MILE_M
+from wherewalk.report.text.membership import membership_section
 from wherewalk.validate.measures import (
     CLASSIFIER,
     DAILY_RANGE,
@@ -185,23 +186,29 @@ class Tables:
             "A model that is much nearer to the fitted half has also learned what is chance in it.",
         )
 
-    def matches(self) -> Section:
-        """The privacy panel."""
+    def privacy(self) -> list[Section]:
+        """What a holdout shows of the people who were fitted."""
+        if not (holdout := self.found.holdout):
+            return []
+        attacks = {f"Records of {one.name}": one.membership for one in self.found.synthetic if one.membership}
+        return [membership_section(holdout.privacy, holdout.membership, attacks), self._matches()]
+
+    def _matches(self) -> Section:
         rows = []
         for one in self.found.synthetic:
             for kind, match in one.matches.items():
-                cells = [NOTHING] * 3 + [""]
+                cells = [NOTHING, NOTHING, NOTHING, ""]
                 if match:
                     cells = [f"{match.fitted:.2%}", f"{match.unseen:.2%}"]
                     cells.append(f"{match.fitted_people:,} / {match.unseen_people:,}")
-                    cells.append("MEMORISED" if match.memorised else "no sign of copying")
+                    cells.append("MEMORISED" if match.memorised else "no whole copies")
                 rows.append([f"{one.name}: {KINDS[kind].lower()}", *cells])
         return Section(
             "Synthetic people who match a real person",
             rows,
             ["", "In the fitted half", "In the unseen half", "Real people matched", "Finding"],
             f"A match has the same {self.found.cell_m:g} m cells. The unseen half shows what chance gives. "
-            "This tests for copied people; it is no guarantee of privacy.",
+            "This finds only people who were copied whole.",
         )
 
     def daily_ranges(self) -> Section:

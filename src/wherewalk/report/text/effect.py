@@ -1,12 +1,12 @@
 """A scenario's effect in words and figures."""
 
 from wherewalk.core.sections import Section
-from wherewalk.report.text.compare import figure, labelled, unit_of
+from wherewalk.report.text.compare import UNITS, figure, labelled, unit_of
 from wherewalk.validate.paired import PAIRED, Effect
 
 
 def effect_sections(effect: Effect, units: str) -> list[Section]:
-    """Whom the scenario touched, and the paired differences."""
+    """Whom the scenario touched, the totals, and the paired differences."""
     facts = [("Change", text) for text in effect.changes]
     share = effect.people_changed / max(effect.people, 1)
     facts.append(
@@ -17,7 +17,7 @@ def effect_sections(effect: Effect, units: str) -> list[Section]:
     )
     if effect.only_in_baseline or effect.only_in_scenario:
         alone = f"{effect.only_in_baseline:,} only in the baseline, {effect.only_in_scenario:,} only here"
-        facts.append(("Not paired", f"{alone}; they are on the maps, but not in the differences"))
+        facts.append(("Not paired", f"{alone}; they are in the totals and maps, but not in the differences"))
     rows = []
     for measure in PAIRED:
         if one := effect.differences[measure.key]:
@@ -30,4 +30,36 @@ def effect_sections(effect: Effect, units: str) -> list[Section]:
             rows.append((labelled(measure, units), *means, mean, f"{low} to {high}", relative))
     header = ("Mean for a person", "Baseline", "Scenario", "Difference", "95% interval", "Relative")
     note = "Each person is their own control. Intervals cover the chance of the draw, not model error."
-    return [Section(f"Scenario {effect.name}", facts), Section("Paired differences", rows, header, note)]
+    return [
+        Section(f"Scenario {effect.name}", facts),
+        _totals(effect, units),
+        Section("Paired differences", rows, header, note),
+    ]
+
+
+def _totals(effect: Effect, units: str) -> Section:
+    """People who come or go change the city, though they have nobody to be paired with."""
+    baseline, scenario = effect.baseline_totals, effect.scenario_totals
+    unit, size_m = UNITS[units]
+
+    def row(label: str, before: float, after: float) -> tuple[str, ...]:
+        relative = f"{after / before - 1:+.1%}" if before else "-"
+        return label, f"{before:,.0f}", f"{after:,.0f}", f"{after - before:+,.0f}", relative
+
+    return Section(
+        "Totals",
+        [
+            row("People", baseline.people, scenario.people),
+            row("Trips a day", baseline.trips_a_day, scenario.trips_a_day),
+            row(
+                f"Distance a day, {unit}",
+                baseline.distance_a_day_m / size_m,
+                scenario.distance_a_day_m / size_m,
+            ),
+            row("Trips in the peak hour", baseline.peak_trips_a_day, scenario.peak_trips_a_day),
+            ("Peak hour", f"{baseline.peak_hour}:00", f"{scenario.peak_hour}:00", "", ""),
+        ],
+        ("Everybody", "Baseline", "Scenario", "Difference", "Relative"),
+        "Of the people who were generated, as their records show them: a trip is a change of cell between "
+        "two records of one day, so more records reveal more trips.",
+    )
