@@ -219,6 +219,14 @@ def test_a_misdated_fix_changes_nothing_and_is_counted(year):
     assert wherewalk.flights(frame).reading.left_out.counts.total() == 1
 
 
+@pytest.mark.parametrize("t_s", [-2e8, 2e8])
+def test_a_mistimed_waypoint_changes_nothing_and_is_counted(t_s):
+    tracks = wherewalk.walk(nodes=3, duration="2h", seed=1).table.replace_schema_metadata().to_pandas()
+    slipped = pd.concat([tracks, tracks.iloc[[5]].assign(t_s=t_s), tracks.iloc[[5]].assign(t_s=t_s, node=9)])
+    assert steps(slipped) == steps(tracks)
+    assert wherewalk.flights(slipped).to_dict()["reading"]["left_out"] == {"timed far from the rest": 2}
+
+
 def test_what_would_not_fit_in_memory_is_refused_before_it_is_made(tmp_path):
     years = saved(tmp_path, "years.csv", "node,t_s,x_m,y_m\n0,0,0,0\n0,3e9,500,0\n")
     with pytest.raises(InputError, match=r"need 9.\dGB .* --memory is 4GB"):

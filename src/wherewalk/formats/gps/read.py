@@ -8,6 +8,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Bools, Floats
+from wherewalk.core.arrays import Bools, Floats, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
 from wherewalk.core.progress import track
 from wherewalk.core.tracks import Tracks, number_nodes
+from wherewalk.core.units import DAY_S
 from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
 from wherewalk.formats.gps.fixes import Filters, FixColumns, Fixes, RawFixes, TraceReading
 from wherewalk.formats.gps.memory import MemoryBudget
@@ -47,6 +49,8 @@ from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, fille
 from wherewalk.formats.traces.kinds import kind_of
 from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks
 
+_MIN_FAR_S = 7 * DAY_S
+_FAR_TIMES = "timed far from the rest"
 _TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".txt"))
 
 
@@ -149,6 +153,8 @@ class TraceReader:
         self._filters.refuse(f"{name_of(run.parts)}, which holds tracks")
         self.budget.reserve(fixes=sum(table.rows for table in run.tables))
         tracks, left_out = read_tracks(run.parts)
+        if not run.saved:  # our own tracks have no slips
+            tracks = _without_far_times(tracks, left_out)
         self._label(tracks.frame.privacy, walked="walk" in run.saved)
         self.reading.left_out.add(left_out)
         self.reading.points += len(tracks.t_s)
@@ -285,6 +291,27 @@ class TraceReader:
             instant = np.ones(len(person), bool)
             batches.append(FixColumns(person, part.utc_s.astype(np.float64), east, north, instant))
         return RawFixes.of(batches, pa.concat_arrays(names), projection.planar)
+
+
+def _without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
+    """A fix with a slip in its time lies beyond a gap, but a waypoint would make one enormous leg."""
+    first_s, last_s = tracks.span_s
+    if last_s - first_s <= _MIN_FAR_S:
+        return tracks
+    low_s = np.quantile(tracks.t_s, 0.01, method="lower")
+    high_s = np.quantile(tracks.t_s, 0.99, method="higher")
+    margin_s = max(_MIN_FAR_S, 10 * (high_s - low_s))
+    keep = np.ones(len(tracks.t_s), np.bool_)
+    left_out.drop(keep, (tracks.t_s < low_s - margin_s) | (tracks.t_s > high_s + margin_s), _FAR_TIMES)
+    counts = np.add.reduceat(keep, tracks.starts[:-1], dtype=np.int64)
+    return replace(
+        tracks,
+        nodes=tracks.nodes.filter(counts > 0),
+        starts=starts_of(counts[counts > 0]),
+        t_s=tracks.t_s[keep],
+        x_m=tracks.x_m[keep],
+        y_m=tracks.y_m[keep],
+    )
 
 
 def _layout(table: TableSource) -> dict[str, int]:
