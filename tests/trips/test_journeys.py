@@ -10,6 +10,7 @@ from network_twins import records_table, rows_of
 from pyproj import Geod
 
 import wherewalk
+from wherewalk.core.executor import Executor
 from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.formats.traces.tracks import read_tracks
@@ -112,7 +113,7 @@ def test_wandering_equals_its_plain_twin():
             break
         path += [(leave_s, here), (leave_s + needs(there - here), there)]
     path += [(9000 - needs(here), here), (9000, 0j)]
-    ours = wander.fill(stay, np.array([5]))
+    ours = wander.fill(stay, np.array([5]), Executor())
     assert np.c_[ours.t_s, ours.x_m + 1j * ours.y_m] == pytest.approx(np.array(path))
 
 

@@ -16,7 +16,7 @@ from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.network.source import NetworkSource, Provenance, RunOptions, SourceOptions
 from wherewalk.report.text.network import tracks_sections
-from wherewalk.trips.diary import diary
+from wherewalk.trips.diary import diary, reserve_diary
 from wherewalk.trips.journeys import TOWN_SPEED, Journeys, journeys
 from wherewalk.trips.wander import Wander
 
@@ -92,9 +92,10 @@ def tracks(
     )
     opened = NetworkSource(records, cast(SourceOptions, options), "records")
     with opened.executor:
-        snapped = opened.snapped
-    plain = journeys(snapped, max_speed_m_s)
-    made = wandering.tracks(snapped) if wandering.radius_m else plain.tracks
+        plain = journeys(opened.snapped, opened.executor, max_speed_m_s)
+        if stays is not None:
+            reserve_diary(plain, opened.executor)
+        made = wandering.tracks(opened.snapped, opened.executor) if wandering.radius_m else plain.tracks
     provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings())
     metadata = made.frame.to_dict() | provenance.settings
     result = TracksResult(

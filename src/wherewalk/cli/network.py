@@ -17,7 +17,9 @@ _Source = Annotated[
     typer.Argument(metavar="INPUT...", help="Tracks, contacts or records; told apart by their columns."),
 ]
 _RUN: Options = (
-    READING | THREADS | {"memory": option(str, "SIZE", "Memory for sorting records. Default: 4GB.")}
+    READING
+    | THREADS
+    | {"memory": option(str, "SIZE", "Memory to stay within; more is refused. Default: 4GB.")}
 )
 _REPORT: Options = {"report": option(str, "FILE", "Write an HTML page with the figures.")}
 _SEED: Options = {"seed": option(int, "S", "Gives the same draws again. Default: a new one, which is shown.")}

@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
-from wherewalk.core.tracks import ReferenceFrame
+from wherewalk.core.tracks import ReferenceFrame, id_bytes
 
 MAX_CONTACTS = 100_000_000
 MAX_MESSAGES = 10_000_000
+CONTACT_BYTES = 110
+"""The memory for a contact from its finding to its statistics, apart from its nodes' ids."""
+MESSAGE_BYTES = 160
+"""Likewise for a message, up to its row among the deliveries."""
 
 
 @dataclass(frozen=True)
@@ -90,9 +95,20 @@ def start_order(a: Ints, b: Ints, start_s: Floats) -> NDArray[np.intp]:
 
 
 def check_contact_count(count: float, way_out: str) -> None:
-    """Refuse more contacts than fit in memory."""
+    """Refuse more contacts than any budget allows."""
     if count > MAX_CONTACTS:
         raise InputError(f"there are over {MAX_CONTACTS:,} contacts; {way_out}")
+
+
+def reserve_contacts(count: int, nodes: pa.Array, executor: Executor, way_out: str) -> None:
+    """Keep room for so many contacts, or refuse them."""
+    check_contact_count(count, way_out)
+    executor.reserve(count * contact_bytes(nodes), f"{count:,} contacts", way_out)
+
+
+def contact_bytes(nodes: pa.Array) -> float:
+    """The memory for each contact among these nodes."""
+    return CONTACT_BYTES + 2 * id_bytes(nodes)
 
 
 def merged(

@@ -1,5 +1,6 @@
 """Running work in parts: on threads or on a cluster, within a memory budget."""
 
+import math
 import os
 import tempfile
 from collections import deque
@@ -19,6 +20,8 @@ from wherewalk.core.units import Quantity, size_bytes
 
 DEFAULT_MEMORY = "4GB"
 MIN_MEMORY_BYTES = 500_000_000
+PROGRAM_BYTES = 400_000_000
+"""What the program takes before it holds any data, compiling included."""
 _KEPT_BYTES = 40_000_000
 _THREAD_BYTES = 125_000_000
 """By default there are no more threads than the budget allows at this much each."""
@@ -43,6 +46,10 @@ class Executor:
         usable = min(usable, self.memory_bytes // _THREAD_BYTES)
         self.threads = usable if threads is None else whole_number(threads, "--threads", 1, 1024)
         self.scheduler = scheduler
+        self.spare_bytes = self.memory_bytes - PROGRAM_BYTES
+        """What no stage of the work has reserved."""
+        self.stop = np.zeros(1, np.int64)
+        """Set as the ``with`` block ends. A kernel that may run for long watches it, or Ctrl-C would wait."""
         self._cleanup = ExitStack()
         self._pools = ExitStack()
 
@@ -50,8 +57,23 @@ class Executor:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.stop[0] = 1
         with self._cleanup:  # the folder goes last, when nothing writes to it any more
             self._pools.close()
+
+    def require(self, needed_bytes: float, what: str, way_out: str) -> None:
+        """Refuse ``what``, a plural, unless the budget has that much to spare."""
+        if needed_bytes > self.spare_bytes:
+            total_gb = math.ceil((self.memory_bytes - self.spare_bytes + needed_bytes) / 1e8) / 10
+            raise InputError(
+                f"{what} do not fit in --memory {self.memory_bytes / 1e9:g}GB; "
+                f"give at least {total_gb:g}GB, or {way_out}"
+            )
+
+    def reserve(self, needed_bytes: float, what: str, way_out: str) -> None:
+        """`require` memory, and keep it for the rest of the command."""
+        self.require(needed_bytes, what, way_out)
+        self.spare_bytes -= int(needed_bytes)
 
     def scratch(self) -> Path:
         """A new folder that only this user can read."""

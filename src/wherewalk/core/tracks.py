@@ -117,6 +117,11 @@ def _sampled(starts: Ints, t_s: Floats, values: Floats, times_s: Floats) -> NDAr
     return sampled
 
 
+def id_bytes(nodes: pa.Array) -> float:
+    """The memory that naming a node takes in each row of a table, while that is built and written."""
+    return 1.5 * float(nodes.nbytes) / max(len(nodes), 1)
+
+
 def number_nodes(columns: Sequence[pa.Array]) -> tuple[pa.Array, NDArray[np.int32]]:
     """The distinct ids in order, and the place among them of each cell of ``columns``, end to end.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from wherewalk.core.contacts import Contacts, Messages
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection, parse_point
 from wherewalk.core.records import Records
@@ -98,7 +99,7 @@ def _one(request: Request) -> Exported:
     else:
         contacts = source.contacts()
         done = Exported(contacts.frame, len(contacts.nodes), _time_shift(contacts.span_s[0]))
-    messages = _messages(request.traffic, contacts, done) if request.traffic else None
+    messages = _messages(request.traffic, contacts, done, source.executor) if request.traffic else None
     later_s = done.shift.get("t_s", 0.0)
     contacts = replace(
         contacts,
@@ -119,9 +120,9 @@ def _one(request: Request) -> Exported:
     return done
 
 
-def _messages(traffic: Traffic, contacts: Contacts, done: Exported) -> Messages:
+def _messages(traffic: Traffic, contacts: Contacts, done: Exported, executor: Executor) -> Messages:
     """The messages on the simulator's clock."""
-    listed = traffic.over(contacts)
+    listed = traffic.over(contacts, executor)
     later_s = done.shift.get("t_s", 0.0)
     messages = listed.messages
     messages = replace(

@@ -50,6 +50,9 @@ class SourceOptions(RunOptions, total=False):
     columns: str | Sequence[str] | None
 
 
+_RECORD_BYTES = 150
+"""For gathering a record, finding stays, and putting it in a cell."""
+_PERSON_BYTES = 100
 _READER_OPTIONS: dict[TableKind, Iterable[str]] = {
     "records": ReadOptions.__annotations__,
     "contacts": ("columns", "time_format"),
@@ -119,6 +122,11 @@ class NetworkSource:
     @cached_property
     def observations(self) -> Observations:
         """All the records at once."""
+        reading = self.records.reading
+        needed_bytes = reading.records * _RECORD_BYTES + reading.people * _PERSON_BYTES
+        needed_bytes += 3 * self.records.names.nbytes
+        what = f"the {reading.records:,} records of {self.name}"
+        self.executor.reserve(needed_bytes, what, "choose a part with --since, --until or --bounds")
         return Observations.of(self.records)
 
     @cached_property
@@ -134,10 +142,10 @@ class NetworkSource:
         if self.kind == "records":
             from wherewalk.trips.journeys import journeys  # it brings SciPy
 
-            made = journeys(self.snapped)
+            made = journeys(self.snapped, self.executor)
             self._legs = made.legs
             return made.tracks
-        tracks, left_out = read_tracks(self._source)
+        tracks, left_out = read_tracks(self._source, self.executor)
         self._reading = TracksReading.of(tracks, left_out)
         return tracks
 
@@ -164,7 +172,7 @@ class NetworkSource:
     def contacts(self) -> Contacts:
         """The network, pair by pair."""
         network = self.network()
-        return network.contacts() if isinstance(network, Occupancy) else network
+        return network.contacts(self.executor) if isinstance(network, Occupancy) else network
 
     def provenance(self, settings: dict[str, Any] | None = None, unused: Iterable[str] = ()) -> Provenance:
         """Sum up, after the work, with the caller's own ``settings`` and ``unused`` options."""
@@ -185,6 +193,7 @@ class NetworkSource:
         slot = self._options.get("slot")
         contacts, self._reading = read_contacts(
             self._source,
+            self.executor,
             slot_s=None if slot is None else seconds(slot, "--slot"),
             columns=self._options.get("columns"),
             time_format=self._options.get("time_format"),

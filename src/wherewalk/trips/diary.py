@@ -3,8 +3,19 @@
 import numpy as np
 import pyarrow as pa
 
+from wherewalk.core.executor import Executor
 from wherewalk.core.projection import Projection
+from wherewalk.core.tracks import id_bytes
 from wherewalk.trips.journeys import Journeys
+
+_ROW_BYTES = 100
+
+
+def reserve_diary(journeys: Journeys, executor: Executor) -> None:
+    """Keep room for making the diary and writing it, or refuse it."""
+    rows = np.count_nonzero(~journeys.en_route)
+    needed_bytes = rows * (_ROW_BYTES + id_bytes(journeys.tracks.nodes))
+    executor.reserve(needed_bytes, f"{rows:,} stays and trips", "use fewer people or days")
 
 
 def diary(journeys: Journeys) -> pa.Table:

@@ -7,16 +7,19 @@ A trip that dense GPS observed is followed from fix to fix.
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from wherewalk.core.arrays import Bools, starts_of
 from wherewalk.core.clock import Clock
+from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
-from wherewalk.core.tracks import Tracks
+from wherewalk.core.tracks import Tracks, id_bytes
 from wherewalk.core.units import DAY_S, metres_per_second
 from wherewalk.trips.snapping import Snapped
 from wherewalk.walks.model.laws import FlightTime, flight_times
 
 TOWN_SPEED = "50km/h"
+_WAYPOINT_BYTES = 40
 _TOWN_SPEED_M_S = metres_per_second(TOWN_SPEED, "--max-speed")
 
 
@@ -47,7 +50,7 @@ class Journeys:
 
 
 def journeys(
-    snapped: Snapped, max_speed_m_s: float = _TOWN_SPEED_M_S, every_record: bool = False
+    snapped: Snapped, executor: Executor, max_speed_m_s: float = _TOWN_SPEED_M_S, every_record: bool = False
 ) -> Journeys:
     """Tracks that pass through every record, from the first midnight to the one after the last record.
 
@@ -87,11 +90,17 @@ def journeys(
     leaving[:-1] |= en_route[1:]
     opening[first] = ~((made[first] & (t_s[first] == 0)) | (leaving[first] & (leave_s[first] == 0)))
     leaving &= ~(made & (leave_s == t_s))
+    reserve_waypoints(int(wanted.sum()), observed.nodes, executor, "use fewer people or days")
     times_s = np.column_stack([np.zeros(len(t_s)), t_s, leave_s])[wanted]
     counts = wanted.sum(axis=1)
     starts = starts_of(counts)[observed.starts]
     tracks = Tracks(observed.nodes, starts, times_s, x_m.repeat(counts), y_m.repeat(counts), observed.frame)
     return Journeys(tracks.with_area(), legs, en_route.repeat(counts))
+
+
+def reserve_waypoints(count: int, nodes: pa.Array, executor: Executor, way_out: str) -> None:
+    """Keep room for making so many waypoints and writing their table, or refuse them."""
+    executor.reserve(count * (_WAYPOINT_BYTES + id_bytes(nodes)), f"{count:,} waypoints", way_out)
 
 
 def _last_midnight_s(observed: Observations, clock: Clock) -> int:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Ints
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, restart
 from wherewalk.core.tracks import MAX_WAYPOINTS, Tracks
 from wherewalk.core.units import HOUR_S
-from wherewalk.trips.journeys import journeys
+from wherewalk.trips.journeys import journeys, reserve_waypoints
 from wherewalk.trips.snapping import Snapped
 from wherewalk.walks.generate.stepper import fly
 from wherewalk.walks.generate.tables import WalkTables, draw, walk_tables
@@ -21,6 +22,7 @@ from wherewalk.walks.model.laws import Stable, flight_seconds
 from wherewalk.walks.model.walk import Walk
 
 _MIN_STEP_S = 1e-3
+_WAY_OUT = "raise --wander-pause, or use fewer people or days"
 
 
 class _Waypoints(NamedTuple):
@@ -58,19 +60,16 @@ class Wander:
             return {"wander_m": 0.0}
         return {"wander_m": self.radius_m, "wander_pause_s": self.pause_scale_s, "seed": self.seed}
 
-    def tracks(self, snapped: Snapped) -> Tracks:
+    def tracks(self, snapped: Snapped, executor: Executor) -> Tracks:
         """The `journeys` of these people, with wandering between the records of each stay."""
-        anchored = journeys(snapped, self.max_speed_m_s, every_record=True)
-        return self.fill(anchored.tracks, snapped.observed.keys)
+        anchored = journeys(snapped, executor, self.max_speed_m_s, every_record=True)
+        return self.fill(anchored.tracks, snapped.observed.keys, executor)
 
-    def fill(self, tracks: Tracks, keys: Ints) -> Tracks:
+    def fill(self, tracks: Tracks, keys: Ints, executor: Executor) -> Tracks:
         """Fill each pause with a walk that starts at the place and is back there in time."""
         tables = self.tables()
         if 2 * len(tracks.nodes) * tracks.span_s[1] / tables.step_s > MAX_WAYPOINTS:
-            raise InputError(
-                f"wandering would make over {MAX_WAYPOINTS:,} waypoints; raise --wander-pause, "
-                "or use fewer people or days"
-            )
+            raise InputError(f"wandering would make over {MAX_WAYPOINTS:,} waypoints; {_WAY_OUT}")
         anchors = _Waypoints(tracks.starts, tracks.t_s, tracks.x_m, tracks.y_m)
 
         def walked(room: int) -> _Waypoints:
@@ -79,6 +78,7 @@ class Wander:
             return out
 
         count = walked(room=0).starts[-1]  # count first, then draw the same again
+        reserve_waypoints(count, tracks.nodes, executor, _WAY_OUT)
         return Tracks(tracks.nodes, *walked(count), tracks.frame).with_area()
 
 

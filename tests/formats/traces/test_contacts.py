@@ -7,6 +7,7 @@ from network_twins import SCENE, contacts_table, records_table, rows_of, tracks_
 
 import wherewalk
 from wherewalk import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.formats.traces.contacts import read_contacts
 from wherewalk.formats.traces.kinds import kind_of
 from wherewalk.formats.traces.tracks import read_tracks
@@ -75,7 +76,7 @@ def test_intervals_become_their_union(drawn):
         for a, b in ((0, 1), (0, 2), (1, 2))
         for span in union([row[2:] for row in rows if {a, b} == set(row[:2])])
     ]
-    ours = rows_of(read_contacts(contacts_table(rows))[0].to_arrow())
+    ours = rows_of(read_contacts(contacts_table(rows), Executor())[0].to_arrow())
     assert ours == sorted(plain, key=lambda row: (row[2], *row[:2]))
 
 
@@ -163,7 +164,7 @@ def test_the_hospital_trace_equals_a_plain_count_of_its_slots(real_data):
     present = {(t, frozenset(pair)) for t, *pair in slots[["time", "node_a", "node_b"]].to_numpy().tolist()}
     starts = sum((t - 20, pair) not in present for t, pair in present)
     result = wherewalk.contacts(real_data / "contacts/hospital.csv")
-    assert (len(result.contacts.nodes), len(result.table), result.durations.values_s.sum()) == (
+    assert (len(result.statistics.contacts.nodes), len(result.table), result.durations.values_s.sum()) == (
         75,
         starts,
         20 * len(present),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wherewalk.core.arrays import Ints, read_only
 from wherewalk.core.clock import Clock
 from wherewalk.core.errors import InputError
-from wherewalk.core.executor import Executor
+from wherewalk.core.executor import PROGRAM_BYTES, Executor
 from wherewalk.core.jit import kernel
 from wherewalk.core.records import Partition
 from wherewalk.core.streams import Purpose, mix, uniforms
@@ -27,7 +27,6 @@ the bits of floats; in records by tower, east is the tower's row in its table.""
 
 _BUCKET_ROWS = 1 << 18
 _MAX_BUCKETS = 1 << 11
-_PROGRAM_BYTES = 400_000_000
 _MINUS, _ZERO, _NINE = b"-09"
 
 
@@ -145,7 +144,7 @@ class Buckets:
         """Keep what `partitioned` returned."""
         self._pieces.append(piece)
         self._bytes += piece.rows.nbytes
-        if self._bytes > (self._executor.memory_bytes - _PROGRAM_BYTES) // 3:
+        if self._bytes > (self._executor.memory_bytes - PROGRAM_BYTES) // 3:
             self._spill()
 
     def close(self) -> list[Bucket]:

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Bools, Floats
-from wherewalk.core.contacts import Contacts, check_contact_count, merged
+from wherewalk.core.contacts import CONTACT_BYTES, Contacts, check_contact_count, merged
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import number_nodes
 from wherewalk.formats.tables.columns import Overrides
 from wherewalk.formats.tables.sources import (
@@ -33,6 +34,7 @@ from wherewalk.formats.tables.values import (
 )
 from wherewalk.formats.traces.events import WITH_ITSELF, read_events
 from wherewalk.formats.traces.kinds import CONTACT_COLUMNS, is_event_file
+from wherewalk.formats.traces.memory import within_budget
 from wherewalk.formats.traces.tracks import as_seconds, frame_of
 
 
@@ -61,6 +63,8 @@ class _Intervals(NamedTuple):
 
 def read_contacts(
     source: Source,
+    executor: Executor,
+    *,
     slot_s: float | None = None,
     columns: str | Sequence[str] | None = None,
     time_format: str | None = None,
@@ -74,7 +78,7 @@ def read_contacts(
     items = files_and_frames(source)
     left_out = LeftOut()
     if is_event_file(items[0]):
-        contacts, rows = read_events(name, items, left_out)
+        contacts, rows = read_events(name, items, left_out, executor)
         return contacts, TraceReading(rows=rows, left_out=left_out)
     tables = open_tables(source, CONTACT_COLUMNS, _chosen(columns))
     layouts = [_layout(table) for table in tables]
@@ -84,7 +88,8 @@ def read_contacts(
     pieces: list[_Intervals] = []
     for table, layout in zip(tables, layouts, strict=True):
         check_contact_count(table.rows / 2, f"cut {table.name} into shorter runs")
-        pieces += [_intervals(batch, clock, left_out) for batch in table.batches(layout, left_out.counts)]
+        batches = within_budget(table.batches(layout, left_out.counts), ["a", "b"], CONTACT_BYTES, executor)
+        pieces += [_intervals(batch, clock, left_out) for batch in batches]
     rows = sum(len(piece.a) for piece in pieces)
     alone = [pa.array(ids) for table in tables if (ids := table.metadata.get("alone"))]
     if rows or not alone or +left_out.counts:  # a run in which nobody met is a sound result

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.contacts import Contacts, check_contact_count, merged, pair_keys
+from wherewalk.core.contacts import CONTACT_BYTES, Contacts, check_contact_count, merged, pair_keys
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import ReferenceFrame, number_nodes
 from wherewalk.formats.tables.values import LeftOut, check_usable, is_null
 from wherewalk.formats.traces.kinds import is_event_file
@@ -22,12 +23,14 @@ _CONN = rf"^\s*(?P<t>{_NUMBER})\s+CONN\s+(?P<a>\S+)\s+(?P<b>\S+)\s+(?P<state>(?i
 _OTHER_LINE = r"^\s*($|#|\S+\s+(C|S|DE|A|DR|R)\s)"
 
 
-def read_events(name: str, paths: Sequence[Path], left_out: LeftOut) -> tuple[Contacts, int]:
+def read_events(
+    name: str, paths: Sequence[Path], left_out: LeftOut, executor: Executor
+) -> tuple[Contacts, int]:
     """The contacts, and the number of ``CONN`` lines.
 
     A link is as its last event left it, so a second ``up`` and a stray ``down`` change nothing.
     """
-    events = pa.concat_tables([table for path in paths for table in _events_in(path, left_out)])
+    events = pa.concat_tables([table for path in paths for table in _events_in(path, left_out, executor)])
     check_usable(name, len(events), left_out, "CONN lines")
     nodes, number = number_nodes([*events["a"].chunks, *events["b"].chunks])
     a, b = number.reshape(2, -1)
@@ -52,13 +55,13 @@ def read_events(name: str, paths: Sequence[Path], left_out: LeftOut) -> tuple[Co
     return contacts, len(events)
 
 
-def _events_in(path: Path, left_out: LeftOut) -> Iterator[pa.Table]:
+def _events_in(path: Path, left_out: LeftOut, executor: Executor) -> Iterator[pa.Table]:
     if not is_event_file(path):
         raise InputError(f"{path if isinstance(path, Path) else 'a table'} has no CONN lines; give one kind")
     lines_read = 0
     try:
         with TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
-            while lines := file.readlines(1 << 24):
+            while lines := file.readlines(1 << 22):
                 text = pa.array(lines)
                 found = pc.extract_regex(text, _CONN)
                 bad = is_null(found) & ~np.asarray(pc.match_substring_regex(text, _OTHER_LINE))
@@ -69,6 +72,9 @@ def _events_in(path: Path, left_out: LeftOut) -> Iterator[pa.Table]:
                     left_out.examples.setdefault(_NO_EVENT, example)
                 lines_read += len(lines)
                 check_contact_count(lines_read / 2, f"cut {path} into shorter runs")
-                yield pa.Table.from_struct_array(found.drop_null())
+                events = pa.Table.from_struct_array(found.drop_null())
+                needed_bytes = len(events) * CONTACT_BYTES + events.nbytes
+                executor.reserve(needed_bytes, f"the first {lines_read:,} lines of {path}", "use a part")
+                yield events
     except (UnicodeError, OSError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error

@@ -6,18 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.contacts import MAX_MESSAGES, Messages
+from wherewalk.core.contacts import MAX_MESSAGES, MESSAGE_BYTES, Messages
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.core.units import DAY_S
 from wherewalk.formats.tables.columns import ColumnSpec
 from wherewalk.formats.tables.sources import Source, name_of, open_tables
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, as_text, filled_rows, is_null
-from wherewalk.formats.traces.tracks import MAX_AMOUNT
+from wherewalk.formats.traces.memory import within_budget
 
 _COLUMNS = (
     ColumnSpec("source", "source src", "from sender"),
     ColumnSpec("destination", "destination dest dst", "to target receiver"),
     ColumnSpec("created_s", "created_s created", "t_s time_s time t"),
 )
+_NODES = ("source", "destination")
+_FAR_S = 365 * DAY_S
+"""A message that is created this long before the run, or after it, is on another clock."""
 _TTL = ColumnSpec("ttl_s", "ttl_s")
 
 
@@ -32,7 +37,9 @@ class MessageTable:
     """One id that the network lacks, if there is any."""
 
 
-def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
+def read_messages(
+    source: Source, nodes: pa.Array, span_s: tuple[float, float], executor: Executor
+) -> MessageTable:
     """Read ``source, destination, created_s`` and perhaps ``ttl_s``, in which an empty cell is no limit.
 
     Deliveries keep the order of these rows, so a row that cannot be used is refused, not left out.
@@ -40,12 +47,15 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
     name = name_of(source)
     ragged = LeftOut()
     pieces = []
+    first_s, last_s = span_s
+    clock = f"seconds on the clock of the contacts, which run from {first_s:.10g} to {last_s:.10g}"
     for opened in open_tables(source, _COLUMNS):
         wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS}
         if (ttl_at := opened.columns.find(_TTL)) is not None:
             wanted["ttl_s"] = ttl_at
-        for batch in opened.batches(wanted, ragged.counts):
-            ids = {key: as_ids(batch, key).cast(pa.string()) for key in ("source", "destination")}
+        batches = opened.batches(wanted, ragged.counts)
+        for batch in within_budget(batches, _NODES, MESSAGE_BYTES, executor):
+            ids = {key: as_ids(batch, key).cast(pa.string()) for key in _NODES}
             filled = filled_rows(batch)
             created_s = as_numbers(batch, "created_s")
             ttl_s = np.full(len(filled), np.inf)
@@ -53,7 +63,7 @@ def read_messages(source: Source, nodes: pa.Array) -> MessageTable:
                 ttl_s = np.where(is_null(as_text(batch, "ttl_s")), np.inf, as_numbers(batch, "ttl_s"))
             for key, bad, need in (
                 *((key, is_null(column), "a node's id") for key, column in ids.items()),
-                ("created_s", ~(abs(created_s) <= MAX_AMOUNT), "seconds on the clock of the contacts"),
+                ("created_s", ~((created_s >= first_s - _FAR_S) & (created_s <= last_s + _FAR_S)), clock),
                 ("ttl_s", ~(ttl_s >= 0), "seconds, or nothing for no limit"),
             ):
                 if (bad & filled).any():

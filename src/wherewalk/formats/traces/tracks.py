@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, starts_of
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, ReferenceFrame, Tracks, number_nodes
 from wherewalk.formats.tables.columns import X, Y
@@ -31,10 +32,12 @@ from wherewalk.formats.tables.values import (
     is_null,
 )
 from wherewalk.formats.traces.kinds import NODE, SECONDS
+from wherewalk.formats.traces.memory import within_budget
 
 MAX_AMOUNT = 1e10
 """No time in seconds or position in metres is larger than this."""
 
+_WAYPOINT_BYTES = 85
 _COLUMNS = (NODE, SECONDS, replace(X, option=None), replace(Y, option=None))
 
 
@@ -71,7 +74,7 @@ class TracksReading:
         }
 
 
-def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
+def read_tracks(source: Source, executor: Executor | None = None) -> tuple[Tracks, LeftOut]:
     """Read a tracks table in any row order, with its saved `ReferenceFrame`, and what was left out.
 
     Of a node's rows that share a time, the westernmost stays, then the southernmost.
@@ -84,7 +87,9 @@ def read_tracks(source: Source) -> tuple[Tracks, LeftOut]:
         if table.rows > 2 * MAX_WAYPOINTS:
             raise InputError(f"{table.name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
         wanted = {spec.key: table.columns.need(spec) for spec in _COLUMNS}
-        for batch in table.batches(wanted, left_out.counts):
+        for batch in within_budget(
+            table.batches(wanted, left_out.counts), ["node"], _WAYPOINT_BYTES, executor
+        ):
             node = as_ids(batch, "node")
             keep = filled_rows(batch)
             left_out.drop(keep, is_null(node), "with no node", batch, "node")

@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints, starts_of
-from wherewalk.core.contacts import Contacts, check_contact_count, merged
+from wherewalk.core.contacts import Contacts, merged, reserve_contacts
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection
 from wherewalk.core.tracks import ReferenceFrame
@@ -101,11 +102,10 @@ class Occupancy:
         """How often somebody arrives where somebody else is. Counting them lists no pair."""
         return int(self._arrivals[1].sum())
 
-    def contacts(self) -> Contacts:
+    def contacts(self, executor: Executor) -> Contacts:
         """Every pair that shares a cell. Two who move on together stay in one contact."""
-        check_contact_count(
-            self.meetings(), "use fewer people or a smaller --cell, or route straight from the records"
-        )
+        way_out = "use fewer people or a smaller --cell, or route straight from the records"
+        reserve_contacts(self.meetings(), self.nodes, executor, way_out)
         order, counts = self._arrivals
         earlier: Ints = np.repeat(np.arange(len(order), dtype=np.int32), counts)
         later = order[np.arange(len(earlier)) - starts_of(counts)[earlier] + earlier + 1]

@@ -10,19 +10,30 @@ nothing is stitched, windows run on any number of threads, and their length chan
 
 import math
 from itertools import pairwise
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.contacts import MAX_CONTACTS, Contacts, check_contact_count, start_order
+from wherewalk.core.contacts import (
+    MAX_CONTACTS,
+    Contacts,
+    check_contact_count,
+    contact_bytes,
+    reserve_contacts,
+    start_order,
+)
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel, lean_kernel
 from wherewalk.core.tracks import Tracks
 
 _BOXES_PER_JOB = 16_000
 _ROWS_PER_JOB = 1 << 22
+_NODE_BYTES = 400
+"""For each node's boxes, in each thread."""
+_MAX_WINDOWS = 1 << 20
 _WAY_OUT = "use a shorter --range, fewer nodes or a shorter run"
 
 _BOX = np.dtype(
@@ -70,6 +81,8 @@ class _Found(NamedTuple):
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
     rows: Ints
+    stop: Ints
+    """Another thread sets this to end the search."""
 
 
 def contacts_within(
@@ -83,31 +96,42 @@ def contacts_within(
     largest_m = max(max(-column.min(), column.max()) for column in (tracks.x_m, tracks.y_m))
     slack_m = 1e-15 * float(largest_m + range_m)
     paths = _Paths(tracks.starts, tracks.t_s, tracks.x_m, tracks.y_m, float(range_m), slack_m)
-    edges_s = np.unique(np.linspace(*tracks.span_s, windows or _window_count(tracks, range_m), False))
+    nodes = len(tracks.nodes)
+    windows = windows or min(_window_count(tracks, range_m), _MAX_WINDOWS)
+    needed_bytes = nodes * _NODE_BYTES * min(executor.threads, windows)
+    executor.reserve(needed_bytes, f"the boxes around {nodes:,} nodes", "lower --threads")
+    edges_s = np.unique(np.linspace(*tracks.span_s, windows, False))
     edges_s = np.append(edges_s, np.inf)
-    cuts = [*range(0, len(edges_s) - 1, max(_BOXES_PER_JOB // len(tracks.nodes), 1)), len(edges_s) - 1]
+    cuts = [*range(0, len(edges_s) - 1, max(_BOXES_PER_JOB // nodes, 1)), len(edges_s) - 1]
+
+    max_rows = int(executor.spare_bytes / contact_bytes(tracks.nodes))
+    counting = Lock()
+    total = 0
+
+    def search(edges_s: Floats, room: int) -> _Found:
+        a, b = np.empty((2, room), np.int32)  # untouched room costs no memory
+        start_s, end_s = np.empty((2, room))
+        found = _Found(a, b, start_s, end_s, np.zeros(1, np.int64), executor.stop)
+        _search(paths, edges_s, found)
+        return found
 
     def job(edges_s: Floats) -> list[NDArray[Any]]:
-        rows = _ROWS_PER_JOB  # untouched room costs no memory
-        while True:
-            a, b = np.empty((2, rows), np.int32)
-            start_s, end_s = np.empty((2, rows))
-            found = _Found(a, b, start_s, end_s, np.zeros(1, np.int64))
-            _search(paths, edges_s, found)
-            count = int(found.rows[0])
-            check_contact_count(count, _WAY_OUT)
-            if count <= rows:
-                order = start_order(a[:count], b[:count], start_s[:count])
-                return [column[order] for column in (a, b, start_s, end_s)]
-            rows = count
+        nonlocal total
+        found = search(edges_s, min(_ROWS_PER_JOB, max_rows // executor.threads))
+        count = int(found.rows[0])
+        with counting:
+            total += count
+            check_contact_count(total, _WAY_OUT)
+            if total > max_rows:
+                return []  # only count from here on, so that the refusal can name a size
+        if count > len(found.a):
+            found = search(edges_s, count)
+        order = start_order(found.a[:count], found.b[:count], found.start_s[:count])
+        return [column[order] for column in (found.a, found.b, found.start_s, found.end_s)]
 
-    pieces = []
-    total = 0
     jobs = [edges_s[first : last + 1] for first, last in pairwise(cuts)]
-    for piece in executor.map(job, jobs, "Finding contacts", here=True):
-        pieces.append(piece)
-        total += len(piece[0])
-        check_contact_count(total, _WAY_OUT)
+    pieces = list(executor.map(job, jobs, "Finding contacts", here=True))
+    reserve_contacts(total, tracks.nodes, executor, _WAY_OUT)
     a, b, start_s, end_s = (np.concatenate([piece.pop(0) for piece in pieces]) for _ in range(4))
     return Contacts(a, b, start_s, end_s, nodes=tracks.nodes, span_s=tracks.span_s, frame=tracks.frame)
 
@@ -139,7 +163,7 @@ def _search(paths: _Paths, edges_s: Floats, found: _Found) -> None:
     for i in range(len(edges_s) - 1):
         window = _Window(edges_s[i], edges_s[i + 1])
         present = _box_paths(paths, window, segment, boxes)
-        if present > 1 and found.rows[0] <= MAX_CONTACTS:
+        if present > 1 and not _given_up(found):
             _sweep(paths, window, _strips(boxes[:present]), found)
 
 
@@ -220,7 +244,7 @@ def _sweep(paths: _Paths, window: _Window, strips: _Strips, found: _Found) -> No
             movers[moving] = i
             moving += boxes[i].moving
         for i in range(first, end):
-            if found.rows[0] > MAX_CONTACTS:
+            if _given_up(found):
                 return
             box = boxes[i]
             passed += box.moving
@@ -302,6 +326,11 @@ def _solve(paths: _Paths, window: _Window, one: Any, other: Any, found: _Found) 
         inside = ends_inside
     if ours:
         _note(found, one.node, other.node, start_s, final_s)
+
+
+@lean_kernel
+def _given_up(found: _Found) -> bool:
+    return bool(found.rows[0] > MAX_CONTACTS or found.stop[0])
 
 
 @lean_kernel

@@ -52,6 +52,10 @@ class Protocol(ABC):
         """The memory at the start of a run with these messages."""
         return Memory()
 
+    def memory_bytes(self, nodes: int, messages: int) -> int:
+        """How large `memory` is, if that matters. Batches are sized by it to keep within the budget."""
+        return 0
+
     @staticmethod  # noqa: B027
     def meet(memory: Memory, a: int, b: int, now_s: float) -> None:
         """Learn from a contact that starts. The neighbours of both then offer them their messages again."""

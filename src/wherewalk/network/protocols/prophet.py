@@ -41,6 +41,9 @@ class Prophet(Protocol):
         scores[:, -1] = -np.inf
         return Memory(scores=scores, settings=np.array([math.log(_GAMMA) / self.time_unit_s]))
 
+    def memory_bytes(self, nodes: int, messages: int) -> int:
+        return 8 * nodes * (nodes + 1)
+
     @staticmethod
     def meet(memory: Memory, a: int, b: int, now_s: float) -> None:
         # Ageing, the meeting and transitivity, in one pass. The second sees the first's new row.

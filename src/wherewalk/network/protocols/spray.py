@@ -25,6 +25,9 @@ class Spray(Protocol):
         tokens[np.arange(len(messages)), messages.source] = self.copies
         return Memory(counts=tokens)
 
+    def memory_bytes(self, nodes: int, messages: int) -> int:
+        return 4 * nodes * messages
+
     @staticmethod
     def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
         tokens = memory.counts[message]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from threading import Semaphore
 
 import numba
 import numpy as np
@@ -44,27 +45,51 @@ def carry(
         )
     if protocol.learns and isinstance(network, Occupancy):  # it learns from each pair that meets
         protocol.check(nodes, network.meetings())
-        network = network.contacts()
+        network = network.contacts(executor)
     timeline = _timeline(network)
     protocol.check(nodes, len(timeline.a))
     offer = _compiled(protocol.offer, _OFFER)
     meet = _compiled(protocol.meet, _MEET)
     found = Deliveries(np.full(len(messages), np.nan), np.zeros(len(messages), np.int64))
 
-    def job(rows: Ints) -> loop.State:
-        state = _state(timeline, messages[rows], protocol)
-        loop.run(timeline, state, offer, meet, protocol.learns)
-        return state
+    size = _batch_size(timeline, protocol, len(messages), executor)
+    room = Semaphore(max(executor.spare_bytes // _batch_bytes(timeline, protocol, size), 1))
+
+    def job(rows: Ints) -> Deliveries:
+        with room:
+            state = _state(timeline, messages[rows], protocol, executor.stop)
+            loop.run(timeline, state, offer, meet, protocol.learns)
+            done = Deliveries(state.delivered_s, state.copies)
+            del state  # before the next batch takes its room
+        return done
 
     order = np.argsort(messages.created_s, kind="stable")
-    room = min(_BATCH_COPIES // nodes, _BATCH_BITS // len(timeline.offsets), _BATCH_MESSAGES)
-    size = max(room, 64)
+    batches = [order[first : first + size] for first in range(0, len(order), size)]
+    for rows, done in zip(batches, executor.map(job, batches, "Routing", here=True), strict=True):
+        found.delivered_s[rows], found.copies[rows] = done.delivered_s, done.copies
+    return found
+
+
+def _batch_size(timeline: loop.Timeline, protocol: Protocol, messages: int, executor: Executor) -> int:
+    """As many messages as is quickest, or fewer if those would not fit."""
+    size = max(
+        min(_BATCH_COPIES // timeline.nodes, _BATCH_BITS // len(timeline.offsets), _BATCH_MESSAGES), 64
+    )
     if protocol.learns:  # each batch learns it all again
         size *= 8
-    batches = [order[first : first + size] for first in range(0, len(order), size)]
-    for rows, state in zip(batches, executor.map(job, batches, "Routing", here=True), strict=True):
-        found.delivered_s[rows], found.copies[rows] = state.delivered_s, state.copies
-    return found
+    size = max(min(size, messages), 1)
+    while size > 64 and _batch_bytes(timeline, protocol, size) > executor.spare_bytes:
+        size = max(size // 2, 64)
+    what = f"the tables of {protocol.name} for {timeline.nodes:,} nodes"
+    executor.require(_batch_bytes(timeline, protocol, size), what, "use fewer nodes")
+    return size
+
+
+def _batch_bytes(timeline: loop.Timeline, protocol: Protocol, messages: int) -> int:
+    """What `_state` takes: up to four rows of bits for each group, a few numbers, and the adjacency lists."""
+    rows = 4 * ((messages + 63) // 64) + 4
+    own_bytes = 8 * rows * len(timeline.offsets) + 4 * int(timeline.offsets[-1])
+    return own_bytes + protocol.memory_bytes(timeline.nodes, messages)
 
 
 def _timeline(network: Contacts | Occupancy) -> loop.Timeline:
@@ -98,7 +123,7 @@ def _timeline(network: Contacts | Occupancy) -> loop.Timeline:
     )
 
 
-def _state(timeline: loop.Timeline, messages: Messages, protocol: Protocol) -> loop.State:
+def _state(timeline: loop.Timeline, messages: Messages, protocol: Protocol, stop: Ints) -> loop.State:
     nodes = timeline.nodes
     groups = len(timeline.offsets) - 1
     words = (len(messages) + 63) // 64
@@ -121,6 +146,7 @@ def _state(timeline: loop.Timeline, messages: Messages, protocol: Protocol) -> l
         position=np.empty(nodes, np.int64),
         queue=np.empty(nodes, np.int64),
         memory=protocol.memory(nodes, messages),
+        stop=stop,
     )
 
 

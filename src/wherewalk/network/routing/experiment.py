@@ -17,6 +17,9 @@ from wherewalk.network.routing.engine import carry
 from wherewalk.network.routing.traffic import Traffic
 from wherewalk.network.statistics import SHARES, Interval, Outcome
 
+_LINK_BYTES = 25
+"""For putting a contact, or a visit to a cell, on the timeline."""
+
 
 @dataclass(frozen=True)
 class Intervals:
@@ -47,9 +50,11 @@ class Experiment:
         cls, network: Contacts | Occupancy, traffic: Traffic, protocol: Protocol, executor: Executor
     ) -> Self:
         """Carry the messages of all the runs."""
-        listed = traffic.over(network)
+        listed = traffic.over(network, executor)
         messages = listed.messages
         known = (messages.source >= 0) & (messages.destination >= 0)
+        links = len(network.start_s)
+        executor.reserve(links * _LINK_BYTES, f"{links:,} contacts or visits", "use a shorter run")
         carried = carry(network, messages[np.flatnonzero(known)], protocol, executor)
         delivered_s = np.full(len(messages), np.nan)
         delivered_s[known] = carried.delivered_s

@@ -53,8 +53,8 @@ class State(NamedTuple):
     destination: Ints
     created_s: Floats
     expires_s: Floats
-    delivered_s: Floats
-    copies: Ints
+    delivered_s: NDArray[np.float64]
+    copies: NDArray[np.int64]
     live: Bits
     """The messages that exist and may still move."""
     summary: Bits
@@ -75,6 +75,8 @@ class State(NamedTuple):
     """Where a node is in its cell's part of `adjacency`."""
     queue: Ints
     memory: Memory
+    stop: Ints
+    """Another thread sets this to end the run."""
 
 
 @lean_kernel
@@ -88,7 +90,7 @@ def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool
         now_s = min(start_s, state.created_s[created]) if created < len(state.source) else start_s
         while oldest < created >> 6 and not state.live[oldest]:
             oldest += 1
-        if now_s > timeline.last_s or oldest << 6 == len(state.source):
+        if state.stop[0] or now_s > timeline.last_s or oldest << 6 == len(state.source):
             return
         while ended < rows:
             row = timeline.by_end[ended]

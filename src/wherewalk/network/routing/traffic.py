@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from wherewalk.core.contacts import MAX_MESSAGES, Contacts, Messages
+from wherewalk.core.contacts import MAX_MESSAGES, MESSAGE_BYTES, Contacts, Messages
 from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.streams import Purpose, seed_or_new
+from wherewalk.core.tracks import id_bytes
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source, files_and_frames
 from wherewalk.formats.traces.messages import MessageTable, read_messages
@@ -59,13 +61,16 @@ class Traffic:
         during_s = None if self.count is None else self.during_s
         return {"runs": self.runs, "seed": self.seed, "ttl_s": self.ttl_s, "during_s": during_s}
 
-    def over(self, network: Contacts | Occupancy) -> MessageTable:
+    def over(self, network: Contacts | Occupancy, executor: Executor) -> MessageTable:
         """The messages of all runs, one run after another."""
         nodes = network.nodes
         first_s, last_s = network.span_s
         if self.count is None or self.seed is None:
-            listed = read_messages(self.table, nodes)
+            listed = read_messages(self.table, nodes, network.span_s, executor)
         else:
+            count = self.count * self.runs
+            needed_bytes = count * (MESSAGE_BYTES + 2 * id_bytes(nodes))
+            executor.reserve(needed_bytes, f"{count:,} messages", "lower --messages or --runs")
             span_s = first_s, last_s if self.during_s is None else min(first_s + self.during_s, last_s)
             drawn = [
                 random_messages(len(nodes), self.count, span_s, self.seed, run) for run in range(self.runs)
