@@ -30,6 +30,9 @@ _MEETING: Options = {
     "max_age": option(str, "TIME", "Records: forget a position after this long. Default: never."),
     "slot": option(str, "TIME", "Contacts in time slots: a slot's length. Default: the step of the times."),
     "columns": option(str, "LIST", "Contacts: what each column holds, such as time,a,b or a,b,start,end."),
+    "keep_far_times": option(
+        bool, None, "Tracks and contacts: keep rows that are timed far from the rest.", "--keep-far-times"
+    ),
 }
 _TRACKS: Options = {
     "stays": option(str, "PATH", "Also write the diary of stays and trips."),

@@ -17,7 +17,7 @@ from wherewalk.formats.records.read import ReadOptions, read_records
 from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.traces.contacts import TraceReading, read_contacts
 from wherewalk.formats.traces.kinds import TableKind, kind_of
-from wherewalk.formats.traces.tracks import TracksReading, read_tracks
+from wherewalk.formats.traces.tracks import TracksReading, read_tracks, without_far_times
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
@@ -40,6 +40,7 @@ class SourceOptions(RunOptions, total=False):
     Tracks: within ``range``; with ``hold``, also before their first and after their last waypoint.
     Records: in one ``cell``, by a record younger than ``max_age``; or with ``range``, once made into tracks.
     Contact traces: ``slot`` is the length of a time slot, and ``columns`` says what each column holds.
+    With ``keep_far_times``, tracks and traces keep their rows that are timed far from the rest.
     """
 
     range: Quantity | None
@@ -48,6 +49,7 @@ class SourceOptions(RunOptions, total=False):
     max_age: Quantity | None
     slot: Quantity | None
     columns: str | Sequence[str] | None
+    keep_far_times: bool | None
 
 
 _RECORD_BYTES = 150
@@ -55,8 +57,8 @@ _RECORD_BYTES = 150
 _PERSON_BYTES = 100
 _READER_OPTIONS: dict[TableKind, Iterable[str]] = {
     "records": ReadOptions.__annotations__,
-    "contacts": ("columns", "time_format"),
-    "tracks": (),
+    "contacts": ("columns", "time_format", "keep_far_times"),
+    "tracks": ("keep_far_times",),
 }
 
 
@@ -146,6 +148,8 @@ class NetworkSource:
             self._legs = made.legs
             return made.tracks
         tracks, left_out = read_tracks(self._source, self.executor)
+        if "keep_far_times" not in self._options:
+            tracks = without_far_times(tracks, left_out)
         self._reading = TracksReading.of(tracks, left_out)
         return tracks
 
@@ -197,6 +201,7 @@ class NetworkSource:
             slot_s=None if slot is None else seconds(slot, "--slot"),
             columns=self._options.get("columns"),
             time_format=self._options.get("time_format"),
+            keep_far_times="keep_far_times" in self._options,
         )
         self.rule = AsTraced(self._reading.slot_s)
         return contacts

@@ -33,6 +33,7 @@ from wherewalk.formats.tables.values import (
     is_null,
 )
 from wherewalk.formats.traces.events import WITH_ITSELF, read_events
+from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.kinds import CONTACT_COLUMNS, is_event_file
 from wherewalk.formats.traces.memory import within_budget
 from wherewalk.formats.traces.tracks import as_seconds, frame_of
@@ -46,10 +47,12 @@ class TraceReading:
     left_out: LeftOut
     slot_s: float | None = None
     slot_given: bool = False
+    cut_short: int = 0
+    """Contacts with one end far from the rest, which were cut to the run."""
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
-        return {"rows": self.rows, "left_out": dict(+self.left_out.counts)}
+        return {"rows": self.rows, "cut_short": self.cut_short, "left_out": dict(+self.left_out.counts)}
 
 
 class _Intervals(NamedTuple):
@@ -68,6 +71,7 @@ def read_contacts(
     slot_s: float | None = None,
     columns: str | Sequence[str] | None = None,
     time_format: str | None = None,
+    keep_far_times: bool = False,
 ) -> tuple[Contacts, TraceReading]:
     """Read contacts in any row order, joining those of a pair that touch or overlap.
 
@@ -78,7 +82,7 @@ def read_contacts(
     items = files_and_frames(source)
     left_out = LeftOut()
     if is_event_file(items[0]):
-        contacts, rows = read_events(name, items, left_out, executor)
+        contacts, rows = read_events(name, items, left_out, executor, keep_far_times)
         return contacts, TraceReading(rows=rows, left_out=left_out)
     tables = open_tables(source, CONTACT_COLUMNS, _chosen(columns))
     layouts = [_layout(table) for table in tables]
@@ -97,16 +101,29 @@ def read_contacts(
 
     start_s = np.concatenate([[], *(piece.start_s for piece in pieces)])
     end_s = np.concatenate([[], *(piece.end_s for piece in pieces)])
+    a, b = [piece.a for piece in pieces], [piece.b for piece in pieces]
+    edges_s = [edge for table in tables for edge in table.metadata.get("span_s", ())]
+    cut_short = 0
+    if rows and not keep_far_times:
+        near_s = [*edges_s, *near_span_s(np.r_[start_s, end_s])]
+        first_s, last_s = min(near_s), max(near_s)
+        if start_s.min() < first_s or end_s.max() > last_s:
+            keep = np.ones(rows, np.bool_)
+            leave_out_far(left_out, keep, (end_s < first_s) | (start_s > last_s), start_s)
+            cut_short = int((keep & ((start_s < first_s) | (end_s > last_s))).sum())
+            a, b = _kept(a, keep), _kept(b, keep)
+            start_s, end_s = start_s[keep].clip(min=first_s), end_s[keep].clip(max=last_s)
+            rows = len(start_s)
+
     slot_given = slot_s is not None
     if "time" in layouts[0]:
         slot_s = slot_s or _slot_length(name, end_s)
         start_s = (end_s - slot_s).round(6)  # so that neighbouring slots of 0.1 s touch
     else:
         slot_s = None
-    edges_s = [edge for table in tables for edge in table.metadata.get("span_s", ())]
     if rows:
         edges_s += [start_s.min(), end_s.max()]
-    nodes, number = number_nodes([*(piece.a for piece in pieces), *(piece.b for piece in pieces), *alone])
+    nodes, number = number_nodes([*a, *b, *alone])
     contacts = Contacts(
         *merged(number[:rows], number[rows : 2 * rows], start_s, end_s),
         nodes=nodes,
@@ -114,7 +131,16 @@ def read_contacts(
         frame=frame_of(tables),
         open_end=bool(tables[0].metadata.get("open_end")),
     )
-    return contacts, TraceReading(rows=rows, left_out=left_out, slot_s=slot_s, slot_given=slot_given)
+    reading = TraceReading(
+        rows=rows, left_out=left_out, slot_s=slot_s, slot_given=slot_given, cut_short=cut_short
+    )
+    return contacts, reading
+
+
+def _kept(pieces: list[pa.Array], keep: Bools) -> list[pa.Array]:
+    """Filter a column that is in pieces, which need not have one type."""
+    masks = np.split(keep, np.cumsum([len(piece) for piece in pieces[:-1]], dtype=np.int64))
+    return [piece.filter(mask) for piece, mask in zip(pieces, masks, strict=True)]
 
 
 def _intervals(batch: Batch, clock: TimeReader, left_out: LeftOut) -> _Intervals:

@@ -13,6 +13,7 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import ReferenceFrame, number_nodes
 from wherewalk.formats.tables.values import LeftOut, check_usable, is_null
+from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.kinds import is_event_file
 
 WITH_ITSELF = "of a node with itself"
@@ -24,7 +25,7 @@ _OTHER_LINE = r"^\s*($|#|\S+\s+(C|S|DE|A|DR|R)\s)"
 
 
 def read_events(
-    name: str, paths: Sequence[Path], left_out: LeftOut, executor: Executor
+    name: str, paths: Sequence[Path], left_out: LeftOut, executor: Executor, keep_far_times: bool
 ) -> tuple[Contacts, int]:
     """The contacts, and the number of ``CONN`` lines.
 
@@ -32,10 +33,16 @@ def read_events(
     """
     events = pa.concat_tables([table for path in paths for table in _events_in(path, left_out, executor)])
     check_usable(name, len(events), left_out, "CONN lines")
+    t_s = np.array(events["t"].cast("double"))
+    if not keep_far_times:
+        first_s, last_s = near_span_s(t_s)
+        near = np.ones(len(t_s), np.bool_)
+        leave_out_far(left_out, near, (t_s < first_s) | (t_s > last_s), t_s)
+        if not near.all():
+            events, t_s = events.filter(near), t_s[near]
     nodes, number = number_nodes([*events["a"].chunks, *events["b"].chunks])
     a, b = number.reshape(2, -1)
     pair = pair_keys(np.minimum(a, b), np.maximum(a, b))
-    t_s = np.array(events["t"].cast("double"))
     order = np.lexsort((t_s, pair))
     up = np.array(pc.equal(pc.utf8_lower(events["state"]), "up"))[order]
     was_up = np.r_[False, up[:-1] & (np.diff(pair[order]) == 0)]

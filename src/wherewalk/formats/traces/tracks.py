@@ -31,6 +31,7 @@ from wherewalk.formats.tables.values import (
     filled_rows,
     is_null,
 )
+from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.kinds import NODE, SECONDS
 from wherewalk.formats.traces.memory import within_budget
 
@@ -114,6 +115,18 @@ def read_tracks(source: Source, executor: Executor | None = None) -> tuple[Track
         left_out.drop(keep, again, SECOND_PLACE)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
     return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(tables)), left_out
+
+
+def without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
+    """The tracks of one run, less the waypoints that are timed far from the rest."""
+    first_s, last_s = near_span_s(tracks.t_s, by_gaps_alone=True)
+    if (first_s, last_s) == tracks.span_s:
+        return tracks
+    keep = np.ones(len(tracks.t_s), np.bool_)
+    leave_out_far(left_out, keep, (tracks.t_s < first_s) | (tracks.t_s > last_s), tracks.t_s)
+    counts = np.diff(np.searchsorted(np.flatnonzero(keep), tracks.starts))
+    columns = tracks.t_s[keep], tracks.x_m[keep], tracks.y_m[keep]
+    return Tracks(tracks.nodes.filter(counts > 0), starts_of(counts[counts > 0]), *columns, tracks.frame)
 
 
 def as_seconds(batch: Batch, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:

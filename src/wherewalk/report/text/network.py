@@ -151,6 +151,8 @@ def _tracks_rows(reading: TracksReading) -> list[_Row]:
 
 def _trace_rows(reading: TraceReading) -> list[_Row]:
     rows = [("Rows", f"{reading.rows:,}")]
+    if reading.cut_short:
+        rows.append(("Cut to the run", f"{reading.cut_short:,} that start or end far from the rest"))
     if reading.slot_s:
         how = "given" if reading.slot_given else "the step of the times; see --slot"
         rows.append(("Time slots", f"{show_duration(reading.slot_s)}, ending at each row's time ({how})"))
