@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from network_twins import SCENE, contacts_table, records_table, tracks_table
+from network_twins import SCENE, contacts_table, messages_table, records_table, tracks_table
 
 import wherewalk
 from wherewalk.network.statistics import ccdf_slope
@@ -86,6 +86,10 @@ def test_no_output_replaces_an_input(walk, cli):
 def test_options_that_had_no_effect_are_named():
     result = wherewalk.route(contacts_table([(0, 1, 5, 9)]), relays=2, range="1km", tz="UTC")
     assert result.to_dict()["unused_options"] == ["--range", "--tz", "--relays"]
+    listed = wherewalk.route(contacts_table([(0, 1, 5, 9)]), messages=messages_table([(0, 1, 0)]), seed=1)
+    assert listed.to_dict()["unused_options"] == ["--seed"]
+    standing = wherewalk.tracks(records_table([(1, 5, 500, 500)]), wander_pause="1min")
+    assert standing.to_dict()["unused_options"] == ["--wander-pause"]
 
 
 def test_with_a_range_records_are_made_into_tracks():

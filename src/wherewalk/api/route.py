@@ -89,7 +89,7 @@ def route(
     opened = NetworkSource(source, options)
     with opened.executor:
         experiment = Experiment.run(opened.network(), traffic, chosen, opened.executor)
-    provenance = opened.provenance(experiment.settings(), unused + traffic.unused())
+    provenance = opened.provenance(experiment.settings(), [*unused, *traffic.unused])
     metadata = experiment.frame.to_dict() | provenance.settings
     result = RouteResult(
         held=with_metadata(experiment.deliveries, metadata),

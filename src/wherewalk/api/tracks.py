@@ -70,7 +70,7 @@ def tracks(
     stays: PathLike | None = None,
     max_speed: Quantity = TOWN_SPEED,
     wander: Quantity = 0,
-    wander_pause: Quantity = "2min",
+    wander_pause: Quantity | None = None,
     seed: int | None = None,
     **options: Unpack[RunOptions],
 ) -> TracksResult:
@@ -78,7 +78,8 @@ def tracks(
 
     Travel follows the flight-time law of Rhee et al. 2008, no faster than ``max_speed`` unless the records
     leave no choice; such legs are counted. With ``wander``, a stay is a Levy walk within that distance of the
-    place, with pauses of the scale ``wander_pause``. ``stays`` is a path for the diary of stays and trips.
+    place, with pauses of the scale ``wander_pause`` (2 minutes). ``stays`` is a path for the diary of stays
+    and trips. The fixes of dense GPS are first moved to the centres of their stays.
     """
     check_table_path(output)
     check_table_path(stays)
@@ -86,7 +87,7 @@ def tracks(
     max_speed_m_s = metres_per_second(max_speed, "--max-speed")
     wandering = Wander(
         radius_m=metres(wander, "--wander", zero=True),
-        pause_scale_s=seconds(wander_pause, "--wander-pause"),
+        pause_scale_s=seconds("2min" if wander_pause is None else wander_pause, "--wander-pause"),
         max_speed_m_s=max_speed_m_s,
         seed=seed_or_new(seed),
     )
@@ -96,7 +97,9 @@ def tracks(
         if stays is not None:
             reserve_diary(plain, opened.executor)
         made = wandering.tracks(opened.snapped, opened.executor) if wandering.radius_m else plain.tracks
-    provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings())
+    given = {"wander_pause": wander_pause, "seed": seed}
+    unused = [name for name, value in given.items() if value is not None and not wandering.radius_m]
+    provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings(), unused)
     metadata = made.frame.to_dict() | provenance.settings
     result = TracksResult(
         held=with_metadata(made.to_arrow(), metadata),

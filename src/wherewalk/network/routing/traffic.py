@@ -29,6 +29,8 @@ class Traffic:
     seed: int | None
     ttl_s: float | None
     during_s: float | None
+    unused: tuple[str, ...] = ()
+    """The options that were given and have no effect."""
 
     @classmethod
     def parse(
@@ -50,16 +52,12 @@ class Traffic:
             return cls(None, count, runs, seed_or_new(seed), ttl_s, during_s)
         if runs > 1:
             raise InputError("--runs draws new messages for each run; give --messages a number, not a table")
-        return cls(files_and_frames(messages), None, runs, None, ttl_s, during_s)
-
-    def unused(self) -> list[str]:
-        """The options that were given and have no effect."""
-        return ["during"] if self.count is None and self.during_s is not None else []
+        unused = tuple(name for name, value in {"during": during, "seed": seed}.items() if value is not None)
+        return cls(files_and_frames(messages), None, runs, None, ttl_s, None, unused)
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
-        during_s = None if self.count is None else self.during_s
-        return {"runs": self.runs, "seed": self.seed, "ttl_s": self.ttl_s, "during_s": during_s}
+        return {"runs": self.runs, "seed": self.seed, "ttl_s": self.ttl_s, "during_s": self.during_s}
 
     def over(self, network: Contacts | Occupancy, executor: Executor) -> MessageTable:
         """The messages of all runs, one run after another."""
