@@ -19,7 +19,7 @@ from wherewalk.people.customs import Customs
 from wherewalk.people.metrics import Metrics
 from wherewalk.people.places import HOME, WORK, important_places
 
-_ROW_BYTES = 2500
+_ROW_BYTES = 5000
 """Of the memory budget, for each row of a piece. The program, the records and copies take most of it."""
 
 

@@ -27,6 +27,8 @@ _MAX_RECORDS = 600_000
 _MAX_PERSON_DAYS = 100_000
 _ENOUGH_PEOPLE = 3000
 """A large set loses people first, down to this many, and then weeks."""
+_BATCH_RECORDS = 50_000
+_WEEK_AS_RECORDS = 10
 _MIN_EXAMPLE_DAYS = 3
 """A week with fewer days of records shows too little behaviour to be classified."""
 _CHARTED = (RANK.key, VOLUME.key)
@@ -63,7 +65,7 @@ class WeekSample:
         share = len(first_days) / (size * weeks)
         chosen = first_days[((np.arange(weeks) + 0.5) * len(first_days) / weeks).astype(np.int64)]
         for sample, last in executor.map(partial(_sampled, settings, chosen, share), records.parts, "Habits"):
-            total._add(sample)
+            total.add(sample)
             if last:
                 break
         return total
@@ -82,7 +84,8 @@ class WeekSample:
         """Those of some groups of people."""
         return self.examples.rows(groups[groups_of(self.examples.keys, seed)])
 
-    def _add(self, other: "WeekSample") -> None:
+    def add(self, other: "WeekSample") -> None:
+        """Take in the sample of other people."""
         if not other.counts:
             return
         if not self.counts:
@@ -109,11 +112,20 @@ def _sampled(
     """One partition's part of the sample, and whether it is the last: they come in the order of the hash."""
     part = load()
     chosen = sample_hashes(part.keys) < share
-    last = not chosen.all()
-    part = part.people(chosen)
+    # Each record needs some hundreds of bytes while it is worked on, and each person-week some thousands.
+    records = np.diff(part.starts)
+    work = np.cumsum((records + _WEEK_AS_RECORDS * np.minimum(records, len(first_days))) * chosen)
+    batch = work // _BATCH_RECORDS
+    total = WeekSample()
+    for number in np.unique(batch[chosen]):
+        total.add(_observed(part.people(chosen & (batch == number)), first_days, settings))
+    return total, not chosen.all()
+
+
+def _observed(part: Partition, first_days: Ints, settings: Settings) -> WeekSample:
     weeks = PersonWeeks.of(part, settings.sensed_cells(part), first_days, settings.grid, settings.customs)
     if weeks is None:
-        return WeekSample(), last
+        return WeekSample()
     group = groups_of(part.keys, settings.seed)
     counts, people = {}, {}
     for key, (week, values) in observe(weeks).items():
@@ -131,4 +143,4 @@ def _sampled(
     draws = uniforms(keys * 100_003 + weeks.first_day, settings.seed, Purpose.PEOPLE.value)
     telling = (weeks.places_by_day > 0).sum(axis=1) >= _MIN_EXAMPLE_DAYS
     examples = Examples(list(features), table, keys).rows(telling)
-    return WeekSample(counts, people, examples, draws[telling]), last
+    return WeekSample(counts, people, examples, draws[telling])
