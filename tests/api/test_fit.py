@@ -138,6 +138,7 @@ def test_fit_info_and_generate_on_the_command_line(cli, tmp_path, min_people):
         fitted = cli("fit", records, "-o", model, bounds, "--min-people", min_people, "--json")
     assert (fitted["reading"]["people"], fitted["reading"]["records"]) == (60, len(TOWN))
     assert fitted["safe_to_share"] == cli("info", model, "--json")["safe_to_share"] == (min_people > 1)
+    assert ("bounds" in fitted["reading"]) == ("last_date" in fitted["reading"]) != fitted["safe_to_share"]
     run = ("generate", model, "-o", output, "--people", 20, "--days", 2)
     for text in (cli("info", model).stdout, cli(*run).stdout):
         assert ("NOT FOR SHARING" in text) == (min_people == 1)

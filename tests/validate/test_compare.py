@@ -223,11 +223,13 @@ def test_the_plot_draws_the_hourly_emd(found):
 @pytest.mark.parametrize(("name", "people"), [("foursquare_nyc", 1083), ("yjmob", 1000), ("hangzhou", 100)])
 def test_real_sets_beat_random_waypoints_on_unseen_people(real_data, name, people):
     towers = real_data / "records/hangzhou_towers.csv" if name == "hangzhou" else None
-    found = compare(real_data / f"records/{name}.csv.gz", holdout=True, method="routine,rwp", towers=towers)
+    found = compare(
+        real_data / f"records/{name}.csv.gz", holdout=True, method="routine,rwp", towers=towers, min_people=1
+    )
     assert found.holdout.fitted_people + found.holdout.unseen_people == people
     for key in ("hourly_emd_m", "daily_range_m"):
         assert found["routine"].errors[key] < found["rwp"].errors[key]
-    assert not any(match and match.memorised for match in found["routine"].matches.values())
+    assert found.holdout.membership.everyone.low > 0.8
 
 
 def test_messages_fare_alike_in_a_copy_and_not_among_people_who_never_meet(tmp_path):

@@ -43,7 +43,13 @@ class CityModel(Result):
 
     def to_dict(self) -> dict[str, Any]:
         reading = self.reading.to_dict() if self.reading else None
-        return describe.facts(self.city) | {"reading": reading, "output": self.output}
+        facts = describe.facts(self.city)
+        if reading and facts["safe_to_share"]:
+            # Each edge of the records' extent, in space or in time, is one person's.
+            reading = {
+                key: one for key, one in reading.items() if key not in ("bounds", "first_date", "last_date")
+            }
+        return facts | {"reading": reading, "output": self.output}
 
     def sections(self) -> list[Section]:
         read = [self.reading.section()] if self.reading else []
