@@ -10,7 +10,7 @@ from wherewalk import fit, generate, membership
 from wherewalk.formats.records import buckets
 from wherewalk.stats.quadtree import QuadMap
 from wherewalk.validate.privacy import membership as attack
-from wherewalk.validate.privacy.membership import Attack
+from wherewalk.validate.privacy.membership import Attack, Membership
 
 
 @cache
@@ -30,7 +30,7 @@ def test_an_unprotected_model_is_caught_from_its_file_and_from_its_records(peopl
     found = membership(model, fitted, unseen, synthetic)
     assert found.model.everyone.low > 0.65
     assert found.model.busiest_tenth.exposed
-    assert found.model.busiest_tenth.people == pytest.approx(2 * people / 10, rel=0.2)
+    assert found.model.busiest_tenth.people == pytest.approx(2 * people / 10, abs=2)
     assert found.records.everyone.exposed
     assert repr(found).count("EXPOSED") == 2
 
@@ -41,7 +41,7 @@ def test_people_who_were_not_fitted_cannot_be_told_from_one_another():
     splits = [(rng.random(2000) < 0.5)[unseen.user] for _ in range(10)]
     found = [membership(model, unseen[half], unseen[~half]).model.everyone for half in splits]
     assert sum(one.low <= 0.5 <= one.high for one in found) >= 8
-    assert not any(one.exposed for one in found)
+    assert not any(one.detected for one in found)
 
 
 def test_noise_on_the_maps_blunts_the_attack():
@@ -76,3 +76,12 @@ def test_the_interval_is_that_of_the_rank_sum_test():
         chance = mannwhitneyu(scores[fitted], scores[~fitted], use_continuity=False).pvalue
         assert (found.low <= 0.5 <= found.high) == (chance >= 0.05)
     assert Attack.of(fitted[:200], scores[:200]) is None
+
+
+def test_a_small_advantage_among_many_people_is_reported_as_slight():
+    fitted = np.arange(40_000) % 2 == 0
+    noise = np.random.default_rng(4).normal(size=len(fitted))
+    findings = [
+        Membership(Attack.of(fitted, noise + shift * fitted), None).finding for shift in (0, 0.1, 0.3)
+    ]
+    assert findings == ["not shown", "slight", "EXPOSED"]

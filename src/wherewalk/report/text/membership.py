@@ -23,7 +23,7 @@ def membership_section(privacy: Privacy, model: "Membership", records: Mapping[s
                 name,
                 interval(one.everyone),
                 interval(one.busiest_tenth),
-                "EXPOSED" if one.exposed else "not shown",
+                one.finding,
             ]
             for name, one in {"The model's file": model, **records}.items()
         ],

@@ -35,7 +35,9 @@ _MAX_SUSPECT_RECORDS = 3_000_000
 _MAX_Z = 3
 """A cell that a model has simply got wrong must not outvote the others."""
 _Z_95 = NormalDist().inv_cdf(0.975)
-_EXPOSED_Z = 3
+_DETECTED_Z = 3
+_SLIGHT_AUC = 0.55
+"""Among enough people any model shows a little, a private one too. More than this is exposure."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,13 @@ class Attack:
     low: float
     high: float
     people: int
-    exposed: bool
+    detected: bool
     """Whether the AUC is over a half by three standard errors."""
+
+    @property
+    def exposed(self) -> bool:
+        """Whether the attack does better than chance, and more than slightly."""
+        return self.detected and self.auc > _SLIGHT_AUC
 
     @classmethod
     def of(cls, fitted: Bools, scores: Floats) -> Self | None:
@@ -57,7 +64,7 @@ class Attack:
         area = float(auc(fitted, scores))
         error = null_standard_error(int(fitted.sum()), int((~fitted).sum()))
         low, high = max(area - _Z_95 * error, 0.0), min(area + _Z_95 * error, 1.0)
-        return cls(area, low, high, len(fitted), area > 0.5 + _EXPOSED_Z * error)
+        return cls(area, low, high, len(fitted), area > 0.5 + _DETECTED_Z * error)
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,17 @@ class Membership:
     def exposed(self) -> bool:
         """Whether either shows who took part."""
         return any(one and one.exposed for one in (self.everyone, self.busiest_tenth))
+
+    @property
+    def finding(self) -> str:
+        """The verdict in a word or two."""
+        if self.exposed:
+            return "EXPOSED"
+        return (
+            "slight"
+            if any(one and one.detected for one in (self.everyone, self.busiest_tenth))
+            else "not shown"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
@@ -165,7 +183,8 @@ class MembershipTest:
 
     city: City
     fitted: Bools
-    records: Ints
+    records: Floats
+    """How many each has, plus a random fraction that breaks ties."""
     contributions: dict[_Layer, _Contributions]
     population: dict[_Layer, _Totals]
     """Of everybody, suspect or not: how common each cell is."""
@@ -183,7 +202,8 @@ class MembershipTest:
         records = []
         for half in (fitted, unseen):
             for part in _observed(half, city, executor):
-                suspect = sample_hashes(part.keys) < share
+                hashes = sample_hashes(part.keys)
+                suspect = hashes < share
                 number = len(is_fitted) + np.cumsum(suspect) - 1
                 for layer, rows in part.layers.items():
                     population[layer].add(rows)
@@ -192,7 +212,7 @@ class MembershipTest:
                         _Contributions(number[rows.person[kept]], rows.cell[kept], rows.weight[kept])
                     )
                 is_fitted += [half is fitted] * np.count_nonzero(suspect)
-                records.append(part.records[suspect])
+                records.append((part.records + hashes)[suspect])
         contributions = {
             layer: _Contributions(*map(np.concatenate, zip(*rows, strict=True)))
             for layer, rows in pieces.items()
