@@ -74,13 +74,13 @@ def test_a_command_that_nearly_fills_its_budget_stays_within_it(tmp_path):
     pq.write_table(records(600_000, 3000), tmp_path / "r.parquet")
     program = """
 import re, wherewalk
-wherewalk.tracks("r.parquet", "t.parquet", stays="s.parquet", memory="700MB")
+wherewalk.tracks("r.parquet", "t.parquet", stays="s.parquet", memory="750MB")
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
     with pytest.raises(wherewalk.InputError, match="do not fit"):
-        wherewalk.tracks(tmp_path / "r.parquet", stays=tmp_path / "s.parquet", memory="650MB")
+        wherewalk.tracks(tmp_path / "r.parquet", stays=tmp_path / "s.parquet", memory="700MB")
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
-    assert int(done.stdout) * 1024 < 700e6
+    assert int(done.stdout) * 1024 < 750e6
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to a thread")

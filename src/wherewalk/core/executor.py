@@ -21,7 +21,7 @@ from wherewalk.core.units import Quantity, size_bytes
 DEFAULT_MEMORY = "4GB"
 MIN_MEMORY_BYTES = 500_000_000
 PROGRAM_BYTES = 400_000_000
-"""What the program takes before it holds any data, compiling included."""
+"""What the program takes before it holds any data."""
 _KEPT_BYTES = 40_000_000
 _THREAD_BYTES = 125_000_000
 """By default there are no more threads than the budget allows at this much each."""

@@ -52,6 +52,8 @@ class SourceOptions(RunOptions, total=False):
     keep_far_times: bool | None
 
 
+_COMPILER_BYTES = 50_000_000
+"""Beyond the program's usual share: the first run compiles large kernels, and does not get it all back."""
 _RECORD_BYTES = 150
 """For gathering a record, finding stays, and putting it in a cell."""
 _PERSON_BYTES = 100
@@ -98,6 +100,7 @@ class NetworkSource:
         self._source = source
         self._options = cast(SourceOptions, given)
         self.executor = Executor(options.get("threads"), options.get("memory"))
+        self.executor.spare_bytes -= _COMPILER_BYTES
         if kind is None and "columns" in given:
             kind = "contacts"
         self.kind = kind or kind_of(source, named=any(name.endswith("_column") for name in given))
