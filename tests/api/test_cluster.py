@@ -63,7 +63,7 @@ def interrupt():
 
 def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, model, tmp_path, monkeypatch):
     monkeypatch.setattr(buckets, "_BUCKET_ROWS", 2000)
-    monkeypatch.setattr(buckets, "_PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
+    monkeypatch.setattr(buckets, "PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -90,7 +90,7 @@ def test_an_interrupted_folder_is_finished_by_the_same_call(model, tmp_path, mon
     folder = f"{tmp_path}/parts/"
     with midway("Generating", interrupt), pytest.raises(KeyboardInterrupt):
         wherewalk.generate(model, folder, seed=seed, threads=1, **SIZE)
-    (hidden,) = tmp_path.iterdir()
+    (hidden,) = (tmp_path / "parts").iterdir()
     kept = len(list(hidden.glob("*.parquet")))
     for path in (folder, hidden):
         with pytest.raises(InputError, match=r"no such file|did not finish"):

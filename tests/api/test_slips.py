@@ -1,5 +1,7 @@
 """Slips that a hurried user makes cost no data and get a message."""
 
+from functools import partial
+
 import pyarrow as pa
 import pytest
 from pyarrow import csv
@@ -7,6 +9,8 @@ from pyarrow import csv
 import wherewalk
 from wherewalk import InputError
 from wherewalk.city import demo as invented
+from wherewalk.formats.modelfile import ModelFile
+from wherewalk.report.html.page import write_page
 
 RECORDS = pa.concat_tables(invented.invented_records(40, 3, seed=4))
 
@@ -45,3 +49,27 @@ def test_tower_ids_that_lost_their_zeros_are_recognised():
     )
     with pytest.raises(InputError, match="leading zeros"):
         wherewalk.measure(records, towers=pa.table({"tower": [7], "lat": [48.0], "lon": [2.0]}))
+
+
+def test_a_model_a_report_and_the_demo_replace_only_their_own_kind(tmp_path):
+    ModelFile("city", {}, {}).save(model := tmp_path / "city.ww")
+    before = model.read_bytes()
+    for command in (wherewalk.contacts, wherewalk.route, partial(wherewalk.compare, RECORDS)):
+        with pytest.raises(InputError, match="is a city model, not a report"):
+            command(RECORDS, report=model)
+    with pytest.raises(InputError, match="is a city model, not a report"):
+        write_page(model, "A page", [])
+    with pytest.raises(InputError, match="not a walk model"):
+        ModelFile("walk", {}, {}).save(model)
+    with pytest.raises(InputError, match="would replace a file"):
+        wherewalk.demo(tmp_path)
+    assert model.read_bytes() == before
+    for title in ("First", "Second"):
+        write_page(tmp_path / "page.html", title, [])
+    assert "Second" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("cell", ["1e300", "1e-300", "1e12"])
+def test_a_cell_out_of_all_proportion(cell):
+    with pytest.raises(InputError, match="--cell"):
+        wherewalk.fit(RECORDS, cell=cell, min_people=1)

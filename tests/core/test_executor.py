@@ -1,5 +1,9 @@
 import os
+import signal
+import subprocess
+import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from itertools import count, islice
 from threading import Event
@@ -113,3 +117,74 @@ def test_a_cluster_of_two_workers_gives_the_same_parts(monkeypatch):
         np.testing.assert_equal(parts(executor), expected)
         executor.memory_bytes = 0  # the workers now read the buckets from disk
         np.testing.assert_equal(parts(executor), expected)
+
+
+def test_a_tmpdir_that_does_not_exist_is_not_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "typo"))
+    with Executor() as executor, pytest.raises(InputError, match="TMPDIR"):
+        executor.scratch()
+
+
+HUNG_UP = """
+import sys
+from wherewalk import cli
+from wherewalk.core.executor import Executor
+
+def app(prog_name):
+    with Executor() as executor:
+        (executor.scratch() / "records").write_text("personal")
+        print("spilled", flush=True)
+        sys.stdin.read()
+
+cli.app = app
+cli.main()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+def test_a_closed_terminal_leaves_no_records_behind(tmp_path):
+    with subprocess.Popen(
+        [sys.executable, "-c", HUNG_UP],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as program:
+        assert program.stdout.readline() == b"spilled\n"
+        program.send_signal(signal.SIGHUP)
+        assert program.wait() == 128 + signal.SIGHUP
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """One worker, on a thread of this process."""
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("wherewalk.core.executor._POLL_S", 0.05)
+    monkeypatch.setattr("wherewalk.core.executor._WORKERLESS_S", 0.3)
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **loopback) as one:
+        yield one
+
+
+@pytest.mark.parametrize("joins_later", [False, True])
+def test_a_worker_with_another_version_is_refused(cluster, monkeypatch, joins_later):
+    with Executor(scheduler=cluster.scheduler_address) as executor:
+        assert not joins_later or list(executor.map(abs, [-1])) == [1]
+        monkeypatch.setattr("wherewalk.core.version.VERSION", "0.0.1")
+        with pytest.raises(InputError, match=r"a worker has wherewalk 0\.0\.1"):
+            list(executor.map(abs, [-1]))
+
+
+@pytest.mark.parametrize(("dies", "message"), [("worker", "no worker"), ("scheduler", "connection")])
+@pytest.mark.parametrize("while_waiting", [False, True])
+def test_a_cluster_that_dies_ends_in_a_message(cluster, dies, message, while_waiting):
+    def items():
+        if while_waiting:
+            yield 0.5
+        cluster.sync(cluster.scheduler.close if dies == "scheduler" else cluster.workers[0].close)
+        yield 0
+
+    with pytest.raises(InputError, match=message), Executor(scheduler=cluster.scheduler_address) as executor:
+        list(executor.map(time.sleep, items()))

@@ -65,7 +65,9 @@ def test_nothing_on_the_page_changes_with_where_or_when_a_night_owl_is(page):
     def report(x_m, date, **options):
         times = pd.Timestamp(date) + pd.to_timedelta([1, 2, 3], "h")
         owl = pd.DataFrame({"user": 1000, "time": times, "x_m": x_m, "y_m": 500_000.0})
-        text = page(pd.concat([by_day, owl]), ours(OTHER, "public"), bounds=BOUNDS, **options)
+        text = page(
+            pd.concat([by_day, owl]), ours(OTHER, "public"), bounds=BOUNDS, since="2024-02-01", **options
+        )
         return re.sub(r'(?<=class="reference">)[\d.]+\*', "", text)  # the spread of all the records
 
     assert report(497_000.0, "2024-02-28") == report(504_000.0, "2024-02-29")

@@ -64,6 +64,7 @@ class FlowReading:
     jobs_left_out: dict[str, int]
     rows_left_out: dict[str, int]
     examples: dict[str, str]
+    states_without_aux: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
@@ -81,7 +82,11 @@ class FlowReading:
         advice = "To keep commuters from other states, add those states." * (
             OTHER_STATE in self.jobs_left_out
         )
-        return Section(f"Read {self.name}", rows + left_out_rows(counts, examples), note=advice)
+        if counts or not self.states_without_aux:
+            rows += left_out_rows(counts, examples)
+        for state in self.states_without_aux:
+            rows.append(("Left out", f"all who commute into {state} from other states: no aux file was read"))
+        return Section(f"Read {self.name}", rows, note=advice)
 
 
 def census(
@@ -197,6 +202,7 @@ def _reading(name: str, kept: Kept, losses: Losses, zones: Zones) -> FlowReading
         area=kept.area,
         jobs=round(kept.jobs),
         zones=kept.zones,
+        states_without_aux=losses.without_aux,
         jobs_left_out={
             why: round(n) for why, n in sorted((losses.jobs | {OUTSIDE: kept.jobs_outside}).items()) if n
         },

@@ -14,7 +14,7 @@ from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source, files_and_frames
-from wherewalk.formats.write.output import PathLike, check_not_table, check_outputs
+from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.report.text.compare import UNITS
 from wherewalk.validate.compare import Request, compare_sets
 from wherewalk.validate.sets import NamedSource, OtherSets
@@ -85,8 +85,7 @@ def compare(
         raise InputError("--method, --people and --days say what --holdout generates; leave them out")
     elif epsilon is not None or public_towers:
         raise InputError("--epsilon and --public-towers say how --holdout fits; leave them out")
-    check_outputs([report], [real, reading.get("towers"), *(one.source for one in given)])
-    check_not_table(report, "a report", "report.html")
+    check_outputs([], [real, reading.get("towers"), *(one.source for one in given)], report)
     for one in given:
         files_and_frames(one.source)  # a mistyped name is refused before the real set is read
 

@@ -72,7 +72,7 @@ def contacts(
     [{'a': 0, 'b': 1, 'start_s': 40.0, 'end_s': 60.0}]
     """
     check_table_path(output)
-    check_outputs([output, report], [source, options.get("towers")])
+    check_outputs([output], [source, options.get("towers")], report)
     tail_from_s = None if tail_from is None else seconds(tail_from, "--tail-from")
     opened = NetworkSource(source, options)
     with opened.executor:

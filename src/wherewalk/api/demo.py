@@ -13,13 +13,14 @@ from wherewalk.api.result import Result
 from wherewalk.city import demo as invented
 from wherewalk.core.privacy import PUBLIC
 from wherewalk.core.sections import Section
-from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.output import PathLike, remembered
 from wherewalk.formats.write.tables import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PEOPLE, _DAYS, _SEED = 4000, 14, 1
+_MANIFEST = ".wherewalk-demo.json"
 _FILES = ("observed.parquet", "city.ww", "synthetic.parquet", "report.html")
 
 
@@ -50,8 +51,13 @@ class Demo(Result):
 
 def demo(output: PathLike = "demo", *, threads: int | None = None) -> Demo:
     """Invent a city's records, fit, generate and write a report, all in the folder ``output``."""
-    observed, model_file, synthetic_file, report = paths = [Path(output, name) for name in _FILES]
-    check_outputs(paths)
+    paths = [Path(output, name) for name in _FILES]
+    with remembered(paths, Path(output, _MANIFEST)):
+        return _run(paths, threads)
+
+
+def _run(paths: list[Path], threads: int | None) -> Demo:
+    observed, model_file, synthetic_file, report = paths
     about = {"invented": True, "privacy": PUBLIC.to_dict()}
     write_table(observed, invented.invented_records(_PEOPLE, _DAYS, _SEED), about)
     model = fit(observed, model_file, tz=invented.ZONE, threads=threads)

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewalk.api.result import Result
+from wherewalk.core.clock import checked_tz
 from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
-from wherewalk.core.units import Quantity, seconds
+from wherewalk.core.units import Quantity, metres, seconds
 from wherewalk.formats.exports.text import exported_files
+from wherewalk.formats.records.towers import towers_within
 from wherewalk.formats.tables.sources import Source
-from wherewalk.formats.write.output import PathLike, check_outputs, is_folder_path
+from wherewalk.formats.write.output import PathLike
 from wherewalk.network.export import EXPORTERS, Request
 from wherewalk.network.routing.traffic import Traffic
 from wherewalk.network.source import NetworkSource, Provenance, SourceOptions
@@ -58,38 +60,54 @@ def export(
     messages: int | Source | None = None,
     seed: int | None = None,
     origin: str | Sequence[float] | None = None,
+    antenna_spacing: Quantity | None = None,
+    database_tz: str | None = None,
     **options: Unpack[SourceOptions],
 ) -> ExportResult:
     """Write ``source`` for another program. ``ns2`` and ``geojson`` are a file; the others are a folder.
 
     For The ONE, ``step`` is the sampling interval, and ``messages`` a table or a number to draw.
     ``origin`` is the longitude and latitude at which to put the point 0, 0 of data that is in metres.
+    Records that name no towers get antennas on a grid of ``antenna_spacing``. FlowKit's files are the days of
+    ``database_tz``.
     """
     exporter = EXPORTERS[one_of(to, "--to", EXPORTERS)]
-    if exporter.endings and is_folder_path(output):
-        raise InputError(f"--to {to} writes one file; name it, not the folder {output}")
-    paths = [f"{output}{ending}" for ending in exporter.endings]
-    check_outputs(paths or [output], [source, messages, options.get("towers")])
+    exporter.check(output, [source, messages, options.get("towers")])
     step_s = None if step is None else seconds(step, "--step")
     if step_s is not None and step_s < 1e-3:
         raise InputError(f"--step is {step}; give a millisecond or more")
+    spacing_m = metres("500m" if antenna_spacing is None else antenna_spacing, "--antenna-spacing")
+    if not 0.01 <= spacing_m <= 100_000:
+        raise InputError(f"--antenna-spacing is {antenna_spacing}; give from a centimetre to 100km")
     traffic = None if messages is None else Traffic.parse(messages, seed=seed)
     opened = NetworkSource(source, options)
     if opened.kind not in exporter.takes:
         needs = " or ".join(exporter.takes)
         raise InputError(f"--to {to} needs {needs}, and {opened.name} holds {opened.kind}")
+    if exporter.has_antennas and options.get("towers") is None:
+        towers = towers_within(source, options)
+        opened = opened if towers is None else NetworkSource(source, options | {"towers": towers})
     by_cell = bool(options.get("cell") or options.get("max_age"))
     request = Request(
-        source=opened, output=output, to=to, step_s=step_s, traffic=traffic, origin=origin, by_cell=by_cell
+        source=opened,
+        output=output,
+        to=to,
+        step_s=step_s,
+        traffic=traffic,
+        origin=origin,
+        by_cell=by_cell,
+        antenna_spacing_m=spacing_m,
+        database_tz=checked_tz(database_tz or "UTC", "--database-tz"),
     )
     with opened.executor:
         done = exporter.write(request)
     given = {"step": step, "messages": messages, "seed": seed, "origin": origin}
+    given |= {"antenna_spacing": antenna_spacing, "database_tz": database_tz}
     unused = [name for name, value in given.items() if value is not None and name not in done.used]
     return ExportResult(
         to=to,
         output=str(output),
-        files=[Path(path).name for path in paths] or exported_files(output),
+        files=[Path(path).name for path in exporter.files(output)] or exported_files(output),
         nodes=done.nodes,
         shift=done.shift,
         notes=done.notes,

@@ -165,7 +165,7 @@ def flights(
 
     with Executor(threads, memory) as executor:
         reader = TraceReader(traces, reading, executor)
-        check_outputs(outputs.values(), [traces, reader.files, reading.get("towers")])
+        check_outputs([output, steps], [traces, reader.files, reading.get("towers")], report)
         loaded = load_traces(reader, interval_s, gap_s, exact)
         samples = loaded.samples
         waypoints = exact_steps(loaded.tracks, samples.interval_s) if exact else None

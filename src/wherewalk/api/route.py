@@ -83,7 +83,7 @@ def route(
     20.0
     """
     check_table_path(output)
-    check_outputs([output, report], [source, messages, options.get("towers")])
+    check_outputs([output], [source, messages, options.get("towers")], report)
     chosen, unused = configured(protocol, relays, copies, time_unit)
     traffic = Traffic.parse(messages, runs, seed, ttl, during)
     opened = NetworkSource(source, options)

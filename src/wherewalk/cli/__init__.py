@@ -47,9 +47,21 @@ class _WithoutPandas:
             raise ModuleNotFoundError("the wherewalk program runs without pandas", name=name)
 
 
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+
+
+def _stop(number: int, frame: object) -> None:
+    # A closing terminal hangs up twice, and the second must not cut the cleaning short.
+    for other in _STOPS:
+        signal.signal(other, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     """Run the program. Being told to stop unwinds like Ctrl-C, so that temporary files are removed."""
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for number in _STOPS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     # Dask compares the packages of a client with those of its workers, and warns of a difference.
     if not any(word.startswith("--scheduler") for word in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())

@@ -54,6 +54,8 @@ _EXPORT: Options = {
     "step": option(str, "TIME", "one: the sampling interval. Default: 1s, or longer for a large scene."),
     "messages": option(str, "N|FILE", "one: messages to create, as for `route`. Default: none."),
     "origin": option(str, "LON,LAT", "Where on Earth to put data that is in metres."),
+    "antenna_spacing": option(str, "LENGTH", "bandicoot, flowkit: the grid, if no towers. Default: 500m."),
+    "database_tz": option(str, "ZONE", "flowkit: the time zone of the FlowDB. Default: UTC."),
 }
 
 

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Ints
 from wherewalk.core.errors import InputError
@@ -30,7 +31,8 @@ class Clock:
     @classmethod
     def of(cls, tz: str | None, first_day: int, last_day: int) -> Self:
         """Look up the offsets for these days, and a few on either side."""
-        changes, offsets = [], [0]
+        changes = []
+        offsets = [0]
         if tz is not None:
             offset_at = partial(_offset_s, ZoneInfo(checked_tz(tz)))
             offsets = [offset_at((first_day - 2) * DAY_S)]
@@ -63,12 +65,12 @@ def _offset_s(tz: ZoneInfo, utc_s: int) -> int:
     return int((moment.utcoffset() or timedelta()).total_seconds())
 
 
-def checked_tz(tz: str) -> str:
+def checked_tz(tz: str, option: str = "--tz") -> str:
     """Return ``tz`` if it names a time tz."""
     try:
         return ZoneInfo(tz).key
     except (KeyError, ValueError, OSError):
-        raise InputError(f"--tz is {tz!r}; give a zone's name, such as America/New_York or UTC") from None
+        raise InputError(f"{option} is {tz!r}; give a zone's name, such as America/New_York or UTC") from None
 
 
 def tz_at(lon: float, lat: float) -> str:
@@ -98,3 +100,37 @@ def day_number(value: str | date, option: str) -> int:
 def day_text(day: int) -> str:
     """The ISO spelling of a day number."""
     return (_EPOCH + timedelta(days=int(day))).isoformat()
+
+
+def iso_text(times: pa.Array, separator: str, colon: bool = True) -> pa.Array:
+    """Timestamps as text, to the second, with the offset of the column's zone if it has one.
+
+    Arrow's own formatting needs the system's time zones, and ends summer time in 2037. Without a
+    ``colon``, the spelling is that of its CSV writer.
+
+    >>> iso_text(pa.array([2_225_000_000, None], pa.timestamp("s", "Europe/Paris")), "T").to_pylist()
+    ['2040-07-04T09:33:20+02:00', None]
+    """
+    tz = times.type.tz
+    seconds = times.view(pa.timestamp(times.type.unit)).cast(pa.timestamp("s"), safe=False)
+    offsets = ""
+    if tz is not None and seconds.null_count < len(seconds):
+        whole = seconds.view(pa.int64())
+        utc_s = whole.fill_null(pc.min(whole)).to_numpy()
+        clock = Clock.of(tz, int(utc_s.min()) // DAY_S, int(utc_s.max()) // DAY_S)
+        period = np.searchsorted(clock.changes_s, utc_s, "right")
+        seconds = pc.add(whole, clock.offsets_s[period]).view(pa.timestamp("s"))
+        offsets = pa.array([_offset_text(offset_s, colon) for offset_s in clock.offsets_s.tolist()]).take(
+            period
+        )
+        if tz == "UTC" and not colon:
+            offsets = "Z"
+    text = seconds.cast(pa.string())
+    if separator != " ":
+        text = pc.binary_replace_slice(text, 10, 11, separator)
+    return pc.binary_join_element_wise(text, offsets, "")
+
+
+def _offset_text(offset_s: int, colon: bool) -> str:
+    hours, minutes = divmod(abs(offset_s) // 60, 60)
+    return f"{'-' if offset_s < 0 else '+'}{hours:02d}{':' if colon else ''}{minutes:02d}"

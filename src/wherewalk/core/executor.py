@@ -3,12 +3,12 @@
 import math
 import os
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Executor as Pool
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import cached_property
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,7 @@ import numpy as np
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.progress import track
 from wherewalk.core.units import Quantity, size_bytes
+from wherewalk.core.version import VERSION
 
 DEFAULT_MEMORY = "4GB"
 MIN_MEMORY_BYTES = 500_000_000
@@ -25,6 +26,9 @@ PROGRAM_BYTES = 400_000_000
 _KEPT_BYTES = 40_000_000
 _THREAD_BYTES = 125_000_000
 """By default there are no more threads than the budget allows at this much each."""
+_POLL_S = 1
+_WORKERLESS_S = 30
+_SCHEDULER_LOST = "--scheduler: the connection to the scheduler was lost; start it, and run this again"
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -77,6 +81,12 @@ class Executor:
 
     def scratch(self) -> Path:
         """A new folder that only this user can read."""
+        # Python would pass over a TMPDIR that it cannot use, and put real records somewhere else.
+        chosen = os.environ.get("TMPDIR")
+        if chosen and not (Path(chosen).is_dir() and os.access(chosen, os.W_OK | os.X_OK)):
+            raise InputError(
+                f"TMPDIR is {chosen}, which is not a folder that can be written; make it, or unset it"
+            )
         folder = tempfile.TemporaryDirectory(prefix="wherewalk-", ignore_cleanup_errors=True)
         return Path(self._cleanup.enter_context(folder))
 
@@ -92,21 +102,26 @@ class Executor:
 
         With a cluster, ``function`` and the items must pickle; ``here`` keeps small work on local threads.
         """
-        pool, width = self._local if here or self.scheduler is None else self._cluster
-        outcomes = _in_order(pool, function, items, ahead=width + 1)
+        if here or self.scheduler is None:
+            outcomes = _in_order(
+                lambda item: self._local.submit(function, item), Future.result, items, self.threads + 1
+            )
+        else:
+            cluster = self._cluster
+            outcomes = _in_order(partial(cluster.submit, function), cluster.result, items, cluster.ahead)
         return track(outcomes, label, len(items) if isinstance(items, Sized) else None) if label else outcomes
 
     @cached_property
-    def _local(self) -> tuple[Pool, int]:
+    def _local(self) -> ThreadPoolExecutor:
         # glibc returns freed memory to the system, and faults it in again, for every part: a third of the
         # time of array code. Once it has seen one large block freed, it keeps twice that much at hand.
         np.empty(_KEPT_BYTES // 2, np.uint8)
         pool = ThreadPoolExecutor(self.threads)
         self._pools.callback(pool.shutdown, cancel_futures=True)
-        return pool, self.threads
+        return pool
 
     @cached_property
-    def _cluster(self) -> tuple[Pool, int]:
+    def _cluster(self) -> "_Cluster":
         client = self.scheduler
         if isinstance(client, str):
             try:
@@ -117,23 +132,88 @@ class Executor:
                 client = self._pools.enter_context(Client(client, timeout=10, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(f"--scheduler {self.scheduler}: no Dask scheduler answers there") from error
-        width = sum(client.nthreads().values())
-        if not width:
+        return _Cluster(client)
+
+
+class _Cluster:
+    """A Dask client whose workers run our version, and whose failures end in a message."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        threads = sum(client.nthreads().values())
+        if not threads:
             raise InputError("--scheduler: the cluster has no workers; start some with `dask worker ADDRESS`")
-        return client.get_executor(pure=False), 2 * width
+        self.ahead = 2 * threads + 1
+        version = VERSION
+
+        # Nested functions travel as code, so they run whatever a worker has installed.
+        def complaint() -> str | None:
+            try:
+                from wherewalk.core.version import VERSION as theirs
+            except ImportError:
+                return f"a worker lacks wherewalk {version}"
+            return None if theirs == version else f"a worker has wherewalk {theirs}, not {version}"
+
+        def call(function: Callable[[Any], Any], item: Any) -> Any:
+            if found := complaint():  # this worker joined later
+                raise InputError(f"--scheduler: {found}; install the same version on every worker")
+            return function(item)
+
+        self._call = call
+        for found in filter(None, client.run(complaint).values()):
+            raise InputError(f"--scheduler: {found}; install the same version on every worker")
+
+    def submit(self, function: Callable[[Any], Any], item: Any) -> Any:
+        """Start ``function(item)`` on a worker."""
+        self._check_connected()
+        return self._client.submit(partial(self._call, function, item), pure=False)
+
+    def result(self, future: Any) -> Any:
+        """Wait for an outcome, as long as there is a worker to make it."""
+        from distributed import KilledWorker
+
+        last_worker_seen = time.monotonic()
+        while True:
+            try:
+                return future.result(timeout=_POLL_S)
+            except KilledWorker as error:
+                raise InputError(
+                    "--scheduler: one part killed every worker that tried it; give them more memory"
+                ) from error
+            except CancelledError as error:
+                raise InputError(_SCHEDULER_LOST) from error
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+            self._check_connected()
+            try:
+                if self._client.nthreads():
+                    last_worker_seen = time.monotonic()
+            except OSError as error:
+                raise InputError(_SCHEDULER_LOST) from error
+            if time.monotonic() - last_worker_seen > _WORKERLESS_S:
+                raise InputError(
+                    f"--scheduler: the cluster has had no worker for {_WORKERLESS_S} s; start some, and run "
+                    "this again"
+                )
+
+    def _check_connected(self) -> None:
+        if self._client.status != "running":
+            raise InputError(_SCHEDULER_LOST)
 
 
 def _in_order(
-    pool: Pool, function: Callable[[_Item], _Outcome], items: Iterable[_Item], ahead: int
+    submit: Callable[[_Item], Any], result: Callable[[Any], _Outcome], items: Iterable[_Item], ahead: int
 ) -> Iterator[_Outcome]:
-    running: deque[Future[_Outcome]] = deque()
+    running: deque[Any] = deque()
     try:
         for item in items:
-            running.append(pool.submit(function, item))
+            running.append(submit(item))
             if len(running) >= ahead:
-                yield running.popleft().result()
+                yield result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result(running.popleft())
     finally:
         for future in running:
-            future.cancel()
+            with suppress(OSError, RuntimeError):  # a lost scheduler cannot be told
+                future.cancel()

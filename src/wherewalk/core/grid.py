@@ -18,6 +18,7 @@ from wherewalk.core.units import show_length
 
 MAX_DEPTH = 12
 """At most 4,096 cells a side."""
+MAX_CELL_M = 100_000.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Grid:
     @classmethod
     def reaching(cls, reach_m: float, cell_m: float) -> Self:
         """The smallest grid that holds every point within ``reach_m`` of the origin."""
+        if cell_m > MAX_CELL_M:
+            raise InputError(f"--cell is {show_length(cell_m)}; give at most {show_length(MAX_CELL_M)}")
         depth = max(2, math.ceil(math.log2(2 * reach_m / cell_m + 2)))
         if depth > MAX_DEPTH:
             min_cell = show_length(math.ceil(2 * reach_m / (2**MAX_DEPTH - 2)))

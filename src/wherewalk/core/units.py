@@ -12,6 +12,7 @@ MILE_M = 1609.344
 HOUR_S = 3600
 DAY_S = 86_400
 
+_MAX_AMOUNT = 1e15
 _LENGTHS = {"m": 1.0, "km": 1000.0, "mi": MILE_M, "mile": MILE_M, "miles": MILE_M, "ft": 0.3048}
 _DURATIONS = {"s": 1.0, "min": 60.0, "h": HOUR_S, "d": DAY_S, "w": 7 * DAY_S}
 _DURATIONS |= {"sec": 1.0, "hours": HOUR_S, "days": DAY_S, "weeks": 7 * DAY_S}
@@ -26,6 +27,8 @@ def _parse(value: Quantity, option: str, units: dict[str, float], zero: bool) ->
     amount = float(found[1]) * units.get(found[2], 1.0)
     if not math.isfinite(amount) or amount < 0 or (amount == 0 and not zero):
         raise InputError(f"{option} is {value}; give a finite amount {'of 0 or more' if zero else 'above 0'}")
+    if amount > _MAX_AMOUNT or 0 < amount < 1 / _MAX_AMOUNT:
+        raise InputError(f"{option} is {value}, which is out of all proportion; check its exponent and unit")
     return amount
 
 

@@ -1,6 +1,7 @@
 """Reading the shapes of a GeoJSON file, with their properties."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from wherewalk.formats.write.output import PathLike
 
 ENDINGS = (".geojson", ".json")
 MAX_BYTES = 1_000_000_000
+_LIKE_WGS_84 = r"(?i)CRS:?8[34]|\b(4326|4979|4269|6318|4617|4258|4171|4283|7844|4167|4612|6668|4490|4674)\b"
+"""WGS 84, and the continental and national datums that lie within a few metres of it."""
 
 Shapes = NDArray[np.object_]
 """Shapely geometries, with None where there is none."""
@@ -37,6 +40,7 @@ def read_features(path: PathLike, *, planar: bool = False) -> Features:
     text = read_text(path, MAX_BYTES)
     try:
         top = json.loads(text)
+        crs = top.get("crs")
         features = top["features"] if top["type"] == "FeatureCollection" else [top]
         features = [one if "geometry" in one else {"geometry": one} for one in features]
         shapes = np.array([shape(one["geometry"]) if one["geometry"] else None for one in features], object)
@@ -53,12 +57,25 @@ def read_features(path: PathLike, *, planar: bool = False) -> Features:
     ) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(f"{path} cannot be read as GeoJSON: {reason}") from error
+    if crs:
+        _check_crs(path, json.dumps(crs), planar)
     points = shapely.get_coordinates(shapes)
     if not len(points):
         raise InputError(f"{path} holds no shape")
     if not (np.abs(points) <= (1e12 if planar else [360, 90])).all():
         raise InputError(f"{path} is not in degrees of longitude and latitude; save it in WGS 84 (EPSG:4326)")
     return Features(shapes, properties)
+
+
+def _check_crs(path: PathLike, crs: str, planar: bool) -> None:
+    """Older GeoJSON may name its coordinates. A planar city's are its own, so any but degrees may be them."""
+    in_degrees = re.search(_LIKE_WGS_84, crs) is not None
+    if planar and in_degrees:
+        raise InputError(f"{path} is in degrees, by its crs, and the city is in metres; give it in those")
+    if not (planar or in_degrees):
+        raise InputError(
+            f"{path} has the crs {crs[:120]}; convert it: ogr2ogr -t_srs EPSG:4326 out.geojson FILE"
+        )
 
 
 def projected(shapes: Any, projection: Projection) -> Any:

@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import PathLike, check_not_table, whole_file
+from wherewalk.formats.write.ownership import MODEL_HEADER, is_personal
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 4_000_000_000
 _MAX_HEADER_BYTES = 50_000_000
-_HEADER = "header.json"
 _PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, SyntaxError, TokenError)
 _CHECKING_ERRORS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
@@ -42,8 +42,11 @@ class ModelFile:
         about = {"format": "wherewalk", "format_version": FORMAT_VERSION, "written_by": VERSION}
         contents = {"kind": self.kind, "arrays": sorted(self.arrays), "model": self.header}
         header = json.dumps(about | contents, indent=1, allow_nan=False)
-        with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(_entry(_HEADER), header)
+        with (
+            whole_file(path, f"a {self.kind} model", private=is_personal(self.header)) as draft,
+            zipfile.ZipFile(draft, "w") as archive,
+        ):
+            archive.writestr(_entry(MODEL_HEADER), header)
             for name, array in sorted(self.arrays.items()):
                 with archive.open(_entry(f"{name}.npy"), "w", force_zip64=True) as member:
                     npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
@@ -56,7 +59,7 @@ class ModelFile:
                 raise InputError(f"{path} unpacks to more than the limit of 4 GB for a model")
             if any(member.compress_type not in _PACKINGS for member in archive.infolist()):
                 raise ValueError("packed by another method")
-            with archive.open(_HEADER) as member:
+            with archive.open(MODEL_HEADER) as member:
                 header = json.loads(member.read(_MAX_HEADER_BYTES), parse_constant=int)  # refuses NaN
             if header["format"] != "wherewalk":
                 raise ValueError("another program's file")
@@ -70,7 +73,7 @@ class ModelFile:
             arrays = {
                 member.filename.removesuffix(".npy"): _read_array(archive, member)
                 for member in archive.infolist()
-                if member.filename != _HEADER
+                if member.filename != MODEL_HEADER
             }
             if missing := set(header.get("arrays", ())) - set(arrays):
                 raise ValueError(f"the array {min(missing)} is missing")

@@ -1,9 +1,8 @@
 """The registry of exporters: what each format takes, and how it gets from a source to its writer."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,21 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection, parse_point
-from wherewalk.core.records import Records
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.core.units import DAY_S, show_duration, show_length
 from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one
-from wherewalk.formats.exports.text import described, export_folder, write_numbering
+from wherewalk.formats.exports.text import described, export_folder, own_export, write_numbering
 from wherewalk.formats.traces.kinds import TableKind
-from wherewalk.formats.write.output import PathLike, whole_file
-from wherewalk.formats.write.tables import SIDECAR
+from wherewalk.formats.write.output import (
+    PathLike,
+    check_file,
+    check_files,
+    check_folder,
+    check_paths,
+    is_folder_path,
+    whole_file,
+)
+from wherewalk.formats.write.ownership import GEOJSON, SIDECAR, fingerprint, is_personal, unedited
 from wherewalk.network.routing.traffic import Traffic
 from wherewalk.network.source import NetworkSource
 
@@ -38,6 +44,8 @@ class Request:
     traffic: Traffic | None
     origin: str | Sequence[float] | None
     by_cell: bool
+    antenna_spacing_m: float
+    database_tz: str
 
 
 @dataclass
@@ -64,18 +72,38 @@ class Exporter:
     write: Callable[[Request], Exported]
     takes: tuple[TableKind, ...]
     endings: tuple[str, ...] = ()
+    has_antennas: bool = False
+
+    def files(self, output: PathLike) -> list[str]:
+        """The paths that it writes, unless it writes a folder."""
+        return [f"{output}{ending}" for ending in self.endings]
+
+    def check(self, output: PathLike, inputs: Iterable[object]) -> None:
+        """Refuse, before the work starts, an output that cannot or must not be written."""
+        if self.endings and is_folder_path(output):
+            raise InputError(f"this format is one file; name it, not the folder {output}")
+        check_paths(self.files(output) or [output], inputs)
+        if not self.endings:
+            check_folder(output, own_export)
+        elif SIDECAR in self.endings:
+            check_files(self.files(output), unedited(Path(f"{output}{SIDECAR}")))
+        else:
+            check_file(output, GEOJSON)
 
 
 def _ns2(request: Request) -> Exported:
     tracks, done = _shifted(request.source.tracks)
+    about = done.metadata(request)
+    name = Path(request.output).name
     with (
-        whole_file(f"{request.output}{_NUMBERING}") as numbering,
-        whole_file(f"{request.output}{SIDECAR}") as sidecar,
-        whole_file(request.output) as movement,
+        whole_file(f"{request.output}{SIDECAR}", private=is_personal(about)) as sidecar,
+        whole_file(f"{request.output}{_NUMBERING}", private=is_personal(about)) as numbering,
+        whole_file(request.output, private=is_personal(about)) as movement,
     ):
         ns2.write_ns2(movement, tracks)
         write_numbering(numbering, tracks.nodes)
-        sidecar.write_text(described(done.metadata(request)), encoding="utf-8")
+        about["fingerprints"] = {name: fingerprint(movement), f"{name}{_NUMBERING}": fingerprint(numbering)}
+        sidecar.write_text(described(about), encoding="utf-8")
     return done
 
 
@@ -113,7 +141,7 @@ def _one(request: Request) -> Exported:
         one.write_events(folder, final, contacts, messages)
         write_numbering(folder / "nodes.csv", contacts.nodes)
         if moves:
-            error_m = one.write_movement(folder, final, tracks, step_s, source.range_m, messages is not None)
+            error_m = one.write_movement(folder, final, tracks, step_s, source.range_m, messages)
             strays = f"which strays up to {show_length(error_m)}"
             done.notes["Sampled"] = f"every {show_duration(step_s)}, {strays}"
     done.notes["Run with"] = f"./one.sh -b 1 {final / ('movement' if moves else 'contacts')}_settings.txt"
@@ -136,25 +164,51 @@ def _messages(traffic: Traffic, contacts: Contacts, done: Exported, executor: Ex
 
 
 def _geojson(request: Request) -> Exported:
-    with whole_file(request.output) as draft:
-        if request.source.kind == "tracks":
-            tracks = request.source.tracks
-            projection, done = _on_globe(request, tracks)
-            geojson.write_tracks(draft, tracks, projection, done.metadata(request))
+    source = request.source
+    data = source.tracks if source.kind == "tracks" else source.observations.in_own_metres()
+    projection, done = _on_globe(request, data)
+    about = done.metadata(request)
+    with whole_file(request.output, GEOJSON, private=is_personal(about)) as draft:
+        if isinstance(data, Tracks):
+            geojson.write_tracks(draft, data, projection, about)
         else:
-            seen = request.source.observations.in_own_metres()
-            projection, done = _on_globe(request, seen)
-            geojson.write_records(draft, seen, projection, done.metadata(request))
+            geojson.write_records(draft, data, projection, about)
     return done
 
 
-def _calls(write: Callable[[Path, Records, Observations, Projection], None], request: Request) -> Exported:
-    seen = request.source.observations.in_own_metres()
-    projection, done = _on_globe(request, seen)
-    done.notes["Placeholders"] = f"every record is an outgoing call of 60 s to {cdr.PARTNER!r}"
+def _bandicoot(request: Request) -> Exported:
+    seen, antennas, done = _calls(request)
     with export_folder(request.output, done.metadata(request)) as folder:
-        write(folder, request.source.records, seen, projection)
+        cdr.write_bandicoot(folder, seen, antennas, request.source.records.clock)
     return done
+
+
+def _flowkit(request: Request) -> Exported:
+    seen, antennas, done = _calls(request)
+    done.settings["database_tz"] = request.database_tz
+    done.used.add("database_tz")
+    done.notes["Days"] = f"those of a FlowDB on {request.database_tz} (see --database-tz)"
+    with export_folder(request.output, done.metadata(request)) as folder:
+        cdr.write_flowkit(folder, seen, antennas, request.database_tz)
+    return done
+
+
+def _calls(request: Request) -> tuple[Observations, cdr.Antennas, Exported]:
+    seen = request.source.observations.in_own_metres()
+    towers = request.source.records.towers
+    projection, done = _on_globe(request, seen)
+    if towers is not None and seen.tower is not None:
+        antennas = cdr.Antennas.of_towers(towers.ids, seen, seen.tower, projection)
+        done.notes["Antennas"] = f"{len(antennas.ids):,} towers"
+    else:
+        antennas = cdr.Antennas.on_grid(request.antenna_spacing_m, seen, projection)
+        done.notes["Antennas"] = (
+            f"{len(antennas.ids):,}, on a grid of {show_length(request.antenna_spacing_m)}"
+        )
+        done.settings["antenna_spacing_m"] = request.antenna_spacing_m
+        done.used.add("antenna_spacing")
+    done.notes["Placeholders"] = f"every record is an outgoing call of 60 s to {cdr.PARTNER!r}"
+    return seen, antennas, done
 
 
 EXPORTERS = {
@@ -162,8 +216,8 @@ EXPORTERS = {
     "one": Exporter(_one, ("tracks", "contacts", "records")),
     "bonnmotion": Exporter(_bonnmotion, ("tracks", "records")),
     "geojson": Exporter(_geojson, ("tracks", "records"), endings=("",)),
-    "bandicoot": Exporter(partial(_calls, cdr.write_bandicoot), ("records",)),
-    "flowkit": Exporter(partial(_calls, cdr.write_flowkit), ("records",)),
+    "bandicoot": Exporter(_bandicoot, ("records",), has_antennas=True),
+    "flowkit": Exporter(_flowkit, ("records",), has_antennas=True),
 }
 
 

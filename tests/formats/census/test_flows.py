@@ -1,4 +1,6 @@
 import gzip
+import json
+import re
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,6 +15,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.formats.census import lodes
 from wherewalk.formats.census.flows import OTHER_STATE, UNKNOWN_HOME, UNKNOWN_WORK, read_flows
 from wherewalk.formats.census.zones import read_zones
+from wherewalk.formats.geojson import read_features
 
 A, B, C = "090010101011000", "090010102011000", "360610001001000"
 HEADER = "w_geocode,h_geocode,S000,SA01,createdate\n"
@@ -154,6 +157,20 @@ def test_geojson_ids_keep_their_spelling(encoding, tmp_path):
     assert read_zones(path, {}).ids.to_pylist() == ["Zürich"]
 
 
+@pytest.mark.parametrize(
+    ("crs", "in_degrees"),
+    [("urn:ogc:def:crs:OGC:1.3:CRS84", True), ("EPSG:4269", True), ("urn:ogc:def:crs:EPSG::27700", False)],
+)
+def test_geojson_is_used_only_as_its_crs_allows(crs, in_degrees, tmp_path):
+    named = {"type": "name", "properties": {"name": crs}}
+    (path := tmp_path / "z.json").write_text(
+        json.dumps({"type": "Point", "coordinates": [8, 47], "crs": named})
+    )
+    assert read_features(path, planar=not in_degrees).shapes[0].x == 8
+    with pytest.raises(InputError, match="crs"):
+        read_features(path, planar=in_degrees)
+
+
 class Bureau(BaseHTTPRequestHandler):
     """Serves ``FILES``. Each of the server's ``faults`` spoils one answer."""
 
@@ -167,7 +184,9 @@ class Bureau(BaseHTTPRequestHandler):
             if fault == "page"
             else gzip.compress(FILES[self.path].encode())
         )
-        self.send_response(503 if fault == "busy" else 200)
+        self.send_response({"busy": 503, "slow down": 429}.get(fault, 200))
+        if fault == "slow down":
+            self.send_header("Retry-After", "3")
         if fault != "cut, with no length":
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -180,7 +199,8 @@ class Bureau(BaseHTTPRequestHandler):
 @pytest.fixture
 def bureau(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Bureau) as server:
-        server.asked, server.faults = [], []
+        server.asked, server.faults, server.waits_s = [], [], []
+        monkeypatch.setattr(lodes, "sleep", server.waits_s.append)
         monkeypatch.setenv("WHEREWALK_LODES_URL", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("WHEREWALK_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -201,17 +221,28 @@ def test_one_state_counts_the_commuters_from_others(bureau, cli, tmp_path):
     assert f"2 jobs {OTHER_STATE}" in shown
 
 
+def test_a_main_file_alone_is_said_to_lack_commuters_from_other_states(cli, tmp_path):
+    for name, content in FILES.items():
+        (tmp_path / name.rpartition("/")[2].removesuffix(".gz")).write_text(content)
+    options = ["--zones", tmp_path / "ct_xwalk.csv", "-o", tmp_path / "city.ww"]
+    shown = cli("census", tmp_path / "ct_od_main_JT01_2023.csv", *options).stdout
+    assert "commute into CT from other states" in shown
+    assert not re.search("Left out +nothing", shown)
+    assert lodes.without_aux(tmp_path.glob("??_od_*")) == []
+
+
 def test_a_missing_year_is_explained(bureau, cli, tmp_path):
     failed = cli("census", "--state", "mi", "--year", 2022, "-o", tmp_path / "city.ww", status=2)
     assert "no primary jobs for MI in 2022; it is known to have 2002 to 2021" in failed.stderr
 
 
-@pytest.mark.parametrize("fault", ["cut", "cut, with no length", "page", "busy"])
+@pytest.mark.parametrize("fault", ["cut", "cut, with no length", "page", "busy", "slow down"])
 def test_a_broken_download_is_tried_again_and_never_kept(fault, bureau, tmp_path):
-    bureau.faults += [fault] * 3
+    bureau.faults += [fault] * 5
     with pytest.raises(InputError, match=r"cannot download.*Nothing of it was kept"):
         lodes.download("ct")
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert bureau.waits_s == ([3, 3, 4, 8] if fault == "slow down" else [1, 2, 4, 8])
     bureau.faults += [fault] * 2
     assert (
         gzip.decompress(lodes.download("ct").flows[1].read_bytes()).decode()

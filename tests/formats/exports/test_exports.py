@@ -3,7 +3,9 @@ import gzip
 import json
 import subprocess
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -188,7 +190,74 @@ def test_bandicoot(tmp_path):
     assert antennas == [["01", "40.7001", "-73.998"], ["T,2", "40.71", "-74"]]
 
 
-def test_flowkit_has_a_file_for_each_local_day(tmp_path):
+@pytest.mark.parametrize("tz", [None, "America/New_York", "Pacific/Auckland"])
+def test_flowkit_rows_fit_the_partitions_of_the_database(tmp_path, tz):
+    times = ["2024-05-01T01:00:00Z", "2024-05-01T12:15:00Z", "2024-05-02T03:30:00Z"]
+    calls = pa.table({"user": [1] * 3, "time": times, "tower": ["01"] * 3})
+    wherewalk.export(calls, folder := tmp_path / "f", to="flowkit", towers=TOWERS, database_tz=tz)
+    (cell,) = read_csv(folder / "cells.csv")
+    rows = [(file.stem, row) for file in folder.glob("calls_*") for row in read_csv(file)]
+    assert len(rows) == 3
+    for name, row in rows:
+        day = datetime.fromisoformat(row["datetime"]).astimezone(ZoneInfo(tz or "UTC"))
+        assert name == f"calls_{day:%Y%m%d}"
+        assert cell["date_of_first_service"] <= f"{day:%Y-%m-%d}"
+
+
+def test_antennas_keep_the_ids_that_records_carry_or_else_lie_on_a_grid(tmp_path):
+    def antennas(records, **options):
+        wherewalk.export(records, tmp_path / "b", to="bandicoot", **options)
+        return {row["antenna_id"]: float(row["latitude"]) for row in read_csv(tmp_path / "b/antennas.csv")}
+
+    located = CALLS.join(TOWERS, "tower")
+    assert antennas(located) == {"01": 40.7001, "T,2": 40.71}
+    spread = records_table([(1, t, 100, 5 * t) for t in range(200)])
+    for records in (spread, spread.append_column("tower", [["the same id everywhere"] * 200])):
+        assert antennas(records, origin=(0, 0)) == pytest.approx({"A0": 0.00226, "A1": 0.00678}, abs=1e-5)
+    assert len(antennas(spread, origin=(0, 0), antenna_spacing="100m")) == 10
+
+
+def test_geojson_keeps_summer_time_after_2037(tmp_path):
+    late = pa.table({"user": [1], "time": ["2040-07-01T12:00:00Z"], "lat": [48.85], "lon": [2.35]})
+    wherewalk.export(late, tmp_path / "p.json", to="geojson")
+    assert '"2040-07-01T14:00:00+02:00"' in (tmp_path / "p.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("ttl_s", "minutes"),
+    [([600, 600], "11"), ([None, None], "-1"), ([600, 1200], None), ([600, None], None), ([90, 90], None)],
+)
+def test_one_keeps_the_time_to_live_or_refuses_what_it_cannot_say(tmp_path, ttl_s, minutes):
+    messages = messages_table([(0, 1, 5), (1, 0, 7)]).append_column("ttl_s", pa.array(ttl_s, pa.float64()))
+    export = partial(wherewalk.export, contacts_table([(0, 1, 0, 5000)]), tmp_path / "one", to="one")
+    if minutes:
+        export(messages=messages)
+        assert settings_of(tmp_path / "one/contacts_settings.txt")["Group.msgTtl"] == minutes
+    else:
+        with pytest.raises(InputError, match="one time to live"):
+            export(messages=messages)
+
+
+@pytest.mark.parametrize(
+    ("to", "name", "edited"),
+    [
+        ("one", "out", "out/contacts_settings.txt"),
+        ("ns2", "out.csv", "out.csv"),
+        ("ns2", "out", "out.nodes.csv"),
+        ("geojson", "out.json", "out.json"),
+    ],
+)
+def test_an_export_replaces_itself_until_it_is_edited(tmp_path, to, name, edited):
+    export = partial(wherewalk.export, tracks_table(SCENE), tmp_path / name, to=to, origin="2,48")
+    export()
+    export()
+    (tmp_path / edited).write_text("mine")
+    with pytest.raises(InputError, match="unedited output"):
+        export()
+    assert (tmp_path / edited).read_text() == "mine"
+
+
+def test_flowkit_layout(tmp_path):
     wherewalk.export(CALLS, folder := tmp_path / "f", to="flowkit", towers=TOWERS)
     assert sorted(row["msisdn"] for row in read_csv(folder / "calls_20240501.csv")) == sorted(IDS)
     (late,) = read_csv(folder / "calls_20240502.csv")
@@ -213,7 +282,7 @@ def test_an_export_replaces_only_an_untouched_export(tmp_path):
     assert "movement.txt" not in wherewalk.export(scene, folder, to="bonnmotion").files
     for mine in (folder / "results.csv", tmp_path / "nodes.csv"):
         mine.write_text("mine")
-        with pytest.raises(InputError, match="would be lost"):
+        with pytest.raises(InputError, match="unedited output"):
             wherewalk.export(scene, mine.parent, to="one")
         assert mine.read_text() == "mine"
 

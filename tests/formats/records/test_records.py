@@ -266,7 +266,7 @@ def test_our_own_tables_bring_their_zone_and_privacy_level(tmp_path, name):
     write_table(path := f"{tmp_path}/{name}", [piece], {"privacy": pooled.to_dict()})
     records = read(path)
     assert (records.clock.tz, records.privacy) == ("Asia/Tokyo", pooled)
-    assert read([path, piece]).privacy == PERSONAL
+    assert read([path, piece.set_column(0, "user", [[2]])], tz="UTC").privacy == PERSONAL
 
 
 def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypatch):
@@ -276,7 +276,7 @@ def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypa
     source = crowd(20_000, 500)
     expected = [load() for load in read(source).parts]
     with Executor(threads=2) as executor:
-        executor.memory_bytes = buckets._PROGRAM_BYTES + 300_000
+        executor.memory_bytes = buckets.PROGRAM_BYTES + 300_000
         records = read_records(source.sort_by([("time", "descending")]), {}, executor)
         assert [file.suffix for file in tmp_path.glob("*/*")] == [".npz"] * 7
         for load, part in zip(records.parts, expected, strict=True):

@@ -3,24 +3,40 @@
 import csv
 import gzip
 import io
+import lzma
 import re
 from collections import Counter
 from contextlib import suppress
+from unittest.mock import Mock
 
 import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
-from record_samples import CALLS, CLEAN, HEADER, ROWS, TOWERS, in_utc, outcome, read, save, table, text
+from record_samples import (
+    CALLS,
+    CLEAN,
+    HEADER,
+    ROWS,
+    TOWERS,
+    in_utc,
+    outcome,
+    read,
+    rows_of,
+    save,
+    table,
+    text,
+)
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables import delimited
+from wherewalk.formats.tables import delimited, sources
 from wherewalk.formats.tables.delimited import RAGGED, Delimited
 
 PLAIN = text()
@@ -290,14 +306,63 @@ def test_a_hive_folder_gives_back_the_columns_in_its_names(tmp_path, kind):
     assert outcome(tmp_path) == (CLEAN, {})
 
 
-@pytest.mark.parametrize(
-    ("marker", "message"), [("_temporary", "not finished"), ("_delta_log", "deleted rows")]
-)
-def test_folders_whose_files_are_not_the_table(tmp_path, marker, message):
-    save(tmp_path, PLAIN)
-    (tmp_path / marker).mkdir()
-    with pytest.raises(InputError, match=message):
+def test_a_folder_that_spark_has_not_finished(tmp_path):
+    save(tmp_path, PLAIN, "job/day=1/calls.csv")
+    (tmp_path / "job/_temporary").mkdir()
+    with pytest.raises(InputError, match="not finished"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/0.commit"])
+@pytest.mark.parametrize("source", [".", "t", "t/data/day=1", "t/*/*/*.parquet", "t/data/day=1/a.parquet"])
+def test_no_way_into_a_versioned_table_reads_its_deleted_rows(tmp_path, log, source):
+    pq.write_table(table(), save(tmp_path, "", "t/data/day=1/a.parquet"))
+    assert outcome(tmp_path / source) == (CLEAN, {})
+    save(tmp_path, "{}", f"t/{log}")
+    with pytest.raises(InputError, match="deleted rows"):
+        read(tmp_path / source)
+
+
+def test_linked_subfolders_and_xz_files_are_read_once(tmp_path):
+    save(tmp_path, text(ROWS[:9]), "in/day1.csv")
+    save(tmp_path, lzma.compress(text(ROWS[9:20]).encode()), "in/day2.csv.xz")
+    save(tmp_path, text(ROWS[20:]), "elsewhere/day3.csv")
+    for name in ("in/day1.zip", "in/day1.csv.md5", "in/README.md", "in/papers.zip"):
+        save(tmp_path, "no rows", name)
+    for link, target in [("in/more", "elsewhere"), ("in/again", "elsewhere"), ("elsewhere/up", "in")]:
+        (tmp_path / link).symlink_to(tmp_path / target, target_is_directory=True)
+    assert outcome(tmp_path / "in") == (CLEAN, {})
+
+
+@pytest.mark.parametrize("name", ["day2.zip", "day2.gz", "rest.csv.lz4", "day1.csv.1", "gone", "gone.csv"])
+def test_a_file_that_a_folder_would_skip_is_named(tmp_path, name):
+    save(tmp_path, PLAIN, "day1.csv")
+    if name.startswith("gone"):
+        (tmp_path / name).symlink_to("unmounted")
+    else:
+        save(tmp_path, "rows", name)
+    with pytest.raises(InputError, match=name):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "odd", ["b,n/a,48.8,2.3\n", '"b",n/a,48.8,2.3\n', "b,n/a,48.8,2.3", "b,n/a,48.8,2.3\n\n"]
+)
+def test_many_small_files_read_as_one_and_messages_name_the_right_one(tmp_path, odd):
+    for number in range(10):
+        save(tmp_path, text(ROWS[3 * number :][:3]) + (odd if number == 6 else ""), f"{number}.csv")
+    records = read(tmp_path)
+    assert (rows_of(records), sum(records.reading.left_out.values())) == (CLEAN, 1)
+    assert [*records.reading.examples.values()] == [f"{tmp_path / '6.csv'}, row 5: time is 'n/a'"]
+
+
+def test_small_files_are_examined_and_split_together(tmp_path, monkeypatch):
+    for number in range(30):
+        save(tmp_path, text([ROWS[number]]), f"{number}.csv")
+    monkeypatch.setattr(sources, "_header", examined := Mock(wraps=sources._header))
+    monkeypatch.setattr(pyarrow.csv, "read_csv", split := Mock(wraps=pyarrow.csv.read_csv))
+    assert outcome(tmp_path) == (CLEAN, {})
+    assert (examined.call_count, split.call_count) == (5, 1)  # five delimiters, in the first file alone
 
 
 CELLS = st.text('ab1 ,;"', max_size=5)

@@ -5,17 +5,27 @@ import errno
 import os
 import subprocess
 import sys
+import tempfile
+import zoneinfo
+from collections import Counter
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from record_samples import CLEAN, ROWS, outcome, read, save, table
 
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.formats.write.output import check_outputs, whole_file
+from wherewalk.formats.write.resume import Unfinished
 from wherewalk.formats.write.tables import read_back, write_table
 
+PUBLIC = {"privacy": {"level": "public"}}
 NAMES = ["out.parquet", "out.csv", "out.csv.gz", "out/"]
 PIECES = [table(ROWS[i : i + 10]) for i in (0, 10, 20)]
 
@@ -112,7 +122,9 @@ def test_after_a_kill_the_old_output_is_whole_and_the_draft_is_refused(tmp_path,
         writer.kill()
         writer.wait()
     assert outcome(path) == outcome(tmp_path / "results") == (CLEAN, {})
-    (draft,) = tmp_path.glob("results/*.unfinished")
+    (draft,) = tmp_path.glob(
+        "results/**/.out.csv.????????.unfinished" if name == "out.csv" else "results/out/.*"
+    )
     for source in (draft, *draft.glob("*.parquet")):
         with pytest.raises(InputError, match="did not finish"):
             read(source)
@@ -132,7 +144,7 @@ def test_a_folder_is_replaced_whole_unless_it_holds_other_files(tmp_path):
     write_table(path, PIECES[:1], {})
     assert outcome(path) == (sorted(ROWS[:10]), {})
     notes = save(tmp_path / "out", "mine", "notes.md")
-    with pytest.raises(InputError, match=r"notes\.md, which would be lost"):
+    with pytest.raises(InputError, match=r"notes\.md, which is not part of"):
         write_table(path, PIECES, {})
     assert notes.exists()
 
@@ -166,6 +178,139 @@ def test_a_path_must_say_how_to_write(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_a_private_output_stays_private(tmp_path):
-    (path := save(tmp_path, "old", "out.parquet")).chmod(0o600)
-    write_table(path, PIECES, {})
+    (path := save(tmp_path, "", "out.parquet")).chmod(0o600)
+    write_table(path, PIECES, PUBLIC)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
+@pytest.mark.parametrize("name", NAMES)
+def test_personal_outputs_are_their_owners_alone_from_the_first_byte(tmp_path, name):
+    def open_to_others():
+        return [path for path in tmp_path.iterdir() if path.stat().st_mode & 0o077]
+
+    def pieces():
+        yield PIECES[0]
+        assert not open_to_others()
+
+    write_table(f"{tmp_path}/{name}", pieces(), {})
+    assert not any(path.stat().st_mode & 0o077 for path in tmp_path.rglob("*"))
+    write_table(f"{tmp_path}/public-{name}", PIECES, PUBLIC)
+    (tmp_path / "usual").touch()
+    assert (tmp_path / f"public-{name}").stat().st_mode & 0o066 == (tmp_path / "usual").stat().st_mode & 0o066
+
+
+def test_a_folder_is_filled_and_keeps_its_mode_and_what_was_put_there_meanwhile(tmp_path, monkeypatch):
+    def pieces():
+        yield PIECES[0]
+        Path("notes.md").write_text("mine")
+
+    (folder := tmp_path / "out").mkdir(0o700)
+    before = folder.stat()
+    monkeypatch.chdir(folder)
+    write_table("./", PIECES, PUBLIC)
+    write_table("./", pieces(), PUBLIC)
+    assert sorted(path.name for path in Path().iterdir()) == ["_parts", "notes.md", "part-000000.parquet"]
+    assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
+
+
+@pytest.mark.parametrize(("name", "theirs"), [("out.parquet",) * 2, ("out/", "out/part-000000.parquet")])
+def test_a_file_that_takes_the_outputs_name_meanwhile_is_kept(tmp_path, name, theirs):
+    def pieces():
+        yield PIECES[0]
+        (tmp_path / theirs).write_text("mine")
+
+    with pytest.raises(InputError, match="would replace a file"):
+        write_table(f"{tmp_path}/{name}", pieces(), {})
+    assert (tmp_path / theirs).read_text() == "mine"
+
+
+@pytest.mark.parametrize("moves", range(8))
+def test_ctrl_c_while_a_folder_is_filled_puts_the_old_files_back(tmp_path, monkeypatch, moves):
+    write_table(path := f"{tmp_path}/out/", PIECES, {})
+    before, left, plain = contents(tmp_path), [moves], Path.replace
+
+    def replace(source, destination):
+        left[0] -= 1
+        if left[0] == -1:
+            raise KeyboardInterrupt
+        return plain(source, destination)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(KeyboardInterrupt):
+        write_table(path, PIECES[::-1], {})
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out/"])
+def test_a_table_that_was_edited_or_is_not_ours_is_not_replaced(tmp_path, name):
+    write_table(path := f"{tmp_path}/{name}", PIECES, {})
+    check_outputs([path])
+    file = Path(path, "part-000000.parquet") if name == "out/" else Path(path)
+    if name == "out.csv":
+        file.write_bytes(file.read_bytes().replace(b"a1", b"a2"))
+    else:
+        pq.write_table(PIECES[0].replace_schema_metadata(pq.read_schema(file).metadata), file)
+    before = contents(tmp_path)
+    for attempt in (lambda: check_outputs([path]), lambda: write_table(path, PIECES, {})):
+        with pytest.raises(InputError, match="unedited output"):
+            attempt()
+    assert contents(tmp_path) == before
+
+
+def test_outputs_that_cannot_be_written_are_refused_before_the_work(tmp_path, monkeypatch):
+    (tmp_path / "loop.csv").symlink_to("loop.csv")
+    (tmp_path / "folder.ww").mkdir()
+    for name, message in [("loop.csv", "links"), ("folder.ww", "is a folder"), ("x" * 300, "too long")]:
+        with pytest.raises(InputError, match=message):
+            check_outputs([tmp_path / name])
+    with pytest.raises(InputError, match="no such file"):
+        read(tmp_path / "loop.csv")
+
+    def read_only(**where):  # modes do not stop root, who may be running this
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
+    with pytest.raises(InputError, match=r"cannot write .*Read-only"):
+        check_outputs([tmp_path / "new" / "city.ww"])
+
+
+def resumed(path, stop_at=None):
+    def make(number):
+        if number == stop_at:
+            raise KeyboardInterrupt
+        return PIECES[number], Counter()
+
+    with Executor(threads=1) as executor:
+        return Unfinished(path, {}).finish(make, range(3), {"seed": 1}, executor)["resumed"]
+
+
+def test_a_damaged_part_is_made_again_and_long_names_do_not_share_parts(tmp_path):
+    first, second = (f"{tmp_path}/{'x' * 60}{end}/" for end in "ab")
+    with pytest.raises(KeyboardInterrupt):
+        resumed(first, stop_at=2)
+    assert resumed(second) == 0
+    (part,) = Path(first).glob("*/part-000001.parquet")
+    part.write_bytes(part.read_bytes()[:-20])
+    assert resumed(first) == 1
+    assert outcome(first) == outcome(second) == (CLEAN, {})
+
+
+@given(st.integers(10**8, 7 * 10**9), st.sampled_from(["America/St_Johns", "Europe/Paris", "UTC"]))
+def test_csv_times_are_what_zoneinfo_says_in_any_year(tmp_path_factory, utc_s, tz):
+    path = tmp_path_factory.getbasetemp() / "times.csv"
+    write_table(path, [pa.table({"time": pa.array([utc_s * 1000], pa.timestamp("ms", tz))})], {})
+    expected = f"{datetime.fromtimestamp(utc_s, zoneinfo.ZoneInfo(tz)):%Y-%m-%d %H:%M:%S%z}"
+    assert path.read_text().split("\n")[1] == expected.replace("+0000", "Z")
+
+
+def test_csv_times_need_no_zone_from_the_system(tmp_path):
+    save(tmp_path, files("tzdata").joinpath("zoneinfo/Asia/Tokyo").read_bytes(), "Only/Here")
+    zoneinfo.reset_tzpath([tmp_path])
+    try:
+        piece = pa.table({"time": pa.array([86_400_000], pa.timestamp("ms", "Only/Here"))})
+        write_table(path := tmp_path / "out.csv", [piece], {})
+    finally:
+        zoneinfo.reset_tzpath()
+    assert path.read_text() == "time\n1970-01-02 09:00:00+0900\n"
+    assert read_back(path).equals(piece)

@@ -1,10 +1,13 @@
 """A region cut along the grid into triangles, so that points can be drawn exactly inside it."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.grid import Grid
+from wherewalk.formats.geojson import Shapes
 from wherewalk.formats.regions import Region
 
 
@@ -12,27 +15,26 @@ class RegionSampler:
     """The part of a region that lies on a grid. ``cover`` is the share of each cell that it takes."""
 
     def __init__(self, region: Region, grid: Grid) -> None:
-        shape, half_m = region.shape(), grid.cell_m / 2
+        shape = region.shape()
+        half_m = grid.cell_m / 2
         west, south, east, north = shape.bounds
         x_m, y_m = grid.centres(np.arange(grid.side**2))
         near = np.flatnonzero(
             (x_m > west - half_m) & (x_m < east + half_m) & (y_m > south - half_m) & (y_m < north + half_m)
         )
-        self._grid, self.cover = grid, np.zeros(grid.side**2)
+        self._grid = grid
+        self.cover = np.zeros(grid.side**2)
         self.cover[near] = shapely.contains_xy(shape, x_m[near], y_m[near])
-        # Only the cells that the outline passes through need cutting.
-        shapely.prepare(edge := shapely.buffer(shape.boundary.simplify(half_m / 10), 1.6 * half_m))
-        cut = near[shapely.contains_xy(edge, x_m[near], y_m[near])]
-        squares = shapely.box(x_m[cut] - half_m, y_m[cut] - half_m, x_m[cut] + half_m, y_m[cut] + half_m)
-        pieces, square = shapely.get_parts(shapely.intersection(squares, shape), return_index=True)
-        solid = shapely.area(pieces) > 0
+        pieces, cell = _cut_pieces(shape, grid)
         triangles, piece = shapely.get_parts(
-            shapely.constrained_delaunay_triangles(pieces[solid]), return_index=True
+            shapely.constrained_delaunay_triangles(pieces), return_index=True
         )
-        self._cells, areas = cut[square[solid][piece]], shapely.area(triangles) / grid.cell_m**2
+        areas = shapely.area(triangles) / grid.cell_m**2
+        self._cells = cell[piece]
         self._corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
         self._sums = np.r_[0, areas.cumsum()]
-        self.cover[cut] = np.bincount(square[solid][piece], areas, len(cut))
+        cut, own = np.unique(self._cells, return_inverse=True)
+        self.cover[cut] = np.bincount(own, areas)
 
     def points_m(self, cells: Ints, uniforms: Floats) -> Floats:
         """A point of the region in each of these cells, evenly, from ``uniforms[3, cell]`` in [0, 1)."""
@@ -47,3 +49,25 @@ class RegionSampler:
         a, b, c = self._corners[triangle].swapaxes(0, 1)
         points[cut] = a + np.sqrt(along)[:, None] * (b - a + across[:, None] * (c - b))
         return points
+
+
+def _cut_pieces(shape: Any, grid: Grid) -> tuple[Shapes, Ints]:
+    """A shape's polygons within the cells that its outline passes through, and their cells, rising.
+
+    The shape is quartered level by level, so that no cut handles more of the outline than lies near it.
+    """
+    pieces = shapely.get_parts(shape)
+    nodes = np.zeros(len(pieces), np.int64)
+    for depth in range(1, grid.depth + 1):
+        level = Grid(grid.cell_m * 2 ** (grid.depth - depth), depth)
+        nodes = (4 * nodes[:, None] + np.arange(4)).ravel()
+        x_m, y_m = level.centres(nodes)
+        half_m = level.cell_m / 2
+        squares = shapely.box(x_m - half_m, y_m - half_m, x_m + half_m, y_m + half_m)
+        quarters = shapely.intersection(pieces.repeat(4), squares)
+        pieces, quarter = shapely.get_parts(quarters, return_index=True)
+        areas = shapely.area(pieces)
+        partial = (areas > 0) & (areas < (1 - 1e-12) * level.cell_m**2)
+        pieces, nodes = pieces[partial], nodes[quarter[partial]]
+    order = np.argsort(nodes, kind="stable")
+    return pieces[order], nodes[order]

@@ -76,6 +76,8 @@ class Losses:
     jobs: dict[str, float] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
     unmatched_rows: int = 0
+    without_aux: list[str] = field(default_factory=list)
+    """The US states whose jobs held from other states are in no file, and so cannot even be counted."""
 
     def add(self, other: "Losses") -> None:
         """Take in those of later rows."""
@@ -94,7 +96,7 @@ def read_flows(
     lodes.check_distinct(items)
     tables = open_tables(items, COLUMNS, {spec.key: overrides.get(spec.key) for spec in COLUMNS})
     pieces = []
-    losses = Losses()
+    losses = Losses(without_aux=lodes.without_aux(items))
     ragged = Counter[str]()
     for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, ragged), here=True):
         pieces.append(piece)

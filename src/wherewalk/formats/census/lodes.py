@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import sleep, time
 
 from wherewalk.core.errors import InputError, one_of, whole_number
 from wherewalk.core.progress import BAR
@@ -34,7 +35,10 @@ _YEARS_WITH_FLOWS = {
     "ma": "2011 on",
 }
 """Only for explaining a file that the server lacks."""
-_TRIES = 3
+_WAITS_S = (1, 2, 4, 8)
+"""Between one try and the next, unless the server asks for longer."""
+_MAX_WAIT_S = 120
+_FILE_NAME = r"([a-z]{2})_od_(main|aux)_JT\d\d_\d{4}\.csv"
 _TIMEOUT_S = 60
 _CHUNK_BYTES = 1 << 20
 
@@ -83,11 +87,8 @@ def download(
                 _fetch(f"{address}/{code}/od/{file.name}", file)
             except _Missing:
                 if file not in optional:
-                    known = (
-                        f"; it is known to have {_YEARS_WITH_FLOWS[code]}"
-                        if code in _YEARS_WITH_FLOWS
-                        else ""
-                    )
+                    years = _YEARS_WITH_FLOWS.get(code)
+                    known = f"; it is known to have {years}" if years else ""
                     raise InputError(
                         f"{address} has no {file.name}: no {jobs} jobs for {code.upper()} in {year}{known}. "
                         "Try another --year"
@@ -106,10 +107,18 @@ def check_distinct(files: Iterable[object]) -> None:
     seen: dict[object, Path] = {}
     for file in files:
         if isinstance(file, Path):
-            named = re.match(r"([a-z]{2}_od_(?:main|aux))_JT\d\d_\d{4}\.csv", file.name)
-            if (key := named[1] if named else file.resolve()) in seen:
+            named = re.match(_FILE_NAME, file.name)
+            key = named.groups() if named else file.resolve()
+            if key in seen:
                 raise InputError(f"{seen[key]} and {file} would count the same jobs twice; give one of them")
             seen[key] = file
+
+
+def without_aux(files: Iterable[object]) -> list[str]:
+    """The states whose ``main`` file is there but not their ``aux``, with the jobs held from other states."""
+    names = [re.match(_FILE_NAME, file.name) for file in files if isinstance(file, Path)]
+    main, aux = ({name[1] for name in names if name and name[2] == part} for part in ("main", "aux"))
+    return sorted(state.upper() for state in main - aux)
 
 
 def _cache(given: PathLike | None) -> Path:
@@ -125,7 +134,8 @@ def _fetch(url: str, file: Path) -> None:
 
     if file.is_file():
         return
-    for tries_left in reversed(range(_TRIES)):
+    for wait_s in (*_WAITS_S, None):
+        asked_s = 0.0
         try:
             with whole_file(file) as draft:
                 _receive(url, draft, file.name)
@@ -134,18 +144,36 @@ def _fetch(url: str, file: Path) -> None:
             error.close()
             if error.code in (404, 410):
                 raise _Missing from None
-            failure, passing = f"the server answered {error.code} {error.reason}", error.code >= 500
+            failure = f"the server answered {error.code} {error.reason}"
+            asked_s = _asked_wait_s(error.headers.get("Retry-After", ""))
+            passing = (error.code >= 500 or error.code in (408, 429)) and asked_s <= _MAX_WAIT_S
         except URLError as error:
-            failure, passing = f"no connection ({error.reason})", False
+            failure = f"no connection ({error.reason})"
+            passing = isinstance(error.reason, ConnectionResetError)
         except (HTTPException, ConnectionError, TimeoutError, EOFError):
             failure, passing = "the connection broke off", True
         except (gzip.BadGzipFile, zlib.error):
             failure, passing = "what arrived is damaged, or is no gzip file", True
-        if not (passing and tries_left):
+        if not passing or wait_s is None:
             raise InputError(
                 f"cannot download {url}: {failure}. Nothing of it was kept; try again, set --lodes-url, "
                 "or fetch the files yourself and give them with --zones"
             )
+        sleep(max(wait_s, asked_s))
+
+
+def _asked_wait_s(retry_after: str) -> float:
+    """What a Retry-After header asks for, in seconds or as a date."""
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return (
+            int(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - time()
+        )
+    except ValueError:
+        return 0.0
 
 
 def _receive(url: str, draft: Path, name: str) -> None:

@@ -16,7 +16,7 @@ from wherewalk.core.projection import looks_like_degrees
 from wherewalk.formats import geojson
 from wherewalk.formats.tables.columns import LAT, LON, Columns, ColumnSpec, Overrides, X, Y
 from wherewalk.formats.tables.points import distinct_points, points_table, read_points
-from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
+from wherewalk.formats.tables.sources import TABLE_ENDINGS, Source, files_and_frames, name_of, open_tables
 from wherewalk.formats.tables.values import SAVED_AS_FLOAT, LeftOut
 
 MAX_ZONES = 20_000_000
@@ -30,7 +30,7 @@ ZONE = ColumnSpec(
 _LAT = replace(LAT, hints="blklatdd intptlat intptlat10 intptlat20 centroid_lat")
 _LON = replace(LON, hints="blklondd intptlon intptlong intptlon10 intptlon20 centroid_lon")
 COLUMNS = (ZONE, _LAT, _LON, X, Y)
-_ENDINGS = (".csv", ".csv.gz", ".tsv", ".txt", ".parquet", ".xlsx", *geojson.ENDINGS)
+_ENDINGS = (*TABLE_ENDINGS, *geojson.ENDINGS)
 
 
 @dataclass(frozen=True)

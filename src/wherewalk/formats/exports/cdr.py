@@ -13,14 +13,12 @@ from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats, Ints, grouped
-from wherewalk.core.clock import day_text
+from wherewalk.core.clock import Clock, day_text, iso_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection
-from wherewalk.core.records import Records
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.exports.geojson import degrees
 from wherewalk.formats.exports.text import csv_cells, lines, slices, write_lines
@@ -34,7 +32,7 @@ _RESERVED |= {f"{port}{number}" for port in ("com", "lpt") for number in range(1
 
 @dataclass(frozen=True)
 class Antennas:
-    """The towers that the records name, or else one for each position. ``ids`` are cells of a CSV."""
+    """``ids`` are cells of a CSV, and record ``i`` is at antenna ``of_record[i]``."""
 
     ids: pa.Array
     lon: Floats
@@ -42,28 +40,34 @@ class Antennas:
     of_record: Ints
 
     @classmethod
-    def of(cls, records: Records, seen: Observations, projection: Projection) -> Self:
-        """Only the towers that are used are listed."""
-        key = seen.x_m + 1j * seen.y_m if seen.tower is None else seen.tower
-        distinct, first, of_record = np.unique(key, return_index=True, return_inverse=True)
-        named = records.towers if seen.tower is not None else None
-        ids = named.ids.take(distinct) if named else lines("A", np.arange(len(first)))
-        return cls(csv_cells(ids), *degrees(projection, seen.x_m[first], seen.y_m[first]), of_record)
+    def of_towers(cls, ids: pa.Array, seen: Observations, tower: Ints, projection: Projection) -> Self:
+        """Those of the towers that are used."""
+        used, first, of_record = np.unique(tower, return_index=True, return_inverse=True)
+        lon, lat = degrees(projection, seen.x_m[first], seen.y_m[first])
+        return cls(csv_cells(ids.take(used)), lon, lat, of_record)
+
+    @classmethod
+    def on_grid(cls, cell_m: float, seen: Observations, projection: Projection) -> Self:
+        """One at the centre of each cell that has records, or at their position if they all share one."""
+        position = seen.x_m + 1j * seen.y_m.astype(np.float64)
+        corner = np.floor(position.real / cell_m) + 1j * np.floor(position.imag / cell_m)
+        corners, first, of_record = np.unique(corner, return_index=True, return_inverse=True)
+        spread = np.bincount(of_record, position != position[first][of_record]) > 0
+        site = np.where(spread, (corners + 0.5 + 0.5j) * cell_m, position[first])
+        lon, lat = degrees(projection, site.real, site.imag)
+        return cls(lines("A", np.arange(len(site))), lon, lat, of_record)
 
 
-def write_bandicoot(folder: Path, records: Records, seen: Observations, projection: Projection) -> None:
+def write_bandicoot(folder: Path, seen: Observations, antennas: Antennas, clock: Clock) -> None:
     """A file for each person, ``antennas.csv``, and ``people.csv`` from file names to ids."""
     if len(seen.nodes) > MAX_FILES:
         raise InputError(f"bandicoot takes a file for each person, and the limit is {MAX_FILES:,}; use fewer")
-    antennas, names = (
-        Antennas.of(records, seen, projection),
-        file_names(seen.nodes.cast(pa.string()).to_pylist()),
-    )
+    names = file_names(seen.nodes.cast(pa.string()).to_pylist())
     table = lines(antennas.ids, ",", antennas.lat, ",", antennas.lon, "\n")
     write_lines(folder / "antennas.csv", "antenna_id,latitude,longitude\n", [table])
     people = lines(csv_cells(pa.array(names)), ",", csv_cells(seen.nodes), "\n")
     write_lines(folder / "people.csv", "file,id\n", [people])
-    local = pa.array(records.clock.local(seen.utc_s()), pa.timestamp("s"))
+    local = pa.array(clock.local(seen.utc_s()), pa.timestamp("s"))
     header = "interaction,direction,correspondent_id,datetime,call_duration,antenna_id\n"
     for some in slices(len(names), 500):
         starts = seen.starts[some.start : some.stop + 1]
@@ -91,32 +95,31 @@ def file_names(ids: list[str]) -> list[str]:
     ]
 
 
-def write_flowkit(folder: Path, records: Records, seen: Observations, projection: Projection) -> None:
-    """``calls_YYYYMMDD.csv`` for each local day, in order of time, and ``cells.csv``."""
+def write_flowkit(folder: Path, seen: Observations, antennas: Antennas, database_tz: str) -> None:
+    """``calls_YYYYMMDD.csv`` in order of time, and ``cells.csv``.
+
+    FlowDB has a partition for each day of its own time zone, and refuses a row of another day.
+    """
     if seen.frame.tz is None:
         raise InputError("FlowKit needs times with a zone, and these records have none; give --tz")
-    antennas, utc_s, days = Antennas.of(records, seen, projection), seen.utc_s(), records.reading.days
+    utc_s = seen.utc_s()
+    database = Clock.of(database_tz, int(utc_s.min()) // DAY_S, int(utc_s.max()) // DAY_S)
+    days, day_of_record = np.unique(database.local(utc_s) // DAY_S, return_inverse=True)
+    in_service = day_text(utc_s.min() // DAY_S - 1)  # before the first record in every zone
     point = lines("SRID=4326;POINT(", antennas.lon, " ", antennas.lat, ")")
-    cells = lines(antennas.ids, ",0,", antennas.ids, f",{day_text(days[0])},,", point, "\n")
-    write_lines(
-        folder / "cells.csv",
-        "id,version,site_id,date_of_first_service,date_of_last_service,geom_point\n",
-        [cells],
-    )
-    users, node, instants = (
-        csv_cells(seen.nodes),
-        seen.node(),
-        pa.array(utc_s, pa.timestamp("s", seen.frame.tz)),
-    )
+    cells = lines(antennas.ids, ",0,", antennas.ids, f",{in_service},,", point, "\n")
+    header = "id,version,site_id,date_of_first_service,date_of_last_service,geom_point\n"
+    write_lines(folder / "cells.csv", header, [cells])
+    users = csv_cells(seen.nodes)
+    node = seen.node()
+    instants = pa.array(utc_s, pa.timestamp("s", seen.frame.tz))
 
     def calls(rows: Ints) -> pa.Array:
-        time, cell = (
-            pc.strftime(instants.take(rows), "%Y-%m-%d %H:%M:%S%Ez"),
-            antennas.ids.take(antennas.of_record[rows]),
-        )
+        time = iso_text(instants.take(rows), " ")
+        cell = antennas.ids.take(antennas.of_record[rows])
         return lines(time, f",{PARTNER},", rows, ",", users.take(node[rows]), ",", cell, ",true,60,\n")
 
-    order, starts = grouped(np.searchsorted(days, records.clock.local(utc_s) // DAY_S), len(days))
+    order, starts = grouped(day_of_record, len(days))
     header = "datetime,msisdn_counterpart,id,msisdn,location_id,outgoing,duration,tac\n"
     for day, rows in zip(days, np.split(order, starts[1:-1]), strict=True):
         rows = rows[np.argsort(utc_s[rows], kind="stable")]

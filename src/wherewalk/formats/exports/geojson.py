@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import iso_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection
 from wherewalk.core.tracks import Tracks
 from wherewalk.formats.exports.text import described, lines, slices, write_lines
+from wherewalk.formats.write.ownership import GEOJSON_OPENING
 
 
 def degrees(projection: Projection, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
@@ -41,7 +43,7 @@ def write_tracks(path: Path, tracks: Tracks, projection: Projection, about: dict
                 shape = {"type": "LineString", "coordinates": places[0]}
             properties = {"node": node, "t_s": t_s[0] if len(parts) == 1 else t_s}
             feature = {"type": "Feature", "properties": properties, "geometry": shape}
-            yield pa.array([",\n" * bool(number) + json.dumps(feature, separators=(",", ":"))])
+            yield pa.array([(",\n" if number else "") + json.dumps(feature, separators=(",", ":"))])
 
     _write_collection(path, features(), about)
 
@@ -50,32 +52,34 @@ def write_records(path: Path, seen: Observations, projection: Projection, about:
     """Each feature has its ``user`` and its ``time``, in ISO 8601."""
     lon, lat = degrees(projection, seen.x_m, seen.y_m)
     users = pa.array(list(map(json.dumps, seen.nodes.cast(pa.string()).to_pylist())))
-    node, instants = seen.node(), pa.array(seen.utc_s(), pa.timestamp("s", seen.frame.tz))
+    node = seen.node()
+    instants = pa.array(seen.utc_s(), pa.timestamp("s", seen.frame.tz))
 
     def features(rows: slice) -> pa.Array:
-        time = pc.strftime(instants[rows], "%Y-%m-%dT%H:%M:%S" + "%Ez" * bool(seen.frame.tz))
-        return lines(
-            pc.if_else(np.arange(rows.start, rows.stop) > 0, ",\n", ""),
-            *('{"type":"Feature","properties":{"user":', users.take(node[rows]), ',"time":"', time, '"},'),
-            *('"geometry":{"type":"Point","coordinates":[', lon[rows], ",", lat[rows], "]}}"),
-        )
+        comma = pc.if_else(np.arange(rows.start, rows.stop) > 0, ",\n", "")
+        properties = ('{"user":', users.take(node[rows]), ',"time":"', iso_text(instants[rows], "T"), '"}')
+        geometry = ('{"type":"Point","coordinates":[', lon[rows], ",", lat[rows], "]}")
+        return lines(comma, '{"type":"Feature","properties":', *properties, ',"geometry":', *geometry, "}")
 
     _write_collection(path, map(features, slices(len(node))), about)
 
 
 def _write_collection(path: Path, features: Iterable[pa.Array], about: dict[str, Any]) -> None:
-    write_lines(path, f'{{"type":"FeatureCollection","wherewalk":{described(about)},"features":[\n', features)
+    write_lines(path, f'{GEOJSON_OPENING}{described(about)},"features":[\n', features)
     with path.open("ab") as file:
         file.write(b"\n]}\n")
 
 
 def _cut_at_date_line(points: Floats) -> list[Floats]:
     """Rows of longitude, latitude and time, in parts that a map will not draw the long way round."""
-    parts, first, opening = [], 0, np.empty((0, 3))
+    parts = []
+    first = 0
+    opening = np.empty((0, 3))
     for i in np.flatnonzero(np.abs(np.diff(points[:, 0])) > 180).tolist():
         edge = np.copysign(180, points[i, 0])
         step = points[i + 1] + [2 * edge, 0, 0] - points[i]
         _, lat, t_s = (points[i] + step * (edge - points[i, 0]) / (step[0] or 1)).round(7)
         parts.append(np.vstack([opening, points[first : i + 1], [edge, lat, t_s]]))
-        first, opening = i + 1, np.array([[-edge, lat, t_s]])
+        first = i + 1
+        opening = np.array([[-edge, lat, t_s]])
     return [*parts, np.vstack([opening, points[first:]])]

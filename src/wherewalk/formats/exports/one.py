@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.errors import InputError
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import HOUR_S
 from wherewalk.formats.exports.text import check_lines, lines, slices, write_lines
@@ -20,6 +21,8 @@ from wherewalk.formats.exports.text import check_lines, lines, slices, write_lin
 _USUAL_LINES = 20_000_000
 _USUAL_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
 _MESSAGE_BYTES = 1000
+_NO_TTL = -1
+_MAX_BUFFER_BYTES = 2**31 - 1
 
 
 def sampling_step(tracks: Tracks, step_s: float | None) -> float:
@@ -30,17 +33,34 @@ def sampling_step(tracks: Tracks, step_s: float | None) -> float:
     return step_s
 
 
+def ttl_minutes(messages: Messages | None, last_s: float) -> int:
+    """The one time to live that The ONE gives all messages, which must be theirs within the run.
+
+    It relays a message only while a whole minute is left, so it is given one more.
+    """
+    if messages is None or (messages.expires_s >= last_s).all():
+        return _NO_TTL
+    ttl_s = (messages.expires_s - messages.created_s).round(3)
+    shortest_s = ttl_s[messages.expires_s < last_s].min()
+    until_s = np.minimum(messages.created_s + shortest_s, last_s)
+    if shortest_s % 60 or not np.allclose(until_s, np.minimum(messages.expires_s, last_s), 0, 1e-3):
+        raise InputError(
+            "The ONE has one time to live for all messages, in whole minutes; give them all the same ttl_s, "
+            "a multiple of 60"
+        )
+    return int(shortest_s // 60) + 1
+
+
 def write_movement(
-    folder: Path, final: Path, tracks: Tracks, step_s: float, range_m: float, messages: bool
+    folder: Path, final: Path, tracks: Tracks, step_s: float, range_m: float, messages: Messages | None
 ) -> float:
     """Write ``movement.txt`` and its settings. Returns the farthest that sampling moves any waypoint.
 
     ``final`` is where the folder will be: The ONE runs from its own folder, so settings hold whole paths.
     """
     steps = max(math.ceil(tracks.span_s[1] / step_s), 1) + 1
-    west, south, east, north = (
-        f(x) for f, x in zip([math.floor] * 2 + [math.ceil] * 2, tracks.box_m, strict=True)
-    )
+    west, south = map(math.floor, tracks.box_m[:2])
+    east, north = map(math.ceil, tracks.box_m[2:])
     header = f"0 {round((steps - 1) * step_s, 6)} {west} {east} {south} {north}\n"
     write_lines(folder / "movement.txt", header, _samples(tracks, step_s, steps))
     settings = {
@@ -49,12 +69,14 @@ def write_movement(
         "Group.movementModel": "ExternalMovement",
         "ExternalMovement.file": (final / "movement.txt").as_posix(),
         "MovementModel.worldSize": f"{east - west + 1}, {north - south + 1}",
+        "Group.msgTtl": ttl_minutes(messages, tracks.span_s[1]),
     }
-    events = final / "messages.txt" if messages else None
+    events = final / "messages.txt" if messages is not None else None
     _write_settings(folder, "movement", len(tracks.nodes), tracks.span_s[1], events, settings, step_s)
     worst_m = 0.0
     for own in map(slice, tracks.starts[:-1], tracks.starts[1:]):
-        t_s, at = tracks.t_s[own], tracks.x_m[own] + 1j * tracks.y_m[own]
+        t_s = tracks.t_s[own]
+        at = tracks.x_m[own] + 1j * tracks.y_m[own]
         step, share = np.divmod(t_s / step_s, 1)
         before, after = (np.interp((step + ahead) * step_s, t_s, at) for ahead in (0, 1))
         worst_m = max(worst_m, float(np.abs(before + share * (after - before) - at).max()))
@@ -74,7 +96,8 @@ def _samples(tracks: Tracks, step_s: float, steps: int) -> Iterator[pa.Array]:
 
 def write_events(folder: Path, final: Path, contacts: Contacts, messages: Messages | None) -> None:
     """Write ``contacts.txt``, which holds the messages too, and its settings; and ``messages.txt`` alone."""
-    count, last_s = len(contacts.a), contacts.span_s[1]
+    count = len(contacts.a)
+    _, last_s = contacts.span_s
     created_s = np.empty(0) if messages is None else messages.created_s
     times_s = np.r_[contacts.start_s, contacts.end_s, created_s]
     # At one instant: links come up, messages are made, links go down. An open end is over before all that.
@@ -101,6 +124,7 @@ def write_events(folder: Path, final: Path, contacts: Contacts, messages: Messag
         "Group.movementModel": "StationaryMovement",
         "Group.nodeLocation": "0, 0",
         "MovementModel.worldSize": "101, 101",
+        "Group.msgTtl": ttl_minutes(messages, last_s),
     }
     _write_settings(folder, "contacts", len(contacts.nodes), last_s, final / "contacts.txt", settings)
 
@@ -126,6 +150,7 @@ def _write_settings(
         "Group.nrofInterfaces": 1,
         "Group.interface1": "radio",
         "Group.router": "EpidemicRouter",
+        "Group.bufferSize": _MAX_BUFFER_BYTES,
         "MovementModel.warmup": 0,
         **own,
         "Events.nrof": int(events is not None),

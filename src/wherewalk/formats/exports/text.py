@@ -14,7 +14,8 @@ from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import PathLike, whole_folder
-from wherewalk.formats.write.tables import FORMULA
+from wherewalk.formats.write.ownership import fingerprints, is_personal, unedited
+from wherewalk.formats.write.tables import escaped, joined, quoted
 
 MAX_LINES = 500_000_000
 MANIFEST = "wherewalk.json"
@@ -43,16 +44,10 @@ def lines(*parts: Any) -> pa.Array:
     )
 
 
-def joined(text: pa.Array) -> bytes:
-    """All the cells of a column, end to end."""
-    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), "")[0].as_buffer())
-
-
 def csv_cells(ids: pa.Array) -> pa.Array:
     """Ids as cells of a CSV file: quoted if need be, and kept from running in a spreadsheet."""
-    text = pc.replace_substring_regex(ids.cast(pa.string()), f"^('*(?:{FORMULA}))", r"'\1")
-    quoted = lines('"', pc.replace_substring(text, '"', '""'), '"')
-    return pc.if_else(pc.match_substring_regex(text, '[",\r\n]'), quoted, text)
+    text = escaped(ids.cast(pa.string()))
+    return pc.if_else(pc.match_substring_regex(text, '[",\r\n]'), quoted(text), text)
 
 
 def slices(rows: int, size: int = _ROWS_AT_ONCE) -> Iterator[slice]:
@@ -86,22 +81,19 @@ def described(about: dict[str, Any]) -> str:
     return json.dumps({"version": VERSION} | about, indent=1)
 
 
+def own_export(folder: Path) -> set[str]:
+    """The names of the unedited files of an export in a folder."""
+    return unedited(folder / MANIFEST)
+
+
 @contextmanager
 def export_folder(path: PathLike, about: dict[str, Any]) -> Iterator[Path]:
-    """A folder that appears whole. It replaces only an earlier export to which nothing was added."""
-    try:
-        listed = {*json.loads(Path(path, MANIFEST).read_bytes())["files"], MANIFEST}
-        present = {entry.name for entry in Path(path).iterdir()} - {".DS_Store"}
-    except (OSError, ValueError, KeyError, TypeError):
-        ours: tuple[str, ...] = ()
-    else:
-        if added := present - listed:
-            raise InputError(f"the folder {path} holds {min(added)}, which would be lost; name a new folder")
-        ours = ("*",)
-    with whole_folder(path, ours) as folder:
+    """A folder that appears whole. It replaces only an earlier export that is as it was written."""
+    with whole_folder(path, own_export, private=is_personal(about)) as folder:
         yield folder
-        about["files"] = sorted(entry.name for entry in folder.iterdir())
-        (folder / MANIFEST).write_text(described(about), encoding="utf-8")
+        listed = fingerprints(sorted(folder.iterdir()))
+        manifest = described(about | {"files": list(listed), "fingerprints": listed})
+        (folder / MANIFEST).write_text(manifest, encoding="utf-8")
 
 
 def exported_files(path: PathLike) -> list[str]:

@@ -1,7 +1,7 @@
 """The first pass over records: read every row once, drop those that cannot be used, bucket the rest."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,8 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.formats.records.buckets import STAMP, Bucket, BucketedRows, Buckets, keys_of
 from wherewalk.formats.records.towers import TowerTable
-from wherewalk.formats.tables.columns import LAT, TOWER, USER, Columns
+from wherewalk.formats.tables.columns import LAT, TOWER, USER, Columns, position_columns
+from wherewalk.formats.tables.small_files import batches_of
 from wherewalk.formats.tables.sources import Batch, TableSource
 from wherewalk.formats.tables.times import UNREADABLE, TimeReader, time_columns
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
@@ -75,9 +76,7 @@ def _columns_of(table: TableSource, towers: TowerTable | None) -> tuple[Position
         return PositionKind(True, towers.planar), wanted | {"tower": tower}
     if position := columns.position():
         east, north, planar = position
-        return PositionKind(False, planar), wanted | (
-            {"x": east, "y": north} if planar else {"lon": east, "lat": north}
-        )
+        return PositionKind(False, planar), wanted | position_columns(east, north, planar)
     if towers or columns.find(TOWER) is None:
         columns.need(TOWER if towers else LAT)
     raise InputError(f"{table.name} names towers; give the table of their positions with --towers")
@@ -115,17 +114,14 @@ def scan(
     times = TimeReader(tables, time_format)
     total = ScanSummary()
     ragged = LeftOut()
-
-    def batches() -> Iterator[Batch]:
-        for table, positions in zip(tables, wanted, strict=True):
-            yield from table.batches(positions, ragged.counts)
+    batches = batches_of(tables, wanted, ragged.counts)
 
     def partitioned(batch: Batch) -> tuple[BucketedRows, ScanSummary]:
         columns, summary = _usable(batch, kind, towers, times)
         return buckets.partitioned(columns), summary
 
     with BAR.get()("Reading", expected) as advance:
-        for piece, summary in executor.map(partitioned, batches(), here=True):
+        for piece, summary in executor.map(partitioned, batches, here=True):
             buckets.add(piece)
             total.add(summary)
             advance(summary.rows)

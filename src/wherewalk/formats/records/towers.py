@@ -1,14 +1,16 @@
 """Reading a tower table: an id and a position for each tower."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.columns import LAT, POSITION, TOWER, Columns, Overrides, plain
-from wherewalk.formats.tables.points import distinct_points, read_points
+from wherewalk.formats.tables.columns import LAT, POSITION, TOWER, Columns, Overrides, plain, position_columns
+from wherewalk.formats.tables.points import NO_ID, distinct_points, read_points
 from wherewalk.formats.tables.sources import Source, name_of, open_tables
 from wherewalk.formats.tables.values import LeftOut
 
@@ -41,9 +43,8 @@ def read_towers(source: Source, overrides: Overrides) -> TowerTable:
         if (position := columns.position()) is None:
             columns.need(replace(LAT, option=None))
             continue
-        east_at, north_at, planar = position
-        kinds.add(planar)
-        wanted = {"x": east_at, "y": north_at} if planar else {"lon": east_at, "lat": north_at}
+        wanted = position_columns(*position)
+        kinds.add("x" in wanted)
         pieces += read_points(table, TOWER.key, {TOWER.key: columns.need(_ID)} | wanted, left_out)
     name = name_of(source)
     if len(kinds) > 1:
@@ -51,3 +52,23 @@ def read_towers(source: Source, overrides: Overrides) -> TowerTable:
     points = distinct_points(pieces, left_out, name, "tower", "keep one")
     ids = points["id"].combine_chunks()
     return TowerTable(name, ids, np.array(points["east"]), np.array(points["north"]), kinds.pop(), left_out)
+
+
+def towers_within(source: Source, options: Mapping[str, Any]) -> pa.Table | None:
+    """The tower table that records imply, if every row names a tower and each tower has one position."""
+    overrides = {spec.key: options.get(f"{spec.key}_column") for spec in (TOWER, *POSITION)}
+    pieces = []
+    left_out = LeftOut()
+    for table in open_tables(source, (TOWER, *POSITION), overrides):
+        position = table.columns.position()
+        if position is None or not (overrides[TOWER.key] or len(TOWER.matches(table.columns.names)) == 1):
+            return None
+        wanted = {TOWER.key: table.columns.need(TOWER)} | position_columns(*position)
+        points = read_points(table, TOWER.key, wanted, left_out)
+        pieces += [piece.group_by(piece.column_names).aggregate([]) for piece in points]
+    if not pieces or NO_ID in left_out.counts:
+        return None
+    towers = pa.concat_tables(pieces).group_by(["id", "east", "north"]).aggregate([])
+    if len(towers) != len(towers["id"].unique()):
+        return None
+    return towers.rename_columns(list(wanted))

@@ -1,7 +1,7 @@
 """Finding the columns that a reader needs among the names that people give them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -79,12 +79,24 @@ def _spellings(names: str) -> frozenset[str]:
     return frozenset(map(_bare, names.split()))
 
 
-def known_in(cells: Sequence[str], specs: Iterable[ColumnSpec], overrides: Overrides) -> int:
+def position_columns(east: int, north: int, planar: bool) -> dict[str, int]:
+    """The columns of a position, under the keys by which they are read."""
+    return {"x": east, "y": north} if planar else {"lon": east, "lat": north}
+
+
+def known_in(cells: Sequence[str], specs: Sequence[ColumnSpec], overrides: Overrides) -> int:
     """How many wanted columns a row names: the header is the row that names most."""
     named = {
         plain(choice) for choice in overrides.values() if isinstance(choice, str) and not choice.isdigit()
     }
-    return sum(bool(spec.matches(cells)) for spec in specs) + len(named and named & set(map(plain, cells)))
+    words = [cell for cell in cells if not cell[:1].isdigit()]  # no usual name starts with a digit
+    usual = sum(bool(spec.matches(words)) for spec in specs) if _may_be_named(words, specs) else 0
+    return usual + len(named and named & set(map(plain, cells)))
+
+
+def _may_be_named(cells: Sequence[str], specs: Sequence[ColumnSpec]) -> bool:
+    names = " ".join([f"{spec.names} {spec.hints}" for spec in specs])
+    return not _spellings(names).isdisjoint(map(_bare, cells))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import lzma
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
 
-PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 RAGGED = "with too few or too many fields"
 
 _CHUNK_CHARACTERS = 1 << 22
@@ -25,7 +26,8 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "shift_jis", "cp1252"]
 
 
 def _opened(path: Path) -> Any:
-    return pa.input_stream(path, PACKINGS.get(path.suffix.lower()))
+    packing = PACKINGS.get(path.suffix.lower())
+    return lzma.open(path) if packing == "xz" else pa.input_stream(path, packing)
 
 
 def decode(content: bytes, path: Path) -> tuple[str, str]:
@@ -98,6 +100,19 @@ class Delimited:
             if others or self.width > self.fields[1]:
                 table = self._whole_rows(table, others, positions, left_out)
             yield from table.to_batches()
+
+    def text(self) -> str:
+        """All the rows."""
+        return "".join(self._chunks())
+
+    def split_plain(self, texts: Sequence[str], positions: Sequence[int]) -> pa.Table | None:
+        """The columns of several files' `text`, or None if any line needs the care of a call."""
+        text = "".join(texts)
+        needs_care = any(sign in text for sign in ('"', "\ufeff", f"{self.header}\n"))
+        if needs_care or self.width > self.fields[1] or not all(one.endswith("\n") for one in texts):
+            return None
+        table, _ = self._split(text, positions)
+        return table if len(table) == text.count("\n") else None
 
     def _chunks(self) -> Iterator[str]:
         # The encoding comes from the head. A later byte that does not fit is kept apart, as an escape.

@@ -10,6 +10,8 @@ from wherewalk.core.errors import InputError
 from wherewalk.formats.tables.sources import TableSource
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
 
+NO_ID = "with no id"
+
 
 def points_table(ids: pa.Array, east: Floats, north: Floats) -> pa.Table:
     """The form in which points are gathered. Ids are text."""
@@ -23,7 +25,7 @@ def read_points(
     for batch in table.batches(positions, left_out.counts):
         ids = as_ids(batch, id_key)
         keep = filled_rows(batch)
-        left_out.drop(keep, is_null(ids), "with no id")
+        left_out.drop(keep, is_null(ids), NO_ID)
         yield points_table(ids, *as_positions(batch, "x" in positions, keep, left_out)).filter(keep)
 
 

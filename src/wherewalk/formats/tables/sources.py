@@ -6,6 +6,7 @@ Nothing here guesses a type. Text arrives as text, from the row that names the c
 import csv
 import glob
 import json
+import lzma
 import math
 import os
 import re
@@ -13,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -23,8 +25,9 @@ from wherewalk.core.errors import InputError
 from wherewalk.formats.tables.columns import Columns, ColumnSpec, Overrides, known_in
 from wherewalk.formats.tables.delimited import PACKINGS, Delimited, head_of, squeezed
 from wherewalk.formats.tables.delimited import RAGGED as RAGGED
-from wherewalk.formats.write.output import check_finished
-from wherewalk.formats.write.tables import LABELLED_ROWS, METADATA_KEY, SIDECAR
+from wherewalk.formats.tables.folders import check_finished, check_not_versioned, files_in
+from wherewalk.formats.tables.runs import check_one_run
+from wherewalk.formats.write.ownership import LABELLED_ROWS, METADATA_KEY, sidecar_of
 
 Source = Any
 """A path to a file or folder, a pandas, Polars or Arrow table, or a list of these."""
@@ -35,6 +38,7 @@ _TEXT = tuple(kind + packing for kind in (".csv", ".tsv", ".txt") for packing in
 TABLE_ENDINGS = _PARQUET + _WORKBOOK + _TEXT
 _BATCH_ROWS = 1 << 18
 _HEAD_ROWS = 50
+_BODY_ROWS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +66,7 @@ class TableSource:
         """The chosen columns under new names, some hundred thousand rows at a time."""
         distinct = sorted(set(positions.values()))
         row = self.first_row
-        with _readable(self.name):
+        with readable(self.name):
             for rows in self.read(distinct, left_out):
                 if len(rows):
                     values = {key: rows[distinct.index(i)] for key, i in positions.items()}
@@ -79,6 +83,8 @@ class Batch:
     values: dict[str, pa.Array]
     positions: dict[str, int] = field(default_factory=dict)
     """The column of the table that each of the ``values`` comes from."""
+    origins: Sequence[tuple[int, TableSource]] = ()
+    """If it joins several tables like ``table``, the index at which each begins."""
 
     @property
     def headings(self) -> dict[str, str]:
@@ -88,8 +94,11 @@ class Batch:
     def quote(self, key: str, index: int) -> str:
         """Point at a cell, for a message."""
         value = self.values[key][int(index)]
+        if pa.types.is_timestamp(value.type):  # Arrow needs the system's time zones to spell an instant
+            value = value.cast(pa.timestamp(value.type.unit))
         shown = repr(value.cast(pa.string()).as_py()[:60]) if value.is_valid else "empty"
-        return f"{self.table.name}, row {self.first_row + index:,}: {key} is {shown}"
+        start, table = next((one for one in reversed(self.origins) if one[0] <= index), (0, self.table))
+        return f"{table.name}, row {self.first_row + index - start:,}: {key} is {shown}"
 
 
 def open_tables(
@@ -104,8 +113,9 @@ def open_tables(
     """
     overrides = overrides or {}
     tables = []
+    headers: dict[str, tuple[str, _Header]] = {}
     for item in files_and_frames(source):
-        with _readable(item if isinstance(item, Path) else "the table"):
+        with readable(item if isinstance(item, Path) else "the table"):
             if not isinstance(item, Path):
                 tables.append(_frame(item, overrides))
             elif item.name.lower().endswith(_PARQUET):
@@ -113,16 +123,23 @@ def open_tables(
             elif item.name.lower().endswith(_WORKBOOK):
                 tables += _workbook(item, specs, overrides, telling)
             else:
-                tables.append(_partition(_text(item, specs, overrides), item))
+                tables.append(_partition(_text(item, specs, overrides, headers), item))
+    check_one_run(tables, specs)
     return tables
 
 
 def files_and_frames(source: Source, endings: tuple[str, ...] = TABLE_ENDINGS) -> list[Any]:
     """Unfold lists, folders and patterns into paths and tables. A folder gives its files with ``endings``."""
+    items = _unfolded(source, endings)
+    check_not_versioned(item for item in items if isinstance(item, Path) and item.suffix.lower() in _PARQUET)
+    return items
+
+
+def _unfolded(source: Source, endings: tuple[str, ...]) -> list[Any]:
     if isinstance(source, list | tuple):
         if not source:
             raise InputError("no input was given")
-        return [item for one in source for item in files_and_frames(one, endings)]
+        return [item for one in source for item in _unfolded(one, endings)]
     if not isinstance(source, str | os.PathLike):
         return [source]
     path = Path(source)
@@ -130,21 +147,10 @@ def files_and_frames(source: Source, endings: tuple[str, ...] = TABLE_ENDINGS) -
         check_finished(path)
         return [path]
     if path.is_dir():
-        found = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.name.lower().endswith(endings)
-            and not any(step.startswith((".", "_", "~$")) for step in file.relative_to(path).parts)
-            and file.is_file()
-        ]
-        if not found:
-            raise InputError(f"the folder {source} holds no file ending in {', '.join(endings)}")
-        for folder in sorted({path, *(file.parent for file in found)}):
-            check_finished(folder)
-        return found
+        return files_in(path, endings)
     # Windows shells leave patterns to the program.
-    if not path.exists() and (matches := sorted(glob.glob(os.fspath(source)))):  # noqa: PTH207
-        return files_and_frames(matches, endings)
+    if not os.path.lexists(path) and (matches := sorted(glob.glob(os.fspath(source)))):  # noqa: PTH207
+        return _unfolded(matches, endings)
     raise InputError(f"{source}: {'not a regular file' if path.exists() else 'no such file or folder'}")
 
 
@@ -152,14 +158,23 @@ def name_of(source: Source) -> str:
     """What to call a source in a heading: never more of its path than the last step."""
     if isinstance(source, list | tuple) and source:
         return name_of(source[0]) + (f" and {len(source) - 1} more" if len(source) > 1 else "")
-    return Path(source).resolve().name if isinstance(source, str | os.PathLike) else "table"
+    return Path(os.path.realpath(source)).name if isinstance(source, str | os.PathLike) else "table"
 
 
 @contextmanager
-def _readable(name: object) -> Iterator[None]:
+def readable(name: object) -> Iterator[None]:
+    """Turn a failure to read a table into a message that names it."""
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError, csv.Error, json.JSONDecodeError) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        lzma.LZMAError,
+        UnicodeError,
+        csv.Error,
+        json.JSONDecodeError,
+    ) as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"{name} cannot be read as a table: {reason}") from error
 
@@ -325,35 +340,42 @@ def _workbook(
     ]
 
 
-def _text(path: Path, specs: Sequence[ColumnSpec], overrides: Overrides) -> TableSource:
+def _split_lines(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
+    return (next(csv.reader([squeezed(line, delimiter)], delimiter=delimiter)) for line in lines)
+
+
+def _text(
+    path: Path, specs: Sequence[ColumnSpec], overrides: Overrides, known: dict[str, tuple[str, _Header]]
+) -> TableSource:
+    """``known`` gathers the first lines that were headers, so that many files alike are examined once."""
     lines, encoding, rows = head_of(path)
-    splits = {
-        mark: [next(csv.reader([squeezed(line, mark)], delimiter=mark)) for line in lines[:_HEAD_ROWS]]
-        for mark in "\t;,| "
-    }
-    headers = {mark: _header(rows, specs, overrides) for mark, rows in splits.items()}
-    delimiter = max(headers, key=lambda mark: (headers[mark].known, headers[mark].width > 1))
-    header = headers[delimiter]
+    lines = lines[:_HEAD_ROWS]
+    if lines[0] in known:
+        delimiter, header = known[lines[0]]
+    else:
+        headers = {mark: _header(list(_split_lines(lines, mark)), specs, overrides) for mark in "\t;,| "}
+        delimiter = max(headers, key=lambda mark: (headers[mark].known, headers[mark].width > 1))
+        header = headers[delimiter]
+        if header.known > 1 and header.row == 0:
+            known[lines[0]] = delimiter, header
     if not header.width:
         raise InputError(f"{path} is empty")
-    names = splits[delimiter][header.row]
+    (names,) = _split_lines([lines[header.row]], delimiter)
     width, skip = header.width, header.skip
     # Some programs end each row with a delimiter, but not the header; others do the opposite.
     fields = (width if names[-1] else width - 1, width)
-    body = [row for row in splits[delimiter][skip:] if any(row)]
+    body = list(islice(filter(any, _split_lines(lines[skip:], delimiter)), _BODY_ROWS))
     if body and all(len(row) == width + 1 and not row[-1] for row in body):
         width += 1
     elif body and not names[-1] and all(len(row) == width - 1 for row in body):
         names = names[:-1]
         width -= 1
     header_line = lines[header.row] if header.known > 1 else None
-    sidecar = Path(f"{path}{SIDECAR}")
-    metadata = _json_object(sidecar.read_bytes()) if sidecar.is_file() else {}
     return TableSource(
         columns=Columns(str(path), names, overrides),
         read=Delimited(path, encoding, delimiter, width, skip, header_line, fields),
         rows=rows,
         first_row=skip + 1,
         delimiter=delimiter,
-        metadata=metadata if metadata.get("bytes") == path.stat().st_size else {},
+        metadata=sidecar_of(path),
     )

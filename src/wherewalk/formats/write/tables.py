@@ -12,24 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from wherewalk.core.clock import iso_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import (
-    PARTS,
     PathLike,
     is_folder_path,
     is_table_path,
     whole_file,
     whole_folder,
 )
+from wherewalk.formats.write.ownership import (
+    LABELLED_ROWS,
+    METADATA_KEY,
+    SIDECAR,
+    TABLE,
+    fingerprint,
+    is_personal,
+    own_parts,
+)
 
-METADATA_KEY = b"wherewalk"
-LABELLED_ROWS = "labelled_rows"
-"""How many rows a privacy label was given to. A Parquet file of several pieces has the sum in its footer."""
-SIDECAR = ".wherewalk.json"
-"""A CSV file has no room for metadata, so it goes in a file of the same name with this ending added."""
-
-FORMULA = r"[=@\t\r]|[+-].*[^0-9.]"
+_CSV_ROWS = 1 << 16
+_FORMULA = r"[=@\t\r]|[+-].*[^0-9.]"
 """How text begins that a spreadsheet would run. In CSV it gets an apostrophe, which our readers drop."""
 
 
@@ -50,26 +54,36 @@ def with_metadata(table: pa.Table, metadata: dict[str, Any]) -> pa.Table:
 def write_table(path: PathLike, pieces: Iterable[pa.Table], metadata: dict[str, Any]) -> int:
     """Write one or more pieces of the same schema, holding only one at a time. Returns the number of rows."""
     check_table_path(path)
-    rows, schema = 0, pa.schema([])
+    private = is_personal(metadata)
+    rows = 0
+    schema = pa.schema([])
 
     def counted() -> Iterator[pa.Table]:
         nonlocal rows, schema
         for piece in pieces:
-            rows, schema = rows + len(piece), piece.schema
+            rows += len(piece)
+            schema = piece.schema
             yield with_metadata(piece, metadata)
 
     if is_folder_path(path):
-        with whole_folder(path, ours=(PARTS,)) as folder:
+        with whole_folder(path, own_parts, private=private) as folder:
             for number, piece in enumerate(counted()):
                 write_parquet(folder / part_name(number), [piece])
     elif str(path).lower().endswith(".parquet"):
-        with whole_file(path) as draft:
+        with whole_file(path, TABLE, private=private) as draft:
             write_parquet(draft, counted())
     else:
-        with whole_file(f"{path}{SIDECAR}") as sidecar, whole_file(path) as draft:
+        with (
+            whole_file(f"{path}{SIDECAR}", private=private) as sidecar,
+            whole_file(path, TABLE, private=private) as draft,
+        ):
             _write_csv(draft, counted(), zipped=str(path).lower().endswith(".gz"))
-            # The size tells a reader whether the metadata still belongs to the file beside it.
-            about = {"version": VERSION} | metadata | {"bytes": draft.stat().st_size}
+            # These tell a reader whether the metadata still belongs to the file beside it.
+            about = (
+                {"version": VERSION}
+                | metadata
+                | {"bytes": draft.stat().st_size, "fingerprint": fingerprint(draft)}
+            )
             about["arrow_schema"] = b64encode(schema.serialize()).decode()
             if zones := [f.type.tz for f in schema if pa.types.is_timestamp(f.type)]:
                 about["time_zone"] = zones[0]
@@ -102,7 +116,7 @@ def unescaped(text: pa.Array) -> pa.Array:
     """Drop the apostrophe that keeps a spreadsheet from running text."""
     if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
-    return pc.replace_substring_regex(text, f"^'('*(?:{FORMULA}))", r"\1")
+    return pc.replace_substring_regex(text, f"^'('*(?:{_FORMULA}))", r"\1")
 
 
 def part_name(number: int) -> str:
@@ -130,22 +144,38 @@ def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
 
 
 def _write_csv(path: Path, pieces: Iterable[pa.Table], zipped: bool) -> None:
-    from pyarrow import csv
-
     with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else file as sink:
         for number, piece in enumerate(pieces):
             if number == 0:
                 sink.write(f"{','.join(piece.column_names)}\n".encode())
-            text = pa.table([_for_csv(column) for column in piece.columns], piece.column_names)
-            csv.write_csv(text, sink, csv.WriteOptions(include_header=False, batch_size=65_536))
+            for batch in piece.to_batches(_CSV_ROWS):
+                *cells, last = (_csv_cells(column).fill_null("") for column in batch.columns)
+                last = pc.binary_join_element_wise(last, "\n", "")
+                sink.write(joined(pc.binary_join_element_wise(*cells, last, ",")))
 
 
-def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _csv_cells(column: pa.Array) -> pa.Array:
+    """Text is quoted, and nothing else. Arrow's own writer would need the system's time zones."""
     if pa.types.is_timestamp(column.type):
-        return column.cast(pa.timestamp("s", column.type.tz), safe=False)
+        return iso_text(column, " ", colon=False)
     if pa.types.is_dictionary(column.type):
-        chunks = [_for_csv(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
-        return pa.chunked_array(chunks, column.type.value_type)
-    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return pc.replace_substring_regex(column.cast(pa.string()), f"^('*(?:{FORMULA}))", r"'\1")
-    return column
+        return _csv_cells(column.dictionary).take(column.indices)
+    text = column.cast(pa.string())
+    return (
+        quoted(escaped(text)) if column.type in (pa.string(), pa.large_string(), pa.string_view()) else text
+    )
+
+
+def escaped(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return pc.replace_substring_regex(text, f"^('*(?:{_FORMULA}))", r"'\1")
+
+
+def quoted(text: pa.Array) -> pa.Array:
+    """Text as quoted cells of a CSV file."""
+    return pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+
+
+def joined(text: pa.Array) -> bytes:
+    """All the cells of a column, end to end."""
+    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), "")[0].as_buffer())

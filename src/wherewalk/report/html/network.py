@@ -21,7 +21,7 @@ def write_contacts_page(
     )
     blocks = _opening(found.contacts.frame.privacy, chart)
     blocks += contacts_sections(found, provenance, output)
-    write_page(path, f"Contacts in {provenance.name}", blocks)
+    write_page(path, f"Contacts in {provenance.name}", blocks, privacy=found.contacts.frame.privacy)
 
 
 def write_routing_page(
@@ -36,7 +36,12 @@ def write_routing_page(
     )
     blocks = _opening(experiment.frame.privacy, chart)
     blocks += routing_sections(experiment, provenance, output)
-    write_page(path, f"Routing in {provenance.name}: {experiment.protocol.name}", blocks)
+    write_page(
+        path,
+        f"Routing in {provenance.name}: {experiment.protocol.name}",
+        blocks,
+        privacy=experiment.frame.privacy,
+    )
 
 
 def _opening(privacy: Privacy, chart: Chart) -> list[Block]:

@@ -8,9 +8,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.sections import Section
 from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import PathLike, check_not_table, whole_file
+from wherewalk.formats.write.ownership import REPORT
 from wherewalk.report.figures.style import svg
 
 
@@ -72,9 +74,11 @@ def render_page(title: str, blocks: Iterable[Block], subtitle: str = "") -> str:
     )
 
 
-def write_page(path: PathLike, title: str, blocks: Iterable[Block], subtitle: str = "") -> None:
-    """Write the page, whole or not at all."""
-    check_not_table(path, "a report", "report.html")
+def write_page(
+    path: PathLike, title: str, blocks: Iterable[Block], subtitle: str = "", privacy: Privacy = PERSONAL
+) -> None:
+    """Write the page, whole or not at all. A page of personal data is its owner's alone."""
+    check_not_table(path, REPORT, "report.html")
     page = render_page(title, blocks, subtitle)
-    with whole_file(path) as draft:
+    with whole_file(path, REPORT, private=privacy.level == "personal") as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
