@@ -98,7 +98,7 @@ def test_the_floor_is_the_error_of_a_perfect_model():
 def test_a_few_rows_long_before_the_rest_change_no_weekly_measure(found):
     strays = REAL[REAL.user == 0].head(3).assign(time=lambda rows: rows.time - pd.Timedelta(days=9))
     strays = strays[strays.time < REAL.time.min().floor("D")]
-    again = compare(pd.concat([REAL, strays]), OTHER)
+    again = compare(pd.concat([REAL, strays]), OTHER, since="2024-01-01")
     assert again.real.reading.records > len(REAL)
     assert again.real.habits == found.real.habits
     assert again.real.percentiles["gap_s"] == found.real.percentiles["gap_s"]
