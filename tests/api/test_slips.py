@@ -73,3 +73,8 @@ def test_a_model_a_report_and_the_demo_replace_only_their_own_kind(tmp_path):
 def test_a_cell_out_of_all_proportion(cell):
     with pytest.raises(InputError, match="--cell"):
         wherewalk.fit(RECORDS, cell=cell, min_people=1)
+
+
+def test_days_off_may_be_a_list():
+    listed, typed = (wherewalk.measure(RECORDS, weekend=days).table for days in (["fri", "sat"], "fri,sat"))
+    assert listed.equals(typed)

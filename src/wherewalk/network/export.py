@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wherewalk.core.contacts import Contacts, Messages
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
@@ -30,6 +32,8 @@ from wherewalk.network.routing.traffic import Traffic
 from wherewalk.network.source import NetworkSource
 
 _LATEST_START_S = 366 * DAY_S
+_ROW_BYTES = 40
+_TEXT_ROW_BYTES = 300
 _NUMBERING = ".nodes.csv"
 
 
@@ -167,6 +171,7 @@ def _geojson(request: Request) -> Exported:
     source = request.source
     data = source.tracks if source.kind == "tracks" else source.observations.in_own_metres()
     projection, done = _on_globe(request, data)
+    _reserve(request, data, held_whole=isinstance(data, Tracks))
     about = done.metadata(request)
     with whole_file(request.output, GEOJSON, private=is_personal(about)) as draft:
         if isinstance(data, Tracks):
@@ -177,14 +182,14 @@ def _geojson(request: Request) -> Exported:
 
 
 def _bandicoot(request: Request) -> Exported:
-    seen, antennas, done = _calls(request)
+    seen, antennas, done = _calls(request, held_whole=True)
     with export_folder(request.output, done.metadata(request)) as folder:
         cdr.write_bandicoot(folder, seen, antennas, request.source.records.clock)
     return done
 
 
 def _flowkit(request: Request) -> Exported:
-    seen, antennas, done = _calls(request)
+    seen, antennas, done = _calls(request, held_whole=False)
     done.settings["database_tz"] = request.database_tz
     done.used.add("database_tz")
     done.notes["Days"] = f"those of a FlowDB on {request.database_tz} (see --database-tz)"
@@ -193,8 +198,9 @@ def _flowkit(request: Request) -> Exported:
     return done
 
 
-def _calls(request: Request) -> tuple[Observations, cdr.Antennas, Exported]:
+def _calls(request: Request, held_whole: bool) -> tuple[Observations, cdr.Antennas, Exported]:
     seen = request.source.observations.in_own_metres()
+    _reserve(request, seen, held_whole)
     towers = request.source.records.towers
     projection, done = _on_globe(request, seen)
     if towers is not None and seen.tower is not None:
@@ -219,6 +225,13 @@ EXPORTERS = {
     "bandicoot": Exporter(_bandicoot, ("records",), has_antennas=True),
     "flowkit": Exporter(_flowkit, ("records",), has_antennas=True),
 }
+
+
+def _reserve(request: Request, data: Tracks | Observations, held_whole: bool) -> None:
+    """Claim memory for the rows in degrees, and for the text of a node whose rows are ``held_whole``."""
+    text_rows = int(np.diff(data.starts).max()) if held_whole else 0
+    needed_bytes = len(data.t_s) * _ROW_BYTES + text_rows * _TEXT_ROW_BYTES
+    request.source.executor.reserve(needed_bytes, f"{len(data.t_s):,} exported rows", "export a part")
 
 
 def _time_shift(first_s: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The local customs that say which place is home and which is work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypedDict
 
@@ -19,7 +20,7 @@ class CustomOptions(TypedDict, total=False):
 
     home_hours: str | None
     work_hours: str | None
-    weekend: str | None
+    weekend: str | Sequence[str] | None
     place_radius: Quantity | None
 
 
@@ -37,7 +38,7 @@ class Customs:
         cls,
         home_hours: str | None = None,
         work_hours: str | None = None,
-        weekend: str | None = None,
+        weekend: str | Sequence[str] | None = None,
         place_radius: Quantity | None = None,
     ) -> Self:
         """Read the options.
@@ -84,8 +85,8 @@ def _hours(text: str, option: str) -> tuple[int, int]:
     raise InputError(f"{option} is {text!r}; give two different whole hours, such as 19-7")
 
 
-def _days(text: str) -> tuple[int, ...]:
-    names = {name.strip().lower()[:3] for name in text.split(",")}
+def _days(text: str | Sequence[str]) -> tuple[int, ...]:
+    names = {str(name).strip().lower()[:3] for name in (text.split(",") if isinstance(text, str) else text)}
     if not names < set(WEEKDAYS):
         raise InputError(f"--weekend is {text!r}; give the days off, such as sat,sun or fri")
     return tuple(sorted(map(WEEKDAYS.index, names)))

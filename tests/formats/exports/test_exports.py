@@ -315,3 +315,10 @@ def test_file_names_are_safe_and_distinct_whatever_their_case(ids):
     names = file_names(ids)
     assert len({name.lower() for name in names} - {"people"}) == len(ids)
     assert all(len(name) < 200 and name.isascii() and not set(name) & set("./\\:") for name in names)
+
+
+def test_a_track_too_long_for_memory_as_text_is_refused(tmp_path):
+    along = np.arange(400_000.0)
+    track = pa.table({"node": np.zeros(len(along), int), "t_s": along, "x_m": along % 7, "y_m": along % 5})
+    with pytest.raises(InputError, match="exported rows do not fit"):
+        wherewalk.export(track, tmp_path / "t.json", to="geojson", origin="2,48", memory="500MB")

@@ -136,14 +136,20 @@ def test_bad_coordinates_are_counted_by_reason(tmp_path):
     assert left_out == {NO_POSITION: 3, AT_NULL_ISLAND: 1, OFF_THE_GLOBE: 2, "outside the area": 2}
 
 
-@pytest.mark.parametrize("place", [(139.7, 35.6), (-74.0, 40.7)])
+@pytest.mark.parametrize("place", [(139.7, 35.6), (-74.0, 40.7), (2.35, 48.85)])
 def test_swapped_columns_are_asked_about(place):
     with pytest.raises(InputError, match="Are the lat and lon columns swapped"):
         read(table([("a", NOON, *place)]))
 
 
-def test_a_city_at_sea_is_doubted():
-    assert "swapped" in read(table([("a", NOON, 2.35, 48.85)])).reading.tz_source
+def test_ships_are_read_if_they_cannot_be_a_city_swapped_or_have_a_zone():
+    assert "at sea" in read(table([("a", NOON, 35.0, -40.0)])).reading.tz_source
+    assert read(table([("a", NOON, 2.35, 48.85)]), tz="Africa/Mogadishu").reading.records == 1
+
+
+def test_a_phone_whose_records_cannot_be_sorted_within_memory_is_refused():
+    with Executor(memory="500MB") as executor, pytest.raises(InputError, match="do not fit in --memory"):
+        read_records(crowd(2_000_000, 1), {}, executor)
 
 
 @pytest.mark.parametrize(

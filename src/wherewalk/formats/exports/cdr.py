@@ -7,6 +7,7 @@ Both want a partner and a duration, which records do not have: every row is an o
 from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -69,7 +70,8 @@ def write_bandicoot(folder: Path, seen: Observations, antennas: Antennas, clock:
     write_lines(folder / "people.csv", "file,id\n", [people])
     local = pa.array(clock.local(seen.utc_s()), pa.timestamp("s"))
     header = "interaction,direction,correspondent_id,datetime,call_duration,antenna_id\n"
-    for some in slices(len(names), 500):
+    firsts = np.searchsorted(seen.starts[:-1], [rows.start for rows in slices(len(local))])
+    for some in starmap(slice, pairwise(np.unique([*firsts, len(names)]).tolist())):
         starts = seen.starts[some.start : some.stop + 1]
         rows = slice(starts[0], starts[-1])
         calls = lines(

@@ -16,7 +16,7 @@ from wherewalk.core.projection import Bounds
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.records.clean import OUTSIDE
 from wherewalk.formats.records.read import ReadOptions, day_range
-from wherewalk.formats.tables.values import OUTSIDE_DATES, REPEATED, SECOND_PLACE, TOO_FEW_DAYS, LeftOut
+from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
 MAX_SPEED_M_S = 340.0
 DEGREE_M = 111_195.0
@@ -172,8 +172,7 @@ class RawFixes:
             again = np.r_[False, (np.diff(rows.run) == 0) & (np.diff(rows.t_s) == 0)]
             same = np.r_[False, (np.diff(rows.east) == 0) & (np.diff(rows.north) == 0)]
             rows._check_one_walker_each(np.flatnonzero(again & ~same))
-            reading.left_out.drop(keep, again & same, REPEATED)
-            reading.left_out.drop(keep, again, SECOND_PLACE)
+            reading.left_out.drop_repeats(keep, again, rows.east, rows.north)
         if filters.bounds is not None:
             inside = Bounds.parse(filters.bounds, self.planar).contains(rows.east, rows.north)
             reading.left_out.drop(keep, ~inside, OUTSIDE)

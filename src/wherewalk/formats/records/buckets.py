@@ -26,6 +26,8 @@ KEY, STAMP, EAST, NORTH = range(4)
 the bits of floats; in records by tower, east is the tower's row in its table."""
 
 _BUCKET_ROWS = 1 << 18
+_ALLOWED_ROWS = 1 << 20
+_SORTING_BYTES = 130
 _MAX_BUCKETS = 1 << 11
 _MINUS, _ZERO, _NINE = b"-09"
 
@@ -130,6 +132,7 @@ class Buckets:
         self._executor = executor
         self._pieces: list[BucketedRows] = []
         self._bytes = 0
+        self._sizes = np.zeros(self.count, np.int64)
 
     def partitioned(self, columns: Sequence[NDArray[Any]]) -> BucketedRows:
         """Pack four columns of 64-bit values, ordered by bucket. Any thread may do this."""
@@ -143,6 +146,12 @@ class Buckets:
     def add(self, piece: BucketedRows) -> None:
         """Keep what `partitioned` returned."""
         self._pieces.append(piece)
+        self._sizes += np.diff(piece.starts)
+        # The program's own allowance covers a bucket of a few times the usual size.
+        excess_bytes = (self._sizes.max() - _ALLOWED_ROWS) * _SORTING_BYTES
+        if excess_bytes > 0:
+            what = f"the {self._sizes.max():,} or more records that must be sorted together"
+            self._executor.require(excess_bytes, what, "thin out the records of the busiest ids")
         self._bytes += piece.rows.nbytes
         if self._bytes > (self._executor.memory_bytes - PROGRAM_BYTES) // 3:
             self._spill()

@@ -275,8 +275,12 @@ def _zone_of(name: str, area: Area, east: Floats, north: Floats) -> tuple[str, s
     # A vote among real positions: the middle of a city may be sea, or over a border.
     votes = [tz_at(east[i], north[i]) for i in inside[:: len(inside) // 50 + 1]]
     tz = max(sorted(set(votes)), key=votes.count)
-    doubt = ", which lie at sea: are lat and lon swapped?" if tz.startswith("Etc/") else ""
-    return tz, f"from the coordinates{doubt}"
+    if not tz.startswith("Etc/"):
+        return tz, "from the coordinates"
+    lon, lat = east[inside[0]], north[inside[0]]
+    if abs(lon) < 90 and not tz_at(lat, lon).startswith(("Etc/", "Antarctica/")):
+        raise InputError(f"{name} lies at sea. Are the lat and lon columns swapped? If not, give --tz")
+    return tz, "from the coordinates, which lie at sea"
 
 
 def _typical_positions(buckets: list[Bucket], towers: TowerTable | None) -> tuple[Floats, Floats]:

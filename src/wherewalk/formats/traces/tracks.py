@@ -21,8 +21,6 @@ from wherewalk.formats.tables.sources import (
     open_tables,
 )
 from wherewalk.formats.tables.values import (
-    REPEATED,
-    SECOND_PLACE,
     LeftOut,
     as_ids,
     as_numbers,
@@ -109,10 +107,8 @@ def read_tracks(source: Source, executor: Executor | None = None) -> tuple[Track
         order = np.lexsort((y_m, x_m, t_s, number))
         number, t_s, x_m, y_m = number[order], t_s[order], x_m[order], y_m[order]
         again = np.r_[False, (np.diff(number) == 0) & (np.diff(t_s) == 0)]
-        same = np.r_[False, (np.diff(x_m) == 0) & (np.diff(y_m) == 0)]
         keep = np.ones(len(number), np.bool_)
-        left_out.drop(keep, again & same, REPEATED)
-        left_out.drop(keep, again, SECOND_PLACE)
+        left_out.drop_repeats(keep, again, x_m, y_m)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
     return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(tables)), left_out
 

@@ -149,9 +149,20 @@ def _write_csv(path: Path, pieces: Iterable[pa.Table], zipped: bool) -> None:
             if number == 0:
                 sink.write(f"{','.join(piece.column_names)}\n".encode())
             for batch in piece.to_batches(_CSV_ROWS):
-                *cells, last = (_csv_cells(column).fill_null("") for column in batch.columns)
-                last = pc.binary_join_element_wise(last, "\n", "")
-                sink.write(joined(pc.binary_join_element_wise(*cells, last, ",")))
+                sink.write(_csv_lines(batch))
+
+
+def _csv_lines(batch: pa.RecordBatch) -> bytes | pa.Buffer:
+    if all(pa.types.is_primitive(kind) and not pa.types.is_temporal(kind) for kind in batch.schema.types):
+        # For plain numbers, Arrow's own writer is quicker.
+        from pyarrow import csv
+
+        lines = pa.BufferOutputStream()
+        csv.write_csv(batch, lines, csv.WriteOptions(include_header=False, batch_size=_CSV_ROWS))
+        return lines.getvalue()
+    *cells, last = (_csv_cells(column).fill_null("") for column in batch.columns)
+    last = pc.binary_join_element_wise(last, "\n", "")
+    return joined(pc.binary_join_element_wise(*cells, last, ","))
 
 
 def _csv_cells(column: pa.Array) -> pa.Array:
