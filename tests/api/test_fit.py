@@ -163,7 +163,7 @@ def test_the_demo_writes_its_files(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("wherewalk.api.demo._PEOPLE", 100)
     with calibrating(1):
         shown = cli("demo", "-o", (folder := tmp_path / "new"), "--json")
-    assert set(shown["files"]) == set(map(str, folder.iterdir()))
+    assert set(shown["files"]) == set(map(str, folder.glob("[!.]*")))
     assert wherewalk.info(folder / "city.ww").city.privacy.level == "pooled"
     assert len(pd.read_parquet(folder / "synthetic.parquet")) == shown["generate"]["records"] > 0
     assert "invented" in (folder / "report.html").read_text(encoding="utf-8")

@@ -25,8 +25,8 @@ def option(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
     return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=text, show_default=False)]
 
 
-def _column(role: str) -> Any:
-    return option(str, "NAME", f"The column of {role}, by name or by position from 1.")
+def _column(content: str) -> Any:
+    return option(str, "NAME", f"The column of {content}, by name or by position from 1.")
 
 
 READING: Options = {
