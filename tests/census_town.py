@@ -37,7 +37,7 @@ def flows():
 
 @cache
 def town():
-    return wherewalk.census(flows(), zones=zones())
+    return wherewalk.census(flows(), zones=zones(), public_flows=True)
 
 
 def box(west_m, south_m, east_m, north_m):

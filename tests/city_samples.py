@@ -12,8 +12,11 @@ from scipy.stats import chisquare
 
 import wherewalk
 from wherewalk.city import demo as invented
-from wherewalk.city.fit import calibrate
+from wherewalk.city.fit import calibrate, pipeline
+from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
+from wherewalk.formats.records.read import read_records
+from wherewalk.people.metrics import Metrics
 
 METHODS = ("routine", "where2", "where3", "where5", "rwp", "wrwp")
 MONDAY = np.datetime64("2024-03-04T00:00:00")
@@ -24,17 +27,18 @@ REAL_SETS = ("foursquare_nyc", "yjmob", "hangzhou")
 
 
 @contextmanager
-def calibrating(rounds):
+def calibrating(rounds, work=60_000):
     """Cut calibration short, where its outcome is beside the point."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(calibrate, "ROUNDS", rounds)
-        patch.setattr(calibrate, "_AVERAGED", 1)
+        patch.setattr(calibrate, "EFFORT", calibrate.Effort(rounds - 1, 1 + rounds // 3, work))
+        patch.setattr(pipeline, "_DERIVING_RECORDS", 0)
         yield
 
 
-def quick_fit(records, output=None, rounds=1, **options):
-    with calibrating(rounds):
-        return wherewalk.fit(records, output, **options)
+def quick_fit(records, output=None, rounds=1, min_people=1, work=60_000, **options):
+    """Unprotected unless told otherwise, and so repeatable."""
+    with calibrating(rounds, work):
+        return wherewalk.fit(records, output, min_people=min_people, **options)
 
 
 def generated(model, method="routine", people=200, days=7, seed=1, **options):
@@ -49,8 +53,8 @@ def invented_frame(people=400, days=14):
 
 @cache
 def invented_model():
-    """Fully calibrated."""
-    return wherewalk.fit(invented_frame(), tz=invented.ZONE, bounds=invented.BOUNDS, cell="1km")
+    """Fully calibrated, and unprotected."""
+    return wherewalk.fit(invented_frame(), tz=invented.ZONE, bounds=invented.BOUNDS, cell="1km", min_people=1)
 
 
 def shuttling(homes, works, days=7, each=70, seed=0):
@@ -88,6 +92,12 @@ def real_set(folder, name):
     """A real set's path, and the options that read it."""
     towers = {"towers": folder / "records/hangzhou_towers.csv"} if name == "hangzhou" else {}
     return folder / f"records/{name}.csv.gz", towers
+
+
+def mean_daily_range_m(records):
+    with Executor() as executor:
+        parts = [load() for load in read_records(records, {}, executor).parts]
+    return np.concatenate([Metrics(part).daily_range_m().values for part in parts]).mean()
 
 
 def p_value(counts, weights):

@@ -13,13 +13,13 @@ import wherewalk
 
 MODELS = Path(__file__).parent / "models"
 PINNED = {
-    "routine": "82dc16e0a760",
+    "routine": "599718f88be2",
     "where2": "e9fa67469ce7",
     "where3": "09b5fb8279e4",
     "where5": "2be3c83de057",
     "rwp": "8f9a9a48695d",
     "wrwp": "ddfe80a5c238",
-    "census routine": "90fbde5b0da9",
+    "census routine": "7b1d9db7ff86",
     "census where2": "bbdeab8b3b76",
     "levy": "e38abdcc416a",
     "brownian": "28cc9c69c0c4",
@@ -53,7 +53,9 @@ def check(name, table):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_city_method(method):
-    check(method, wherewalk.generate(MODELS / "city-1.ww", people=40, days=7, seed=1, method=method).table)
+    # Format 1's routine is tuned anew as it opens, and the last bits of that differ between machines.
+    model = MODELS / ("city-2.ww" if method == "routine" else "city-1.ww")
+    check(method, wherewalk.generate(model, people=40, days=7, seed=1, method=method).table)
 
 
 @pytest.mark.parametrize("method", ["routine", "where2"])

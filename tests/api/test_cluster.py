@@ -6,12 +6,12 @@ from contextlib import contextmanager
 import psutil
 import pyarrow as pa
 import pytest
+from city_samples import calibrating
 from distributed import Client, LocalCluster
 
 import wherewalk
 from wherewalk import InputError
 from wherewalk.city import demo as invented
-from wherewalk.city.fit import calibrate
 from wherewalk.city.generate.generator import Generator
 from wherewalk.core.progress import BAR
 from wherewalk.formats.records import buckets
@@ -26,14 +26,13 @@ def records():
 
 @pytest.fixture(scope="module", autouse=True)
 def brief_calibration():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(calibrate, "ROUNDS", 2)
+    with calibrating(2):
         yield
 
 
 @pytest.fixture(scope="module")
 def model(records):
-    return wherewalk.fit(records)
+    return wherewalk.fit(records, min_people=1)
 
 
 @contextmanager
@@ -75,7 +74,7 @@ def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, 
             psutil.Process(min(client.run(os.getpid).values())).kill()
 
         with midway("Counting", kill_one) as first:
-            wherewalk.fit(records, tmp_path / "cluster.ww", scheduler=cluster.scheduler_address)
+            wherewalk.fit(records, tmp_path / "cluster.ww", min_people=1, scheduler=cluster.scheduler_address)
         client.wait_for_workers(2)
         with midway("Generating", kill_one) as second:
             remote = wherewalk.generate(model, f"{tmp_path}/parts/", seed=5, scheduler=client, **SIZE)

@@ -24,6 +24,7 @@ from wherewalk.formats.records import buckets
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-6000, 6000, (2, 60, 2)).round()
 TOWN = shuttling(HOMES, WORKS)
+CROWD = shuttling(*np.random.default_rng(0).uniform(-6000, 6000, (2, 400, 2)).round())
 INVENTED = {"tz": invented.ZONE, "bounds": invented.BOUNDS, "cell": "1km"}
 
 
@@ -73,33 +74,32 @@ def test_no_tower_is_stored_unless_it_is_public(tmp_path):
 
 def test_public_towers_need_a_table():
     with pytest.raises(InputError, match="--towers"):
-        wherewalk.fit(TOWN, public_towers=True)
+        wherewalk.fit(CROWD, public_towers=True)
 
 
 @pytest.mark.parametrize("records", [TOWN[:1], TOWN[TOWN.user == 0], TOWN[TOWN.user < 9]], ids=len)
-def test_too_few_people_to_pool_are_told_the_way_out(records):
-    with pytest.raises(InputError, match=r"at least 10 .*--min-people 1"):
+def test_too_few_people_are_told_what_was_spent_and_the_way_out(records):
+    with pytest.raises(InputError, match=r"too few people.*spent epsilon.*--min-people 1.*not for sharing"):
         wherewalk.fit(records)
 
 
 LITTLE = {
-    "one record": (TOWN[:1], 1),
-    "one person": (TOWN[TOWN.user == 0], 1),
-    "just enough people": (TOWN[TOWN.user < 10], 10),
-    "one record each": (TOWN.groupby("user").sample(1, random_state=0), 10),
-    "no workplaces": (shuttling(HOMES, HOMES), 10),
-    "one cell": (TOWN.assign(x_m=100.0, y_m=100.0), 10),
-    "one instant": (TOWN.drop_duplicates("user").assign(time=TOWN.time[0]), 10),
-    "one day": (TOWN[TOWN.time.dt.day_of_week == 2], 10),
-    "weekends only": (TOWN[TOWN.time.dt.day_of_week >= 5], 10),
+    "one record": TOWN[:1],
+    "one person": TOWN[TOWN.user == 0],
+    "ten people": TOWN[TOWN.user < 10],
+    "one record each": TOWN.groupby("user").sample(1, random_state=0),
+    "no workplaces": shuttling(HOMES, HOMES),
+    "one cell": TOWN.assign(x_m=100.0, y_m=100.0),
+    "one instant": TOWN.drop_duplicates("user").assign(time=TOWN.time[0]),
+    "one day": TOWN[TOWN.time.dt.day_of_week == 2],
+    "weekends only": TOWN[TOWN.time.dt.day_of_week >= 5],
 }
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("case", LITTLE)
 def test_little_data_gives_a_sound_model(case, tmp_path):
-    records, min_people = LITTLE[case]
-    quick_fit(records, tmp_path / "city.ww", rounds=2, bounds=BOUNDS, min_people=min_people)
+    quick_fit(LITTLE[case], tmp_path / "city.ww", rounds=2, bounds=BOUNDS)
     model = wherewalk.info(tmp_path / "city.ww")
     assert_sound(model, ("routine", "where2", "where3", "rwp", "wrwp"))
     if case in ("one record", "one record each", "no workplaces", "one cell"):
@@ -132,11 +132,11 @@ def test_a_commute_keeps_its_length_anywhere_on_earth(lon, lat):
 @pytest.mark.parametrize("min_people", [10, 1])
 def test_fit_info_and_generate_on_the_command_line(cli, tmp_path, min_people):
     records, model, output = (tmp_path / name for name in ("calls.csv", "city.ww", "out.csv"))
-    TOWN.to_csv(records, index=False)
+    CROWD.to_csv(records, index=False)
     bounds = f"--bounds={','.join(map(str, BOUNDS))}"
     with calibrating(1):
         fitted = cli("fit", records, "-o", model, bounds, "--min-people", min_people, "--json")
-    assert (fitted["reading"]["people"], fitted["reading"]["records"]) == (60, len(TOWN))
+    assert (fitted["reading"]["people"], fitted["reading"]["records"]) == (400, len(CROWD))
     assert fitted["safe_to_share"] == cli("info", model, "--json")["safe_to_share"] == (min_people > 1)
     assert ("bounds" in fitted["reading"]) == ("last_date" in fitted["reading"]) != fitted["safe_to_share"]
     run = ("generate", model, "-o", output, "--people", 20, "--days", 2)
@@ -150,20 +150,20 @@ def test_fit_info_and_generate_on_the_command_line(cli, tmp_path, min_people):
 
 
 @pytest.mark.parametrize(
-    "option", [("--min-people", 0), ("--cell", "wide"), ("--cell", "1m"), ("--epsilon", 1), ("--tz", "Mars")]
+    "option", [("--min-people", 0), ("--cell", "wide"), ("--cell", "1m"), ("--epsilon", 0), ("--tz", "Mars")]
 )
 def test_a_bad_option_of_fit_is_named_and_nothing_is_written(cli, tmp_path, option):
-    TOWN.to_csv(tmp_path / "calls.csv", index=False)
+    CROWD.to_csv(tmp_path / "calls.csv", index=False)
     outcome = cli("fit", tmp_path / "calls.csv", "-o", tmp_path / "city.ww", *option, "--json", status=2)
     assert option[0] in outcome.stderr
     assert not (tmp_path / "city.ww").exists()
 
 
 def test_the_demo_writes_its_files(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("wherewalk.api.demo._PEOPLE", 100)
+    monkeypatch.setattr("wherewalk.api.demo._PEOPLE", 400)
     with calibrating(1):
         shown = cli("demo", "-o", (folder := tmp_path / "new"), "--json")
     assert set(shown["files"]) == set(map(str, folder.glob("[!.]*")))
-    assert wherewalk.info(folder / "city.ww").city.privacy.level == "pooled"
+    assert wherewalk.info(folder / "city.ww").city.privacy.level == "differential"
     assert len(pd.read_parquet(folder / "synthetic.parquet")) == shown["generate"]["records"] > 0
     assert "invented" in (folder / "report.html").read_text(encoding="utf-8")

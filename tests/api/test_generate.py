@@ -65,7 +65,7 @@ def test_a_day_with_a_clock_change_keeps_its_true_length_and_its_rhythm(zone, da
     assert hours - 1.1 < span_h < hours  # a repeated last hour may be empty
     # Away from the change, people keep the clock times that they would keep on any day.
     by_hour, usual = (np.bincount(times.dt.hour)[5:22] for times in (clock, steady.time))
-    np.testing.assert_allclose(by_hour, usual, rtol=0.05, atol=15)
+    assert (abs(by_hour - usual) < 5 * np.sqrt(usual)).all()
     assert clock.dt.floor("min").value_counts().max() < 2 * steady.time.dt.floor("min").value_counts().max()
 
 

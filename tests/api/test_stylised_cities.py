@@ -15,7 +15,7 @@ TYPES = np.array([[(250.0, 250.0), (-3750, 250)], [(250, 10_250), (12_250, 5250)
 
 @pytest.fixture(scope="module")
 def emd_by_hour():
-    model = wherewalk.fit(TWO_LOCATIONS, bounds=BOUNDS)
+    model = wherewalk.fit(TWO_LOCATIONS, bounds=BOUNDS, min_people=1)
     sets = {m: generated(model, m, 2000) for m in ("routine", "where2", "where3")}
     sets |= {m: generated(model, m, 200) for m in ("rwp", "wrwp")}
     # Within an hour of the day, weekdays and weekends mix by chance. Apart, the right answer has no noise.
@@ -35,11 +35,11 @@ def test_random_waypoints_miss_two_locations_at_every_hour(emd_by_hour, method):
     assert min(emd_by_hour[method]) > 5 * CELL_M
 
 
-@pytest.fixture(scope="module", params=[10, 1], ids=["pooled", "unpooled"])
-def two_types(request):
+@pytest.fixture(scope="module")
+def two_types():
     places = TYPES.repeat(100, axis=0)
     records = shuttling(places[:, 0], places[:, 1], each=140)  # enough for everybody's workplace to be found
-    return quick_fit(records, rounds=8, bounds=BOUNDS, min_people=request.param)
+    return quick_fit(records, rounds=8, bounds=BOUNDS)
 
 
 def places_visited(records):

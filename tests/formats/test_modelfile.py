@@ -60,7 +60,7 @@ def test_a_model_comes_back_and_saves_to_the_same_bytes(saved, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2, "written_by": "9.0"}, r"newer wherewalk \(9.0\); upgrade"),
+        ({"format_version": 3, "written_by": "9.0"}, r"newer wherewalk \(9.0\); upgrade"),
         ({"format": "other"}, "not a wherewalk model"),
         ({"kind": "walk"}, "is a walk model, not a city model; use it with `wherewalk walk`"),
         ({"model": {"cell_m": float("nan")}}, "damaged"),

@@ -1,14 +1,17 @@
-"""Models that released versions saved open whole. Both files were fitted to invented data."""
+"""Models that released versions saved open whole. All were fitted to invented data."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
+from city_samples import mean_daily_range_m
 
 import wherewalk
 from wherewalk.formats.modelfile import ModelFile
 
 MODELS = Path(__file__).parents[1] / "models"
+RANGE_OF_CITY_1 = 8275
+"""In metres, as the version that saved it generated."""
 
 
 def test_a_city_of_format_1_opens_whole(tmp_path):
@@ -17,8 +20,29 @@ def test_a_city_of_format_1_opens_whole(tmp_path):
     assert (about["people"], about["towers"], about["tz"]) == (298, 434, "Atlantic/Azores")
     assert about["commute_quartiles_m"] == [7977, 12920, 20491]
     assert about["scenario"] == ["50% of those working in 5 km around lat 38, lon -40 work at home"]
+    assert about["privacy"]["level"] == "pooled"
+    assert not about["safe_to_share"]
     model.save(tmp_path / "again.ww")
     before, after = ModelFile.load(MODELS / "city-1.ww"), ModelFile.load(tmp_path / "again.ww")
+    assert (before.version, after.version) == (1, 2)
+    for key in ("area", "grid", "towers", "scenario", "first_day"):
+        assert before.header[key] == after.header[key]
+    for name, array in before.arrays.items():
+        if name.startswith(("maps", "towers")):
+            assert np.array_equal(array, after.arrays[name.replace("finds", "outings")]), name
+    assert wherewalk.info(tmp_path / "again.ww").to_dict() == about
+
+
+def test_a_city_of_format_1_keeps_its_daily_range():
+    made = wherewalk.generate(MODELS / "city-1.ww", people=4000, days=14, seed=1)
+    assert mean_daily_range_m(made) == pytest.approx(RANGE_OF_CITY_1, rel=0.2)
+
+
+def test_a_city_of_format_2_opens_whole(tmp_path):
+    model = wherewalk.info(MODELS / "city-2.ww")
+    assert model.to_dict()["safe_to_share"]
+    model.save(tmp_path / "again.ww")
+    before, after = ModelFile.load(MODELS / "city-2.ww"), ModelFile.load(tmp_path / "again.ww")
     assert before.header == after.header
     assert all(np.array_equal(array, after.arrays[name]) for name, array in before.arrays.items())
 
@@ -26,7 +50,7 @@ def test_a_city_of_format_1_opens_whole(tmp_path):
 @pytest.mark.parametrize("method", ["routine", "where2", "where3", "rwp", "wrwp"])
 def test_a_city_of_format_1_generates(method):
     made = wherewalk.generate(MODELS / "city-1.ww", people=2000, days=7, seed=1, method=method)
-    assert made.records / 2000 / 7 == pytest.approx(5.68, rel=0.12)
+    assert made.records / 2000 / 7 == pytest.approx(5.68, rel=0.1)
     assert made.table["tower"].null_count == 0
 
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from city_samples import calibrating
 from command_reference import COMMANDS
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,8 @@ REAL = commuters(300, each=60, spread_m=8000)
 
 
 def trial(real=REAL, **options):
-    return compare(real, holdout=True, method="where2", people=1500, days=7, **options)
+    with calibrating(1):
+        return compare(real, holdout=True, method="where2", people=1500, days=7, **options)
 
 
 def test_an_unprotected_model_is_caught_and_the_report_says_so(tmp_path):
@@ -42,7 +44,7 @@ def test_every_option_of_fit_reaches_the_fit(monkeypatch, cli, tmp_path):
     }
     given = []
 
-    def refuse(records, settings, executor):
+    def refuse(records, settings, *rest):
         given.append(settings)
         raise InputError("that is all")
 

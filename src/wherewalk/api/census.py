@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, TypedDict, Unpack
 
 from wherewalk.api.model import CityModel, Model, city_of
@@ -10,7 +10,7 @@ from wherewalk.city.census import borrow
 from wherewalk.city.census.build import CensusSettings, Kept, census_city
 from wherewalk.city.census.generic import Generic
 from wherewalk.city.census.zoning import Cut
-from wherewalk.city.model.city import City
+from wherewalk.city.model.file import packed
 from wherewalk.core.clock import checked_tz
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
@@ -105,6 +105,7 @@ def census(
     weekend: str | None = None,
     hourly_from: Model | None = None,
     behaviour_from: Model | None = None,
+    public_flows: bool = False,
     threads: int | None = None,
     **options: Unpack[CensusOptions],
 ) -> CityModel:
@@ -113,6 +114,9 @@ def census(
     People who live and work within ``bounds``, the GeoJSON ``region``, or ``radius`` of ``centre`` are kept.
     Their days follow generic behaviour, or that of the model ``behaviour_from``. With ``hourly_from``, the
     hourly maps and the calls come from a model fitted to records of the same city: the WHERE paper's hybrid.
+
+    LODES is public. Any other table may be a list of real people, so its model is labelled personal unless
+    ``public_flows`` says that it is published.
     """
     if unknown := set(options) - set(CensusOptions.__annotations__):
         raise TypeError(f"unknown option {min(unknown)!r}")
@@ -138,6 +142,7 @@ def census(
         zone_radius_m=metres(zone_radius, "--zone-radius", zero=True),
         tz=checked_tz(tz) if tz else None,
         customs=Customs.parse(weekend=weekend),
+        public=public_flows,
         generic=_generic({name: given[name] for name in _GENERIC if name in given}),
     )
     check_outputs([output], [flows, zones, region, hourly_from, behaviour_from])
@@ -151,9 +156,9 @@ def census(
         places = read_zones(zones, chosen)
         table, losses = read_flows(flows, places, chosen, executor)
         city, kept = census_city(table, places, settings, executor)
-    city = _finished(city, name, settings.generic, hourly, behaviour)
+    city = borrow.with_sources(city, name, settings.generic, hourly, behaviour)
     if output is not None:
-        city.save(output)
+        packed(city).save(output)
     return CityModel(
         city, _reading(name, kept, losses, places), None if output is None else os.fspath(output)
     )
@@ -172,27 +177,9 @@ def _generic(given: dict[str, Any]) -> Generic:
             given["working_day"] = Customs.parse(work_hours=given["working_day"]).work_hours
         except InputError:
             raise InputError(
-                f"--working-day is {given['working_day']!r}; give whole hours, such as 8-17"
+                f"--working-day is {given['working_day']!r}; give whole hours, such as 9-17"
             ) from None
     return Generic(**given)
-
-
-def _finished(city: City, name: str, generic: Generic, hourly: City | None, behaviour: City | None) -> City:
-    """The city with what it borrows, its privacy label, and notes on where everything came from."""
-    notes: dict[str, Any] = {"source": f"census flows ({name})", "generic": asdict(generic), "borrowed": []}
-    if hourly:
-        city = borrow.with_hourly(city, hourly)
-        notes["borrowed"].append("hourly maps")
-        del notes["generic"]["records_a_day"]
-    if behaviour:
-        city = borrow.with_behaviour(city, behaviour)
-        notes["borrowed"].append("behaviour")
-        notes["generic"] = None
-    privacy = city.privacy
-    # One model that lends both has spent its privacy budget only once.
-    for lent in {donor.fingerprint: donor.privacy for donor in (hourly, behaviour) if donor}.values():
-        privacy = privacy.mixed_with(lent)
-    return replace(city, privacy=privacy, notes=notes)
 
 
 def _reading(name: str, kept: Kept, losses: Losses, zones: Zones) -> FlowReading:

@@ -65,19 +65,11 @@ def compare(
     given = _listed(synthetic)
     plan = None
     if holdout:
-        from wherewalk.api.fit import _public_days
-        from wherewalk.city.fit.pipeline import FitSettings
+        from wherewalk.api.fit import fit_settings
 
         if given:
             raise InputError("--holdout makes its own synthetic sets; give only the real records")
-        fit = FitSettings(
-            cell_m=cell_m,
-            min_people=min_people,
-            public_towers=public_towers,
-            customs=customs,
-            epsilon=epsilon,
-            days=None if epsilon is None else _public_days(reading),
-        )
+        fit = fit_settings(options, customs, cell_m, min_people, public_towers, epsilon)
         plan = _holdout_plan(fit, method, people, days, seed, executor)
     elif not given:
         raise InputError("nothing to compare with; give one or more synthetic sets, or --holdout")
@@ -133,9 +125,10 @@ def _holdout_plan(
     executor: Executor,
 ) -> "HoldoutPlan":
     """Check the options before any work. Methods come in a list, or with commas between them."""
-    from wherewalk.api.generate import MAX_DAYS, MAX_PEOPLE, generate
+    from wherewalk.api.generate import generate
     from wherewalk.api.model import CityModel
     from wherewalk.city.generate.generator import places_in
+    from wherewalk.city.generate.run import MAX_DAYS, MAX_PEOPLE
     from wherewalk.validate.holdout import HoldoutPlan
 
     listed = [method] if isinstance(method, str) else method or ["routine"]

@@ -1,18 +1,20 @@
 """``fit``: from records to a city model."""
 
 import os
+from functools import partial
 from typing import Unpack
 
 from wherewalk.api.model import CityModel
 from wherewalk.api.options import RecordOptions, split
-from wherewalk.city.fit.budget import opendp
 from wherewalk.city.fit.pipeline import FitSettings, fit_city
+from wherewalk.city.fit.study import noisy_centre
+from wherewalk.city.model.file import packed
 from wherewalk.core.clock import day_number
-from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity, metres
-from wherewalk.formats.records.read import ReadOptions, read_records
+from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike, check_not_table, check_outputs
+from wherewalk.people.customs import CustomOptions, Customs
 
 
 def fit(
@@ -27,36 +29,44 @@ def fit(
 ) -> CityModel:
     """Learn how the people in ``records`` move, and save the model to ``output`` if one is given.
 
-    Everything stored rests on at least ``min_people`` people; 1 gives the WHERE paper's model, which is not
-    for sharing. With ``public_towers`` the tower table is stored, and synthetic records sit on towers.
+    The model is differentially private for each person. By default ``epsilon`` is 8 for a small set, and
+    falls to 2 for 100,000 people. An area of its map needs a noisy count of ``min_people``. With a
+    ``min_people`` of 1 and no ``epsilon``, nothing is protected and the model is not for sharing.
 
-    With ``epsilon`` the model is differentially private instead of pooled. It must then be told ``bounds``,
-    ``tz``, ``since`` and ``until``, so that it takes none of them from the data.
+    With ``public_towers`` the tower table is stored, and synthetic records sit on towers.
     """
     reading, customs, executor = split(options)
-    settings = FitSettings(
-        cell_m=metres(cell, "--cell"),
-        min_people=min_people,
-        public_towers=public_towers,
-        customs=customs,
-        epsilon=epsilon,
-        days=None if epsilon is None else _public_days(reading),
-    )
+    settings = fit_settings(options, customs, metres(cell, "--cell"), min_people, public_towers, epsilon)
     check_outputs([output], [records, reading.get("towers")])
     check_not_table(output, "a model", "city.ww")
+    mechanism = settings.mechanism()
     with executor:
-        real = read_records(records, reading, executor)
-        city = fit_city(real, settings, executor)
+        locate = partial(noisy_centre, mechanism) if mechanism.private else None
+        real = read_records(records, reading, executor, locate=locate)
+        city = fit_city(real, settings, executor, mechanism)
     if output is not None:
-        city.save(output)
+        packed(city).save(output)
     return CityModel(city, real.reading, None if output is None else os.fspath(output))
 
 
-def _public_days(reading: ReadOptions) -> tuple[int, int]:
-    """Check, before any work, that a private fit has all that it needs."""
-    if missing := [f"--{name}" for name in ("bounds", "tz", "since", "until") if reading.get(name) is None]:
-        raise InputError(
-            f"--epsilon also needs {', '.join(missing)}: taken from the records, these would give people away"
-        )
-    opendp()
-    return day_number(reading["since"] or "", "--since"), day_number(reading["until"] or "", "--until")
+def fit_settings(
+    options: RecordOptions,
+    customs: Customs,
+    cell_m: float,
+    min_people: int,
+    public_towers: bool,
+    epsilon: float | None,
+) -> FitSettings:
+    """The options of a fit, checked."""
+    since = options.get("since")
+    return FitSettings(
+        cell_m=cell_m,
+        min_people=min_people,
+        public_towers=public_towers,
+        customs=customs,
+        given_customs=frozenset(
+            name for name in CustomOptions.__annotations__ if options.get(name) is not None
+        ),
+        epsilon=epsilon,
+        first_day=None if since is None or epsilon is None else day_number(since, "--since"),
+    )

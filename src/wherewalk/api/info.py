@@ -1,12 +1,13 @@
 """``info``: what a model holds, and whether it may be shared."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wherewalk.api.model import CityModel, Model
+from wherewalk.api.model import CityModel, Model, city_of
 from wherewalk.api.result import Result
-from wherewalk.city.model.city import City
+from wherewalk.city.opening import opened_city
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
 from wherewalk.formats.modelfile import ModelFile, undamaged
@@ -29,24 +30,32 @@ class WalkInfo(Result):
         return [walk_section(self.model)]
 
 
-def info(model: Model, *, report: PathLike | None = None) -> CityModel | WalkInfo:
-    """Describe a city or walk model. For a city, ``report`` is a path for a page with its maps."""
-    check_outputs([report], [model])
+def info(
+    model: Model, *, report: PathLike | None = None, earlier: Sequence[Model] = ()
+) -> CityModel | WalkInfo:
+    """Describe a city or walk model. For a city, ``report`` is a path for a page with its maps.
+
+    ``earlier`` names models of the same people that were already released. The statement then gives the total.
+    """
+    check_outputs([], [model, *earlier], report)
     if isinstance(model, CityModel):
         city = model.city
     elif (file := ModelFile.load(model)).kind == "city":
-        city = City.of(file, model)
+        city = opened_city(file, model)
         with undamaged(model):  # its notes are only ever shown, so this is where they are checked
             CityModel(city).sections()
             release.statement(city)
     else:
         from wherewalk.walks.model.walk import load
 
+        if earlier:
+            raise InputError(f"--earlier adds up the privacy of city models, and {model} is a walk")
         if report is not None:
             raise InputError(f"--report shows a city model, and {model} is a walk; see `flights --report`")
         return WalkInfo(load(model))
+    released = tuple(map(city_of, earlier))
     if report is not None:
-        from wherewalk.report.figures.city import write_report
+        from wherewalk.report.html.city import write_report
 
-        write_report(report, city)
-    return CityModel(city, output=None if report is None else os.fspath(report))
+        write_report(report, city, released)
+    return CityModel(city, output=None if report is None else os.fspath(report), earlier=released)

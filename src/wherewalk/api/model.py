@@ -1,15 +1,20 @@
 """A city model as the API hands it out and takes it back."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from wherewalk.api.result import Result
+from wherewalk.city.fit.budget import total_privacy
 from wherewalk.city.model.city import City
+from wherewalk.city.model.file import packed
+from wherewalk.city.opening import opened_city
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
+from wherewalk.formats.modelfile import ModelFile
 from wherewalk.formats.write.output import PathLike
 from wherewalk.report.text import city as describe
+from wherewalk.report.text import release
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,10 +35,12 @@ class CityModel(Result):
     city: City
     reading: Understood | None = None
     output: str | None = None
+    earlier: tuple[City, ...] = field(default=(), kw_only=True)
+    """Models of the same people that were released before."""
 
     def save(self, path: PathLike) -> None:
         """Write the model file."""
-        self.city.save(path)
+        packed(self.city).save(path)
 
     def plot(self) -> "Figure":
         """Maps of homes and workplaces, commute lengths and the daily rhythm."""
@@ -49,13 +56,16 @@ class CityModel(Result):
             reading = {
                 key: one for key, one in reading.items() if key not in ("bounds", "first_date", "last_date")
             }
-        return facts | {"reading": reading, "output": self.output}
+        about = facts | {"reading": reading, "output": self.output}
+        if self.earlier:
+            about["total_privacy"] = total_privacy([self.city, *self.earlier]).to_dict()
+        return about
 
     def sections(self) -> list[Section]:
         read = [self.reading.section()] if self.reading else []
-        return (
-            read + describe.sections(self.city) + ([Section(f"Wrote {self.output}")] if self.output else [])
-        )
+        statement = release.statement(self.city, self.earlier) if self.earlier else []
+        wrote = [Section(f"Wrote {self.output}")] if self.output else []
+        return read + describe.sections(self.city) + statement + wrote
 
 
 Model = PathLike | CityModel
@@ -70,4 +80,4 @@ def city_of(model: Model) -> City:
         raise InputError(
             f"got a {type(model).__name__} for a city model; give a .ww file, or what fit returned"
         )
-    return City.load(model)
+    return opened_city(ModelFile.load(model, "city"), model)

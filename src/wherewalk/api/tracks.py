@@ -38,7 +38,7 @@ class TracksResult(TableResult):
     def stays(self) -> pa.Table:
         """The diary: each person's stays and trips, with no gap."""
         metadata = self.journeys.tracks.frame.to_dict() | self.provenance.settings
-        return with_metadata(diary(self.journeys), metadata)
+        return with_metadata(diary(self.journeys.tracks, self.journeys.en_route), metadata)
 
     def plot(self) -> "Figure":
         """A map of some of the tracks, and the share of people who are on the move at each time."""

@@ -8,6 +8,7 @@ from wherewalk.api.model import CityModel, Model, city_of
 from wherewalk.city.generate.generator import TRIAL_PEOPLE, head_count
 from wherewalk.city.generate.scenario import settled
 from wherewalk.city.generate.surfaces import Surfaces
+from wherewalk.city.model.file import packed
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
 from wherewalk.formats.scenario import MAX_CHANGES, Scenario, read_scenario
@@ -63,5 +64,5 @@ def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> 
     city = replace(city, scenario=city.scenario + tuple(settled(one, surfaces) for one in written))
     touched = head_count(city).touched
     if output is not None:
-        city.save(output)
+        packed(city).save(output)
     return ChangedModel(city, None, None if output is None else os.fspath(output), touched)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 import wherewalk
 from wherewalk.cli.city import ModelOutput, ModelPath
@@ -42,7 +42,7 @@ _CENSUS: Options = {
         "--behavior-from",
     ),
     "records_a_day": option(float, "N", "A person's mean number of records a day. Default: 18."),
-    "working_day": option(str, "FROM-TO", "The usual hours at work. Default: 8-17."),
+    "working_day": option(str, "FROM-TO", "The usual hours at work. Default: 9-17."),
     "hours_spread": option(str, "TIME", "The standard deviation of people's working hours. Default: 1h."),
     "attendance": option(float, "SHARE", "Of working days, those spent at work. Default: 0.92."),
     "weekend_attendance": option(float, "SHARE", "Of days off, those spent at work. Default: 0.12."),
@@ -78,10 +78,13 @@ def census(
         list[str] | None,
         Argument(metavar="[FLOWS]...", help="LODES files, or tables of origin, destination, count."),
     ] = None,
+    public_flows: Annotated[
+        bool, Option("--public-flows", help="The flows are published, as LODES is, and not a private list.")
+    ] = False,
     **options: Any,
 ) -> "Result":
     """Build a city model from census commuting tables."""
-    return wherewalk.census(flows or None, output, **options)
+    return wherewalk.census(flows or None, output, public_flows=public_flows, **options)
 
 
 app.registered_commands[-1].cls = _ManyZones

@@ -36,7 +36,8 @@ def fit(
     min_people: Annotated[
         int,
         Option(
-            metavar="N", help="Keep only what rests on N people. 1 is the paper's model, not for sharing."
+            metavar="N",
+            help="The noisy count that an area of the map needs. 1 protects nobody, and is not for sharing.",
         ),
     ] = 10,
     public_towers: Annotated[
@@ -45,13 +46,11 @@ def fit(
     ] = False,
     epsilon: Annotated[
         float | None,
-        Option(
-            metavar="E", help="Differential privacy with this budget. Needs --bounds, --tz, --since, --until."
-        ),
+        Option(metavar="E", help="The privacy budget. Default: 8, falling to 2 for 100,000 people."),
     ] = None,
     **options: Any,
 ) -> "Result":
-    """Learn a city model from location records."""
+    """Learn a differentially private city model from location records."""
     return wherewalk.fit(
         records,
         output,
@@ -67,19 +66,24 @@ def fit(
 def info(
     model: ModelPath,
     report: Annotated[str | None, Option(metavar="FILE", help="Write a page with the model's maps.")] = None,
+    earlier: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL", help="An earlier release about the same people, for the total. Repeat it."),
+    ] = None,
 ) -> "Result":
     """Show what a model holds, and whether it may be shared."""
-    return wherewalk.info(model, report=report)
+    return wherewalk.info(model, report=report, earlier=earlier or ())
 
 
 @command(app, WORK)
 def generate(
     model: ModelPath,
-    output: Annotated[
-        str, Option("-o", "--output", metavar="TABLE", help="A .parquet, .csv or .csv.gz file, or a folder/.")
-    ],
     people: Annotated[int, Option(metavar="N", help="How many people.")],
     days: Annotated[int, Option(metavar="D", help="How many days.")],
+    output: Annotated[
+        str | None,
+        Option("-o", "--output", metavar="TABLE", help="The records: .parquet, .csv, .csv.gz, or a folder/."),
+    ] = None,
     start: Annotated[
         str | None, Option(metavar="DATE", help="The first day. Default: a Monday at the start of the data.")
     ] = None,
@@ -89,12 +93,17 @@ def generate(
     method: Annotated[
         str, Option(metavar="NAME", help="routine; WHERE's where2, where3, where4 ...; rwp or wrwp.")
     ] = "routine",
+    diary: Annotated[
+        str | None, Option(metavar="TABLE", help="The stays and trips that the records are glimpses of.")
+    ] = None,
     population: Annotated[
-        str | None, Option(metavar="TABLE", help="Also write each person's home and workplace.")
+        str | None, Option(metavar="TABLE", help="Each person's home and workplace.")
     ] = None,
     **options: Any,
 ) -> "Result":
-    """Write synthetic records from a city model."""
+    """Write synthetic records, diaries or people from a city model."""
+    if (output, diary, population) == (None, None, None):
+        raise wherewalk.InputError("nothing to write; give -o for the records, --diary or --population")
     return wherewalk.generate(
         model,
         output,
@@ -103,6 +112,7 @@ def generate(
         start=start,
         seed=seed,
         method=method,
+        diary=diary,
         population=population,
         **options,
     )

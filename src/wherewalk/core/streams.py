@@ -7,6 +7,7 @@ a person's draws do not depend on who was drawn before them, or on which thread.
 import math
 import secrets
 from enum import IntEnum, unique
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ Stream = NDArray[np.uint64]
 """An array of one element: the counter."""
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_NORMAL_STEPS = 1024
+_NORMAL_QUANTILES = np.array(
+    [NormalDist().inv_cdf(q) for q in np.linspace(0, 1, _NORMAL_STEPS + 1).clip(1e-4, 1 - 1e-4)]
+)
 
 
 @unique
@@ -38,6 +43,17 @@ class Purpose(IntEnum):
     TOWER_CELLS = 10
     PEOPLE = 11
     COUNTS = 12
+    TRAITS = 20
+    VENUES = 21
+    USUAL_PLACES = 22
+    DAYS = 23
+    NIGHTS = 24
+    SENSOR = 25
+    SPELLS = 26
+    SPOTS = 27
+    WORKPLACES = 28
+    CLUMPS = 29
+    SIGHTS = 30
 
 
 def seed_or_new(seed: int | None) -> int:
@@ -61,6 +77,13 @@ def restart(stream: Stream, seed: int, purpose: int, person: int) -> None:
 
 
 @kernel
+def restart_at(stream: Stream, seed: int, purpose: int, person: int, key: int) -> None:
+    """`restart` for one of a person's many things, such as a date or a place."""
+    restart(stream, seed, purpose, person)
+    stream[0] = mix(stream[0] + mix(np.uint64(np.int64(key)) + _STEP))
+
+
+@kernel
 def uniform(stream: Stream) -> float:
     """The next draw, strictly between 0 and 1."""
     stream[0] += _STEP
@@ -71,6 +94,28 @@ def uniform(stream: Stream) -> float:
 def normal(stream: Stream) -> float:
     """A standard normal draw."""
     return math.sqrt(-2 * math.log(uniform(stream))) * math.cos(2 * math.pi * uniform(stream))
+
+
+@kernel
+def quick_normal(stream: Stream) -> float:
+    """`normal` from a table, at a fifth of the cost. It is never beyond 3.72."""
+    position = uniform(stream) * _NORMAL_STEPS
+    step = np.uint32(position)
+    low, high = _NORMAL_QUANTILES[step], _NORMAL_QUANTILES[step + np.uint32(1)]
+    return float(low + (position - step) * (high - low))
+
+
+@kernel
+def poisson(stream: Stream, mean: float, limit: int) -> int:
+    """A Poisson draw of at most ``limit``, from one uniform variate, so that it grows with the mean."""
+    quantile = uniform(stream)
+    chance = math.exp(-mean)
+    count = 0
+    while quantile > chance and count < limit:
+        quantile -= chance
+        count += 1
+        chance *= mean / count
+    return count
 
 
 @kernel
@@ -93,4 +138,16 @@ def uniforms(keys: NDArray[np.int64], seed: int, purpose: int) -> NDArray[np.flo
     for i in range(len(keys)):
         restart(stream, seed, purpose, keys[i])
         drawn[i] = uniform(stream)
+    return drawn
+
+
+@kernel
+def normals(keys: NDArray[np.int64], seed: int, purpose: int, count: int) -> NDArray[np.float32]:
+    """Each key's first ``count`` draws of `quick_normal`."""
+    stream = np.empty(1, np.uint64)
+    drawn = np.empty((len(keys), count), np.float32)
+    for i in range(len(keys)):
+        restart(stream, seed, purpose, keys[i])
+        for j in range(count):
+            drawn[i, j] = quick_normal(stream)
     return drawn

@@ -19,7 +19,7 @@ from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import PathLike, check_not_table, whole_file
 from wherewalk.formats.write.ownership import MODEL_HEADER, is_personal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 4_000_000_000
 _MAX_HEADER_BYTES = 50_000_000
 _PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -35,6 +35,7 @@ class ModelFile:
     kind: str
     header: dict[str, Any]
     arrays: Mapping[str, NDArray[Any]]
+    version: int = FORMAT_VERSION
 
     def save(self, path: PathLike) -> None:
         """Write the file. Equal models give equal bytes."""
@@ -77,7 +78,7 @@ class ModelFile:
             }
             if missing := set(header.get("arrays", ())) - set(arrays):
                 raise ValueError(f"the array {min(missing)} is missing")
-            return cls(found, dict(header["model"]), arrays)
+            return cls(found, dict(header["model"]), arrays, header["format_version"])
 
 
 @contextmanager

@@ -54,8 +54,8 @@ class Customs:
         )
 
     def is_off(self, days: Ints) -> Bools:
-        """Which day numbers are days off. Day 0 was a Thursday."""
-        return np.isin((days + 3) % 7, self.weekend)
+        """Which day numbers are days off."""
+        return np.isin(weekday_of(days), self.weekend)
 
     def slots(self, local_s: Ints) -> Ints:
         """The slot of each clock time."""
@@ -70,6 +70,11 @@ class Customs:
     def work_slots(self) -> Bools:
         """The slots that count towards work."""
         return np.concatenate([_between(*self.work_hours), np.zeros(24, np.bool_)])
+
+
+def weekday_of(days: Ints) -> Ints:
+    """The day of the week of each day number, with Monday as 0. Day 0 was a Thursday."""
+    return (days + 3) % 7
 
 
 def _between(first: int, stop: int) -> Bools:

@@ -1,130 +1,93 @@
-"""Sparse counts that add up over parts of the people, in any order, and what pooling does to a weight."""
+"""Sparse sums that add up over parts of the people, in any order."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints, read_only
+from wherewalk.core.arrays import Ints, read_only
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import mix
 
 UNIT = 1 << 16
-"""What one record weighs. Weights are integers, so that the order of adding cannot matter."""
+"""What one record or person weighs. Weights are integers, so that the order of adding cannot matter."""
 
-_KEPT_BITS = 5
 _BATCH = 64
+_KEY, _WEIGHT = range(2)
 
 
 class Tally:
-    """For each key: how many people gave to it, their total weight, and the most that one of them gave."""
+    """A total weight for each key. Keys are 0 or more."""
 
     def __init__(self) -> None:
-        self._table = np.full((64, 4), -1, np.int64)
+        self._table = np.full((64, 2), -1, np.int64)
         self._used = 0
 
     def add(self, keys: Ints, weights: Ints) -> None:
-        """Count one more person at each key. The caller gives no key twice for the same person."""
-        weights = weights.astype(np.int64, copy=False)
-        self._add(keys.astype(np.int64, copy=False), np.ones(len(keys), np.int64), weights, weights)
+        """Add a weight at each key."""
+        keys, weights = (read_only(column.astype(np.int64, copy=False)) for column in (keys, weights))
+        done = 0
+        while True:
+            done, self._used = _insert(self._table, self._used, done, keys, weights)
+            if done == len(keys):
+                return
+            old = self._columns()
+            self._table = np.full((max(2 * len(self._table), 1 << (len(keys) // 16).bit_length()), 2), -1)
+            _insert(self._table, 0, 0, *map(read_only, old))
 
     def __iadd__(self, other: "Tally") -> Self:
-        self._add(*other._columns())
+        self.add(*other._columns())
         return self
 
-    def rekeyed(self, keys: Ints) -> "Tally":
-        """Merge entries that count different people, under new keys in the order of `entries`.
+    def sums(self) -> tuple[Ints, Ints]:
+        """The keys, rising, and the weight of each."""
+        keys, weights = self._columns()
+        order = np.argsort(keys)
+        return keys[order], weights[order]
 
-        Those whose new key is negative are dropped.
-        """
-        merged = Tally()
-        merged._add(*np.vstack([keys, self.entries()[1:]]).compress(keys >= 0, axis=1))
-        return merged
-
-    def entries(self) -> NDArray[np.int64]:
-        """Four rows: the keys, rising, and the people, weight and most of each."""
-        columns = self._columns()
-        return columns.take(np.argsort(columns[0]), axis=1)
+    def at(self, keys: Ints) -> Ints:
+        """The weight of each of these keys, or 0."""
+        known, weights = self.sums()
+        found = np.searchsorted(known, keys)
+        return np.where(np.r_[known, -1][found] == keys, np.r_[weights, 0][found], 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tally, (), self._columns()
 
     def __setstate__(self, columns: NDArray[np.int64]) -> None:
-        self._add(*columns)
+        self.add(*columns)
 
     def _columns(self) -> NDArray[np.int64]:
-        return np.ascontiguousarray(self._table.compress(self._table[:, 0] >= 0, axis=0).T)
-
-    def _add(self, *columns: Ints) -> None:
-        done, columns = 0, tuple(map(read_only, columns))
-        while done < len(columns[0]):
-            done, self._used = _insert(self._table, self._used, done, *columns)
-            if done < len(columns[0]):
-                old, size = (
-                    self._columns(),
-                    max(2 * len(self._table), 1 << (len(columns[0]) // 4).bit_length()),
-                )
-                self._table = np.full((size, 4), -1, np.int64)
-                _insert(self._table, 0, 0, *map(read_only, old))
+        return np.ascontiguousarray(self._table.compress(self._table[:, _KEY] >= 0, axis=0).T)
 
 
 @kernel
-def _insert(
-    table: Ints, used: int, first: int, keys: Ints, people: Ints, weight: Ints, most: Ints
-) -> tuple[int, int]:
+def _insert(table: Ints, used: int, first: int, keys: Ints, weights: Ints) -> tuple[int, int]:
     """Add entries to a hash table until it is two thirds full. Returns how far it got, and slots used."""
-    last, homes = len(table) - 1, np.empty(_BATCH + 1, np.int64)
+    last = len(table) - 1
+    homes = np.empty(_BATCH + 1, np.int64)
     for start in range(first, len(keys), _BATCH):
         batch = range(start, min(start + _BATCH, len(keys)))
         # Touch a batch's slots first, so that their cache misses overlap. The table's size goes into the
         # hash, or keys that come in another table's order would pile up.
         for i in batch:
             homes[i - start] = np.int64(mix(keys[i] + last)) & last
-            homes[_BATCH] += table[homes[i - start], 1]
+            homes[_BATCH] += table[homes[i - start], _WEIGHT]
         for i in batch:
             at = homes[i - start]
-            while table[at, 0] != keys[i] and table[at, 0] >= 0:
+            while table[at, _KEY] != keys[i] and table[at, _KEY] >= 0:
                 at = (at + 1) & last
-            if table[at, 0] < 0:
+            if table[at, _KEY] < 0:
                 if 3 * used > 2 * last:
                     return i, used
-                table[at, 0], table[at, 1], table[at, 2] = keys[i], 0, 0
+                table[at, _KEY] = keys[i]
+                table[at, _WEIGHT] = 0
                 used += 1
-            table[at, 1] += people[i]
-            table[at, 2] += weight[i]
-            table[at, 3] = max(table[at, 3], most[i])
+            table[at, _WEIGHT] += weights[i]
     return len(keys), used
 
 
-def by_person(person: Ints, codes: Ints, weights: Ints | None) -> tuple[Ints, Ints, Ints]:
-    """Each person's distinct codes, rising, and their weight. ``weights`` is per record of each person."""
-    bits = int(codes.max(initial=0)).bit_length()
-    if bits + int(person.max(initial=0)).bit_length() > 63:
-        names, numbers = np.unique(codes, return_inverse=True)
-        person, distinct, sums = by_person(person, numbers, weights)
-        return person, names[distinct], sums
-    packed = np.sort(person.astype(np.int64) << bits | codes)
-    firsts = np.flatnonzero(np.r_[True, packed[1:] != packed[:-1]][: len(packed)])
-    person, counts = packed[firsts] >> bits, np.diff(firsts, append=len(packed))
-    return person, packed[firsts] & (1 << bits) - 1, counts * (UNIT if weights is None else weights[person])
-
-
-def ceiling(people: Ints, weight: Ints, most: Ints) -> Floats:
-    """The most records that an entry may weigh: twice what all but its heaviest person give.
-
-    ``most`` may be an upper bound. Each of the others counts for a record at least, which says only how many
-    they are.
-    """
-    return np.asarray(2 * np.maximum(weight - most, (people - 1).clip(0) * UNIT) / UNIT)
-
-
-def blurred(weights: Floats, min_people: int) -> NDArray[np.float32]:
-    """Round pooled weights by up to 3%, so that taking one table from another does not leave a person.
-
-    >>> blurred(np.array([1000.0, 1001.0]), 10).tolist()
-    [992.0, 992.0]
-    """
-    if min_people > 1:
-        fraction, exponent = np.frexp(weights)
-        weights = np.ldexp(np.round(fraction * 2**_KEPT_BITS), exponent - _KEPT_BITS)
-    return weights.astype(np.float32)
+def counts_by_person(person: Ints, codes: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each person's distinct codes, rising, and how often they have each. Both are under 2 ** 31."""
+    packed, counts = np.unique(person.astype(np.int64) << 32 | codes, return_counts=True)
+    return packed >> 32, packed & 0xFFFFFFFF, counts

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from wherewalk.core.arrays import Bools
 from wherewalk.core.executor import Executor
 from wherewalk.core.projection import Projection
-from wherewalk.core.tracks import id_bytes
+from wherewalk.core.tracks import Tracks, id_bytes
 from wherewalk.trips.journeys import Journeys
 
 _ROW_BYTES = 100
@@ -18,13 +19,15 @@ def reserve_diary(journeys: Journeys, executor: Executor) -> None:
     executor.reserve(needed_bytes, f"{rows:,} stays and trips", "use fewer people or days")
 
 
-def diary(journeys: Journeys) -> pa.Table:
-    """One row for each stay and each trip. A person's rows follow each other with no gap."""
-    tracks = journeys.tracks
+def diary(tracks: Tracks, en_route: Bools) -> pa.Table:
+    """One row for each stay and each trip. A person's rows follow each other with no gap.
+
+    Waypoints that are ``en_route`` lie within a trip.
+    """
     frame = tracks.frame
     projection = frame.projection or Projection(0.0, 0.0, planar=True)
     x_m, y_m, t_s = tracks.x_m, tracks.y_m, tracks.t_s
-    halts = np.flatnonzero(~journeys.en_route)
+    halts = np.flatnonzero(~en_route)
     first_halt = np.searchsorted(halts, tracks.starts)
     start = np.delete(halts, first_halt[1:] - 1)
     end = np.delete(halts, first_halt[:-1])

@@ -27,6 +27,7 @@ from wherewalk import InputError
 from wherewalk.api.model import CityModel
 from wherewalk.city.census.borrow import _rebinned
 from wherewalk.city.census.generic import Generic
+from wherewalk.city.model.file import fingerprint
 from wherewalk.core.privacy import Privacy
 from wherewalk.stats.quadtree import QuadMap
 
@@ -53,7 +54,7 @@ def test_reweighting_mends_the_map_of_jobs_and_leaves_the_baseline_alone():
 
 def behaving(**parameters):
     generic, city = Generic(**parameters), town().city
-    return CityModel(replace(city, tables=city.tables | generic.tables(), routine=generic.routine(500)))
+    return CityModel(replace(city, tables=city.tables | generic.tables(), routine=generic.routine()))
 
 
 @pytest.mark.parametrize(("rate", "count"), [(2, 12_000), (18, 1500), (150, 400)])
@@ -139,8 +140,10 @@ def test_jobs_outside_the_area_are_counted(way, tmp_path):
 
 def test_row_order_and_threads_do_not_change_the_model_nor_does_a_row_for_each_job():
     single = flows().loc[lambda table: table.index.repeat(table["count"])].assign(count=1)
-    shuffled = wherewalk.census(single.sample(frac=1, random_state=1), zones=zones()[::-1], threads=1)
-    assert shuffled.city.fingerprint == town().city.fingerprint
+    shuffled = wherewalk.census(
+        single.sample(frac=1, random_state=1), zones=zones()[::-1], public_flows=True, threads=1
+    )
+    assert fingerprint(shuffled.city) == fingerprint(town().city)
 
 
 def test_a_city_on_the_date_line_has_a_small_grid():
@@ -201,7 +204,7 @@ def donor():
 
 
 def test_the_hybrid_keeps_census_places_and_takes_hours_calls_and_label(donor, tmp_path):
-    wherewalk.census(flows(), tmp_path / "hybrid.ww", zones=zones(), hourly_from=donor)
+    wherewalk.census(flows(), tmp_path / "hybrid.ww", zones=zones(), public_flows=True, hourly_from=donor)
     hybrid = wherewalk.info(tmp_path / "hybrid.ww")
     assert hybrid.city.privacy == donor.city.privacy != town().city.privacy
     drawn = people(hybrid, 3000, method="where2")
@@ -216,7 +219,9 @@ def test_the_hybrid_keeps_census_places_and_takes_hours_calls_and_label(donor, t
 
 
 def test_behaviour_is_borrowed_across_cell_sizes_and_one_budget_is_spent_once(donor):
-    model = wherewalk.census(flows(), zones=zones(), behaviour_from=donor, hourly_from=donor, cell="250m")
+    model = wherewalk.census(
+        flows(), zones=zones(), public_flows=True, behaviour_from=donor, hourly_from=donor, cell="250m"
+    )
     assert model.city.privacy.epsilon == 1
     tables = [records(one, 3000).query("off and place == 'other'") for one in (model, donor)]
     homes = [people(one, 3000) for one in (model, donor)]
@@ -246,7 +251,9 @@ def test_the_commands_work_from_files_and_generate_stays_light(cli, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     flows().to_csv("flows.csv")
     zones()[:70].to_csv("a.csv"), zones()[70:].to_parquet("b.parquet")
-    made = cli("census", "flows.csv", "--zones", "a.csv", "b.parquet", "-o", "city.ww", "--json")
+    made = cli(
+        "census", "flows.csv", "--zones", "a.csv", "b.parquet", "-o", "city.ww", "--public-flows", "--json"
+    )
     assert (made["people"], made["tz"], made["privacy"]["level"]) == (
         flows()["count"].sum(),
         "Europe/Vienna",

@@ -1,4 +1,4 @@
-"""Each draw of the generator follows its law, and not a nearby one. The models are written by hand."""
+"""Each draw of the paper's methods follows its law, and not a nearby one. The models are written by hand."""
 
 from dataclasses import replace
 from functools import cache
@@ -11,31 +11,17 @@ from hypothesis import strategies as st
 from scipy.stats import kstest, norm, uniform
 
 from wherewalk.city.generate import population
+from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.generator import Generator
+from wherewalk.city.generate.methods.calls import Calls, Schedule
 from wherewalk.city.generate.methods.waypoint import Waypoint
-from wherewalk.city.generate.population import Population
-from wherewalk.city.generate.routine import STEPS, USUAL_REACH_M, Roaming
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.generate.times import Calendar, Schedule, Timing
-from wherewalk.city.model import bins as scales
-from wherewalk.city.model.bins import (
-    AT_HOME,
-    AT_WORK,
-    AWAY,
-    BACK,
-    NEW,
-    OVERNIGHT,
-    RING_EDGES,
-    SHAPES,
-    TO_WORK,
-)
-from wherewalk.city.model.city import DUTY, LEVELS, REACH, STRIDE, ZEST, Routine
+from wherewalk.city.model.bins import MAX_CLASSES, RATE_EDGES, RING_EDGES, SPREAD_EDGES
+from wherewalk.city.model.schema import table_shape
 from wherewalk.core.grid import columns_and_rows
-from wherewalk.stats.histograms import Histogram, Shape
-from wherewalk.stats.quadtree import QuadMap, divide
+from wherewalk.stats.quadtree import QuadMap
 
 FITS, FAILS = 1e-3, 1e-6
-MIDDLE = LEVELS // 2
 
 
 @cache
@@ -47,14 +33,12 @@ def cell(x_m, y_m):
     return base().city.grid.cells(np.atleast_1d(x_m).astype(float), np.atleast_1d(y_m).astype(float))
 
 
-def city_with(maps=None, tables=None, **odds):
+def city_with(maps=None, tables=None):
     """The base city, with records everywhere alike and with these weights by code, or by group and bin."""
     city = base().city
     maps = {"visits": np.ones(city.grid.side**2)} | (maps or {})
     maps = {name: QuadMap.of_cells(city.grid, weights) for name, weights in maps.items()}
-    tables = {n: Histogram.of_bins(SHAPES.get(n, Shape(*w.shape)), w) for n, w in (tables or {}).items()}
-    routine = city.routine._replace(**{name: np.array(value, np.float32) for name, value in odds.items()})
-    return replace(city, maps=city.maps | maps, tables=city.tables | tables, routine=routine)
+    return replace(city, maps=city.maps | maps, tables=city.tables | (tables or {}))
 
 
 def weights_at(shape, index, values=1):
@@ -139,7 +123,7 @@ def test_a_commute_follows_the_table_of_the_homes_region():
 def test_a_third_place_follows_all_records_at_its_mean_distance_from_home_and_work():
     distance = (cells_from(cell(250, 250)) + cells_from(cell(5250, 250))) / 2
     visits = np.random.default_rng(0).integers(1, 5, 128**2).astype(float)
-    further = weights_at((SHAPES["further"].groups, 64), (0, 10))
+    further = weights_at(table_shape("further"), (0, 10))
     people = drawn(city_with({"visits": visits}, {"further": further}), "where3")
     counts = np.bincount(people.cells[:, 2], minlength=len(visits))
     band = (RING_EDGES[9] <= distance) & (distance < RING_EDGES[10])
@@ -161,7 +145,7 @@ def test_a_record_is_at_home_or_work_by_their_weights_at_that_hour(method, name)
 
 
 def test_an_hour_with_no_weight_at_ones_places_takes_the_citys_shares_and_is_counted():
-    roles = weights_at((2 * scales.ROLES, 48), np.s_[scales.ROLES : scales.ROLES + 2], [[3], [1]])
+    roles = weights_at((3, 48), np.s_[:2], [[3], [1]])
     city = city_with({"hourly": weights_at(128**2, cell(9000, 9000))}, {"roles": roles})
     table, counted = Generator(city, "where2", calendar(), 1).records(range(1000))
     counts = table["place"].to_pandas().value_counts()[["home", "work"]].to_numpy()
@@ -170,18 +154,16 @@ def test_an_hour_with_no_weight_at_ones_places_takes_the_citys_shares_and_is_cou
     assert counted["city_shares"] == len(table)
 
 
-def schedule_of(city, *, bursty, days=1, people=20_000, first=MONDAY_NUMBER):
-    return Timing(city, 0.01, bursty=bursty)(drawn(city, people=people), calendar(days, first), 1)
+def schedule_of(city, days=1, people=20_000, first=MONDAY_NUMBER):
+    return Calls(city)(drawn(city, people=people), calendar(days, first), 1)
 
 
 def test_calls_a_day_are_a_rounded_normal_draw():
     rate, spread = weights_at((1, 96), (0, 48)), weights_at((13, 40), np.s_[:, 6])
-    counts = np.bincount(
-        schedule_of(city_with(tables={"rate": rate, "spread": spread}), bursty=False).counts[:, 0]
-    )
+    counts = np.bincount(np.diff(schedule_of(city_with(tables={"rate": rate, "spread": spread})).starts))
     steps = (np.arange(20) + 0.5) / 20
-    mean = np.interp(48 + steps, np.arange(97), scales.RATE_EDGES)[:, None]
-    sd = mean * np.interp(6 + steps, np.arange(41), scales.SPREAD_EDGES)
+    mean = np.interp(48 + steps, np.arange(97), RATE_EDGES)[:, None]
+    sd = mean * np.interp(6 + steps, np.arange(41), SPREAD_EDGES)
 
     def law(mean, sd):
         below = norm.cdf(np.arange(len(counts) - 1)[:, None, None] + 0.5, mean, sd).mean(axis=(1, 2))
@@ -191,28 +173,15 @@ def test_calls_a_day_are_a_rounded_normal_draw():
     assert max(p_value(counts, law(mean - 0.3, sd)), p_value(counts, law(mean, 1.1 * sd))) < FAILS
 
 
-def test_routines_records_a_day_meet_their_table_and_people_differ():
-    table = weights_at((2, 64), np.s_[:, [0, 1, 4, 9]], [[4, 3, 2, 1], [5, 3, 1, 1]])
-    city = city_with(tables={"day_records": table}, clockwork=[1, 0.5, 0, 0, 0])
-    friday, saturday = schedule_of(city, bursty=True, days=2, first=MONDAY_NUMBER + 4).counts.T
-    for off, counts in enumerate((friday, saturday)):
-        assert p_value(np.bincount(counts, minlength=64), table[off]) > FITS
-        assert p_value(np.bincount(counts, minlength=64), table[1 - off]) < FAILS
-    both_idle = norm.cdf((norm.ppf(0.4) - 0.5 * (z := norm.ppf((np.arange(500) + 0.5) / 1000))) / 0.75**0.5)
-    assert ((friday == 0) & (saturday == 0)).mean() == pytest.approx(
-        both_idle.sum() / (2 * len(z)), abs=0.012
-    )
-
-
 @pytest.mark.parametrize("off", [0, 1])
 def test_call_times_follow_the_persons_class_and_the_kind_of_day(off):
-    minutes = np.zeros((scales.MAX_CLASSES, 2, 1440))
+    minutes = np.zeros((MAX_CLASSES, 2, 1440))
     minutes[0, :, 300:330], minutes[1, :, 900:930] = np.random.default_rng(0).uniform(1, 4, (2, 2, 30))
     tables = {"minutes": minutes.reshape(-1, 1440), "classes": weights_at((20, 1), np.s_[:2, 0], [3, 1])}
-    schedule = schedule_of(city_with(tables=tables), bursty=False, people=4000, first=MONDAY_NUMBER + 5 * off)
+    schedule = schedule_of(city_with(tables=tables), people=4000, first=MONDAY_NUMBER + 5 * off)
     minute = schedule.local_s % 86_400 // 60
-    late = np.add.reduceat(minute > 720, schedule.starts[:-1][(some := schedule.counts[:, 0] > 0)])
-    assert ((late == 0) | (late == schedule.counts[some, 0])).all()
+    late = np.add.reduceat(minute > 720, schedule.starts[:-1][(some := np.diff(schedule.starts) > 0)])
+    assert ((late == 0) | (late == np.diff(schedule.starts)[some])).all()
     assert p_value(np.bincount(late > 0), [3, 1]) > FITS
     for kind in (0, 1):
         counts = np.bincount(minute[(minute > 720) == kind], minlength=1440)
@@ -221,126 +190,14 @@ def test_call_times_follow_the_persons_class_and_the_kind_of_day(off):
         assert p_value(counts, minutes[kind, 1 - off]) < FAILS
 
 
-def test_a_burst_follows_the_last_record_by_its_odds():
-    tables = {"day_records": weights_at((2, 64), np.s_[:, 2]), "minutes": np.ones((2, 1440))}
-    city = city_with(
-        tables=tables, burst=weights_at(64, 15, 0.5), rhythm=np.ones(48), clockwork=[1, 0, 0, 0, 0]
-    )
-    gaps_s = np.diff(schedule_of(city, bursty=True).utc_s)[::2]
-    counts = np.bincount(np.digitize(gaps_s, scales.GAP_EDGES_S) == 16)
-    assert p_value(counts, [1, 0.5]) > FITS
-    assert p_value(counts, [1, 0.6]) < FAILS
-
-
-def test_a_day_holds_each_tick_at_most_once():
-    city = city_with(tables={"day_records": weights_at((2, 64), np.s_[:, 30])}, clockwork=[3600, 0, 0, 0, 0])
-    seconds = schedule_of(city, bursty=True, days=2, people=5).utc_s - MONDAY_NUMBER * 86_400
-    assert seconds.tolist() == list(range(0, 48 * 3600, 3600)) * 5
-
-
 def commuters_at(seconds, people):
     """People who live at the origin and work 5 km east, all with records at these seconds from a Monday."""
     points_m = np.tile([[250.0, 250], [5250, 250]], (people, 1, 1))
     cells = np.tile(cell(*points_m[0].T).astype(np.int64), (people, 1))
-    who = Population(np.arange(people), cells, points_m, 0 * cells - 1, np.zeros(people), np.ones(people), 0)
-    counts, utc_s = np.tile(np.bincount(seconds // 86_400), (people, 1)), np.tile(seconds, people)
-    utc_s += MONDAY_NUMBER * 86_400
-    schedule = Schedule(
-        counts, np.zeros(people, np.int64), np.arange(people + 1) * len(seconds), utc_s, utc_s
-    )
-    return who, schedule, calendar(counts.shape[1]), 1
-
-
-def roam(seconds, people=20_000, levels=(), appeal=None, **given):
-    """Positions as ``[person, record]``. Odds are even and traits middling, unless given."""
-    odds = {name: np.ones(shape) for name, shape in Routine.shapes(1).items()}
-    odds["person"], odds["day"] = (
-        weights_at(odds[name].shape, np.s_[..., MIDDLE]) for name in ("person", "day")
-    )
-    for trait, level in levels:
-        odds["person"][:, trait] = np.eye(LEVELS)[level]
-    city = city_with(**odds | {"clockwork": [1, 0, 0, 0, 0]} | given)
-    surfaces = Surfaces(replace(city, maps=city.maps | {"zones": divide(city.grid, np.ones(128**2), np.inf)}))
-    appeal = np.ones(128**2) if appeal is None else appeal
-    visits = Roaming(surfaces, city.routine, appeal)(*commuters_at(np.array(seconds), people))
-    return (visits.points_m[visits.at] @ [1, 1j] - (250 + 250j)).reshape(people, -1)
-
-
-EDGES_M = scales.length_edges_m(500)
-MOVE = (scales.PAUSES, scales.MOVES, scales.LENGTHS)
-
-
-@pytest.mark.parametrize("trait", [None, REACH, ZEST, DUTY, STRIDE])
-def test_routine_stays_goes_to_work_or_goes_elsewhere_by_its_odds(trait):
-    commute, outing = np.digitize([5000, 4000], EDGES_M) - 1
-    role = weights_at((2, 48, scales.ROLES), np.s_[1, 10, [AT_HOME, AT_WORK, AWAY]], [2, 3, 5])
-    move = weights_at(MOVE, (OVERNIGHT, [TO_WORK, NEW], [commute, outing]), [0.7, 0.9])
-    stay = weights_at((scales.ROLES, scales.PAUSES), (AT_HOME, OVERNIGHT), 1.5)
-    levels = [] if trait is None else [(trait, MIDDLE + 2)]
-    at = roam([36_000], levels=levels, role=role, move=move, stay=stay)[:, 0]
-    counts = np.bincount(np.where(at == 0, 0, np.where(at == 5000, 1, 2)))
-
-    def law(level):
-        factor = {t: STEPS[t, level if t == trait else MIDDLE] for t in (REACH, ZEST, DUTY, STRIDE)}
-        tilt = (scales.middles(EDGES_M) / 2000) ** np.log2(factor[STRIDE])
-        step_m = np.linspace(*EDGES_M[outing : outing + 2])
-        fading = 1 / (1 + (step_m / USUAL_REACH_M / factor[REACH]) ** 4)
-        home, work = 1.5 * 2 / factor[ZEST], 0.7 * 3 * tilt[commute] * factor[DUTY]
-        odds = np.array(np.broadcast_arrays(home, work, 0.9 * 5 * tilt[outing] * fading))
-        return (odds / odds.sum(axis=0)).mean(axis=1)
-
-    assert p_value(counts, law(MIDDLE + 2)) > FITS
-    assert p_value(counts, law(MIDDLE) * ([1.15, 1, 1] if trait is None else 1)) < FAILS
-
-
-def exploring(length_m, **odds):
-    """Odds by which every move goes about this far, to a new place or to one of an earlier day."""
-    move = weights_at(MOVE, np.s_[:, [NEW, BACK], np.digitize(length_m, EDGES_M) - 1])
-    return {
-        "move": move,
-        "stay": np.zeros((scales.ROLES, scales.PAUSES)),
-        "levels": [(REACH, LEVELS - 1)],
-    } | odds
-
-
-def test_routine_turns_by_its_odds():
-    at = roam([36_000, 36_100, 36_200], **exploring(400, turn=np.tile([1, 2, 4], (scales.PAUSES, 1))))
-    steps = np.diff(at)
-    counts = np.bincount(2 - (abs(np.angle(steps[:, 1] / steps[:, 0], deg=True)) // 60).astype(int))
-    assert p_value(counts, [1, 2, 4]) > FITS
-    assert p_value(counts, [1, 2, 3.4]) < FAILS
-    assert set(np.digitize(abs(steps).ravel(), EDGES_M * 0.9999)) <= {
-        np.digitize(400, EDGES_M) + k for k in (0, 1)
-    }
-
-
-def test_a_new_place_follows_appeal():
-    north = base().city.grid.centres(np.arange(128**2))[1] > 0
-    at = roam([36_000], appeal=1.0 + 2 * north, **exploring(1500))[:, 0]
-    share = 0.5 + np.arcsin(250 / abs(at)).mean() / np.pi  # of the circle round home that lies in the north
-    counts = np.bincount(at.imag > -250)
-    assert p_value(counts, [1 - share, 3 * share]) > FITS
-    assert p_value(counts, [1 - share, 2.5 * share]) < FAILS
-
-
-def test_routine_returns_to_a_known_place_by_the_odds_of_novelty():
-    # Out on Monday, home overnight, and out again on Tuesday: as far, and along the one road east.
-    x_m, y_m = base().city.grid.centres(np.arange(128**2))
-    odds = exploring(
-        750, appeal=1.0 * ((x_m > 500) & (y_m == 250)), novelty=np.full(len(scales.COUNT_EDGES) - 1, 3)
-    )
-    odds["move"][:OVERNIGHT, scales.TO_HOME] = 1e9
-    at = roam([36_000, 40_000, 122_400], **odds)
-    assert (at[:, 1] == 0).all()
-    counts = np.bincount(at[:, 2] == at[:, 0])
-    assert p_value(counts, [3, 1]) > FITS
-    assert p_value(counts, [2.5, 1]) < FAILS
-
-
-def test_a_day_may_have_more_new_places_than_a_person_remembers():
-    at = roam(np.arange(0, 3 * 86_400, 600), 20, **exploring(400, novelty=np.full(64, 1e9)))
-    assert all(len(set(one)) == at.shape[1] for one in at)
-    assert abs(np.diff(at)).max() < 500
+    who = replace(drawn(base().city, people=people), cells=cells, points_m=points_m)
+    utc_s = np.tile(seconds, people) + MONDAY_NUMBER * 86_400
+    schedule = Schedule(np.arange(people + 1) * len(seconds), utc_s, utc_s)
+    return who, schedule, calendar(), 1
 
 
 def test_waypoints_are_reached_at_a_steady_speed_and_weighted_by_the_map():

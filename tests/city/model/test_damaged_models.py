@@ -98,10 +98,10 @@ ARRAY_CASES = [
 ]
 HEADER_CASES = [
     (("area", "projection", "east"), "x"),
-    (("habits", "weekend", 0), []),
-    (("habits", "place_radius_m"), 1e300),
+    (("customs", "weekend", 0), []),
+    (("customs", "place_radius_m"), 1e300),
     (("privacy", "epsilon"), "x"),
-    (("zone",), 0),
+    (("tz",), 0),
     (("notes", "calibration", "misses"), None),
 ]
 

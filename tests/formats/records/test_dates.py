@@ -44,7 +44,12 @@ def test_dates_that_the_user_gives_are_kept_and_a_private_fit_keeps_all():
     source = [WEEK, records_on([3, 47_200], seed=2)]
     assert read(source, since="1970-01-01").reading.days[[0, -1]].tolist() == [3, START + 6]
     with Executor() as executor:
-        assert FAR_DATES not in read_records(source, {}, executor, keep_far_dates=True).reading.left_out
+        assert (
+            FAR_DATES
+            not in read_records(
+                source, {}, executor, locate=lambda east, north, _: (east[0], north[0])
+            ).reading.left_out
+        )
 
 
 def test_far_dates_leave_parts_on_disk_and_do_not_count_as_days_seen(monkeypatch):

@@ -5,22 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wherewalk.city.census.generic import Generic
+from wherewalk.city.census.jobs import job_factors
 from wherewalk.city.census.zoning import Cut, Layout, lay_out, totals, within
-from wherewalk.city.generate.jobs import job_factors
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.model import bins as scales
+from wherewalk.city.model import bins
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import day_number, tz_at
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import columns_and_rows
-from wherewalk.core.privacy import PUBLIC
+from wherewalk.core.privacy import PERSONAL, PUBLIC
 from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.formats.census.flows import Flows
 from wherewalk.formats.census.zones import Zones
 from wherewalk.people.customs import Customs
-from wherewalk.stats.histograms import Histogram, Shape
 from wherewalk.stats.quadtree import QuadMap, divide
 
 _FIRST_DAY = day_number("2024-01-08", "the first day")
@@ -39,6 +38,8 @@ class CensusSettings:
     tz: str | None
     customs: Customs
     generic: Generic
+    public: bool
+    """Whether the user says that the flows are published."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def census_city(
     flows: Flows, zones: Zones, settings: CensusSettings, executor: Executor
 ) -> tuple[City, Kept]:
     """Build a city of the people who both live and work in the study area."""
+    privacy = PUBLIC if settings.public or flows.lodes else PERSONAL
     projection, region = settings.cut.resolved(zones, totals(flows.work, flows.count, len(zones.ids)))
     flows, outside = within(flows, region.contains(*projection.to_metres(zones.east, zones.north)))
     homes, jobs = (totals(ends, flows.count, len(zones.ids)) for ends in (flows.home, flows.work))
@@ -86,17 +88,14 @@ def census_city(
         grid=grid,
         tz=settings.tz or _time_zone(zones, int(jobs.argmax())),
         customs=settings.customs,
-        privacy=PUBLIC,
+        privacy=privacy,
         first_day=_FIRST_DAY,
         maps=maps,
         tables=settings.generic.tables()
-        | {
-            "commute": Histogram.of_bins(scales.SHAPES["commute"], commutes.sum(axis=0, keepdims=True)),
-            "commute_by_home": Histogram.of_bins(Shape(*commutes.shape), commutes),
-        },
-        routine=settings.generic.routine(grid.cell_m),
+        | {"commute": commutes.sum(axis=0, keepdims=True), "commute_by_home": commutes},
+        routine=settings.generic.routine(),
     )
-    return replace(city, maps=maps | {"job_factors": job_factors(Surfaces(city), executor, exact=True)}), kept
+    return replace(city, maps=maps | {"job_factors": job_factors(Surfaces(city), executor)}), kept
 
 
 def _time_zone(zones: Zones, busiest: int) -> str | None:
@@ -119,6 +118,8 @@ def _commutes(flows: Flows, layout: Layout, regions: QuadMap, total: float) -> F
     lives = layout.cells_of(home, uniforms(person, 0, Purpose.PLACES.value))
     works = layout.cells_of(pairs.indices[pair], uniforms(person, 1, Purpose.PLACES.value))
     east, north = np.subtract(columns_and_rows(lives), columns_and_rows(works))
-    rings, bins = scales.ring_bins(np.sqrt(east * east + north * north)), scales.SHAPES["commute"].bins
-    counts = np.bincount(regions.labels()[lives] * bins + rings, minlength=len(regions.keys) * bins)
-    return counts.reshape(-1, bins) * (total / _COMMUTERS)
+    rings = bins.ring_bins(np.sqrt(east * east + north * north))
+    counts = np.bincount(
+        regions.labels()[lives] * bins.RINGS + rings, minlength=len(regions.keys) * bins.RINGS
+    )
+    return counts.reshape(-1, bins.RINGS) * (total / _COMMUTERS)

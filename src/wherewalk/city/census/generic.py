@@ -1,44 +1,56 @@
 """Behaviour for a city of which only homes and jobs are known. Every number here is our assumption, except
-the default of 18 records a day, which is the median in the WHERE paper's Table 3.
-
-The odds are in closed form. Under ``routine``, someone in role ``i`` leaves for role ``j`` at
-the rate ``role[j] / role[i] / patience[i]`` if ``stay`` is ``1 / (1 - exp(-gap / patience))``. That is a rate
-in time, not in records, so the days are alike whether people make two records or two hundred.
-"""
+the default of 18 records a day, which is the median in the WHERE paper's Table 3."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wherewalk.city.generate.routine import STEPS
-from wherewalk.city.model import bins as scales
-from wherewalk.city.model.bins import AGAIN, AT_HOME, AT_WORK, AWAY, BACK, NEAR_HOME, NEAR_WORK, NEW
-from wherewalk.city.model.city import DUTY, LEVELS, Routine
+from wherewalk.city.model import bins
+from wherewalk.city.model.routine import LIFE, Routine
+from wherewalk.city.model.schema import CALL_TABLES, table_shape
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import HOUR_S
 from wherewalk.people.customs import Customs
-from wherewalk.stats.histograms import Histogram
 
-# Curves over the day, as values at some hours, joined by straight lines.
-_Curves = tuple[dict[float, float], ...]
-_CALLS: _Curves = (
+_CALLS = (
     {0: 0.25, 3: 0.06, 5: 0.08, 7: 0.45, 9: 0.85, 12: 1.0, 15: 1.0, 17.5: 1.15, 21: 0.8, 24: 0.25},
     {0: 0.4, 4: 0.06, 6: 0.08, 8: 0.35, 11: 0.95, 13: 1.0, 18: 0.95, 21: 0.8, 24: 0.4},
 )
-_OUTINGS: _Curves = (
-    {0: 0.02, 1: 0.004, 5: 0.004, 7: 0.08, 10: 0.5, 16: 0.6, 18: 0.8, 20: 0.5, 22: 0.12, 24: 0.02},
-    {0: 0.05, 2: 0.004, 6: 0.004, 9: 0.3, 12: 0.95, 16: 0.95, 20: 0.55, 22: 0.2, 24: 0.05},
-)
-"""The odds of being out, against being at home."""
-_AT_WORK, _OFF_WORK, _BY_WORK, _AT_LUNCH = 20.0, 1e-3, 0.05, 0.8
-_PATIENCE_H = {AT_HOME: 4.0, AT_WORK: 8.0, NEAR_HOME: 2.0, NEAR_WORK: 1.5, AWAY: 3.0}
-_GAPS_S = np.array([25, 140, 520, 1650, 4500, 11_000, 25_000, np.inf])
-"""A typical time since the last record in each class of pause."""
-_OUTING_M, _OUTING_SPREAD = 2000.0, 1.1
+"""How often people call at some hours of a working day, and of a day off. Straight lines join them."""
 _RATE_SPREAD, _DAY_SPREAD = 0.6, 0.4
 """How much the logarithm of records a day varies between people, and between one person's days."""
+_EARLY_H = 0.2
+"""People aim to be at work this long before it starts."""
+_LIFE = {
+    "other_site": (0, 0),
+    "night_shift": (0, 0),
+    "jitter_h": (0.15, 0.3),
+    "outings_at_work": (0.75, 0.4),
+    "outings_free": (1.6, 0.4),
+    "outings_spread": (0.3, 0),
+    "errand": (0.6, 0),
+    "outing_h": (15.5, 0.7),
+    "outing_off_h": (-1, 0),
+    "outing_spread_h": (2.8, 0),
+    "outing_jitter_h": (0.8, 0),
+    "stay_h": (1.0, 0.3),
+    "stay_spread": (0.6, 0),
+    "usual_m": (1500, 0.4),
+    "new_m": (2200, 0.4),
+    "chain": (0.2, 0),
+    "hop_m": (600, 0),
+    "minutes_5km": (27, 0.25),
+    "sleep_away": (0.005, 0),
+}
+"""Traits that differ from their defaults: a typical value, and its spread on the trait's scale."""
+_EXACT_SENSOR = {
+    "active": math.inf,
+    **dict.fromkeys(("at_home", "at_work", "on_trips", "at_night"), 1),
+    **dict.fromkeys(("own_rhythm", "on_arrival", "on_arrival_home", "on_arrival_work", "burst"), 0),
+    **dict.fromkeys(("off_target", "detour", "spell"), 0),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,84 +58,68 @@ class Generic:
     """Commuters with one working day, which each shifts by a normal draw with ``hours_spread_s``."""
 
     records_a_day: float = 18.0
-    working_day: tuple[int, int] = (8, 17)
+    working_day: tuple[int, int] = (9, 17)
     hours_spread_s: float = HOUR_S
     attendance: float = 0.92
     """The share of working days on which a person goes to work."""
     weekend_attendance: float = 0.12
 
     def __post_init__(self) -> None:
-        for option, value, least, most in (
+        for option, value, low, high in (
             ("--records-a-day", self.records_a_day, 0.5, 500),
             ("--hours-spread, in hours,", self.hours_spread_s / HOUR_S, 0, 6),
             ("--attendance", self.attendance, 0, 1),
             ("--weekend-attendance", self.weekend_attendance, 0, 1),
         ):
-            if not least <= value <= most:
-                raise InputError(f"{option} is {value:g}; give a number from {least} to {most}")
+            if not low <= value <= high:
+                raise InputError(f"{option} is {value:g}; give a number from {low} to {high}")
 
-    def tables(self) -> dict[str, Histogram]:
-        """How many records people make, when, and in which roles."""
-        minutes = np.zeros((2 * scales.MAX_CLASSES, scales.MINUTES))
-        minutes[:2] = _curves(_CALLS, scales.MINUTES)
-        daily = _log_normal(
-            scales.COUNT_EDGES - 0.5, self.records_a_day, math.hypot(_RATE_SPREAD, _DAY_SPREAD)
+    def tables(self) -> dict[str, Floats]:
+        """How many calls WHERE's people make, when, and in which roles."""
+        tables: dict[str, Floats] = {name: np.zeros(table_shape(name)) for name in CALL_TABLES}
+        tables["classes"][0] = 1
+        tables["minutes"][:2] = _call_curves(bins.MINUTES)
+        tables["rate"][0] = _log_normal(bins.RATE_EDGES, self.records_a_day, _RATE_SPREAD)
+        tables["spread"][0] = _log_normal(bins.SPREAD_EDGES, _DAY_SPREAD, 0.2)
+        at_work = self.attendance * Customs(work_hours=self.working_day).work_slots()
+        tables["roles"][:2] = 1 - at_work, at_work
+        return tables
+
+    def routine(self, zones: int = 0, records_a_day: float | None = None) -> Routine:
+        """The parameters of ``routine``. Its sensor is exact, and blind to what people are doing."""
+        first, last = self.working_day
+        life = {name: (trait.typical, trait.spread) for name, trait in LIFE.items()} | _LIFE
+        traits = (
+            life
+            | {name: (value, 0) for name, value in _EXACT_SENSOR.items()}
+            | {
+                "start_h": (first - _EARLY_H, self.hours_spread_s / HOUR_S),
+                "work_h": ((last - first) % 24 + _EARLY_H, 0),
+                "attendance": (self.attendance, 0),
+                "attendance_off": (self.weekend_attendance, 0),
+                "rate": (
+                    (records_a_day or self.records_a_day) * math.exp(-(_RATE_SPREAD**2) / 2),
+                    _RATE_SPREAD,
+                ),
+                "rate_spread": (_DAY_SPREAD, 0),
+            }
         )
-        roles = self._roles()
-        dense = {
-            "classes": np.ones((1, 1)),
-            "minutes": minutes,
-            "rate": _log_normal(scales.RATE_EDGES, self.records_a_day, _RATE_SPREAD)[None],
-            "spread": _log_normal(scales.SPREAD_EDGES, _DAY_SPREAD, 0.2)[None],
-            "day_records": np.array([daily, daily]),
-            "roles": (roles / roles.sum(axis=2, keepdims=True)).swapaxes(1, 2).reshape(2 * scales.ROLES, -1),
-        }
-        return {name: Histogram.of_bins(scales.SHAPES[name], weights) for name, weights in dense.items()}
-
-    def routine(self, cell_m: float) -> Routine:
-        """The odds of ``routine``, in a city with no zones."""
-        odds: dict[str, Floats] = {name: np.ones(shape) for name, shape in Routine.shapes(0).items()}
-        between = _RATE_SPREAD**2 / (_RATE_SPREAD**2 + _DAY_SPREAD**2)
-        odds["clockwork"] = np.array([1, between, 0.3, 0, self.hours_spread_s])
-        odds["burst"] *= 0
-        odds["role"] = self._roles()
-        odds["role"][..., [AT_WORK, NEAR_WORK]] /= STEPS[DUTY, -1]
-        patience_s = np.array([_PATIENCE_H[role] for role in range(scales.ROLES)]) * HOUR_S
-        odds["stay"] = -1 / np.expm1(-_GAPS_S / patience_s[:, None])
-        odds["move"][:, NEW] = _log_normal(
-            scales.length_edges_m(cell_m), _OUTING_M, _OUTING_SPREAD, median=True
+        curves = _call_curves(24)
+        routine = replace(
+            Routine.default(zones), rhythm=(curves / curves.mean(axis=1, keepdims=True)).ravel()
         )
-        odds["move"][:, AGAIN], odds["move"][:, BACK] = 0.1, 8
-        odds["novelty"] = (scales.middles(scales.COUNT_EDGES).clip(1) / 8) ** -0.4
-        # People differ a little in every trait but duty, whose two extremes are a day at work and a day off.
-        usual = np.eye(LEVELS)[LEVELS // 2]
-        odds["person"] *= np.exp(-0.5 * ((np.arange(LEVELS) - LEVELS // 2) / 0.8) ** 2)
-        odds["person"][:, DUTY] = usual
-        odds["day"] *= usual
-        for off, share in enumerate((self.attendance, self.weekend_attendance)):
-            odds["day"][:, off, DUTY] = np.r_[1 - share, np.zeros(LEVELS - 2), share]
-        return Routine(**{name: array.astype(np.float32) for name, array in odds.items()})
-
-    def _roles(self) -> Floats:
-        """``[has a workplace, slot, role]`` on a day when those who have one go there."""
-        roles = np.zeros((2, 2, 24, scales.ROLES))
-        roles[..., AT_HOME] = 1
-        roles[..., NEAR_HOME] = roles[..., AWAY] = _curves(_OUTINGS, 24)
-        working = Customs(work_hours=self.working_day).work_slots()[:24]
-        hours = (self.working_day[0] + np.arange(working.sum())) % 24
-        roles[1, ..., AT_WORK] = np.where(working, _AT_WORK, _OFF_WORK)
-        roles[1, ..., NEAR_WORK] = np.where(working, _BY_WORK * _AT_WORK, roles[1, ..., AWAY] / 2)
-        roles[1, :, hours[len(hours) // 2], NEAR_WORK] = _AT_LUNCH * _AT_WORK
-        return roles.reshape(2, 48, scales.ROLES)
+        for name, (typical, spread) in traits.items():
+            routine = routine.with_trait(name, typical, spread)
+        return routine
 
 
-def _curves(marks: _Curves, steps: int) -> Floats:
+def _call_curves(steps: int) -> Floats:
     hours = (np.arange(steps) + 0.5) * 24 / steps
-    return np.array([np.interp(hours, list(one), list(one.values())) for one in marks])
+    return np.array([np.interp(hours, list(one), list(one.values())) for one in _CALLS])
 
 
-def _log_normal(edges: Floats, typical: float, spread: float, *, median: bool = False) -> Floats:
-    """The share in each bin of a log-normal law whose mean, or ``median``, is ``typical``."""
-    scores = np.log(edges.clip(1e-9) / typical) / spread + (0 if median else spread / 2)
+def _log_normal(edges: Floats, mean: float, spread: float) -> Floats:
+    """The share in each bin of a log-normal distribution."""
+    scores = np.log(edges.clip(1e-9) / mean) / spread + spread / 2
     shares = np.diff([math.erf(score / math.sqrt(2)) / 2 for score in scores])
     return np.where(shares > 1e-6, shares, 0)

@@ -1,101 +1,108 @@
-"""The privacy budget: how it is shared out among the tables, and the one place where noise is added."""
+"""How much privacy a fit spends, and on what."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
-import numpy as np
+from wherewalk.city.model.city import City
+from wherewalk.city.model.file import fingerprint
+from wherewalk.core.privacy import PUBLIC, Privacy
 
-from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.errors import InputError
-from wherewalk.stats.tally import UNIT
+DELTA = 1e-9
+MAX_DEFAULT_EPSILON, MIN_DEFAULT_EPSILON = 8.0, 2.0
+HEAD_COUNT_RHO = 0.002
+"""What it costs to choose the default budget."""
 
-SHARES = {
-    "people": (5, "How many people there are"),
-    "records_each": (10, "Records per person, to set the cap on them"),
-    "days_each": (5, "Days per person, to set the cap on them"),
-    "days": (10, "Which days are silent"),
-    "homes": (80, "Map of homes"),
-    "jobs": (60, "Map of workplaces"),
-    "visits": (70, "Map of records"),
-    "finds": (20, "Map of first visits"),
-    "hourly": (160, "Maps by hour"),
-    "commute": (20, "Commutes"),
-    "commute_by_home": (40, "Commutes by home region"),
-    "further": (5, "Distances to further places"),
-    "minutes": (15, "Call times"),
-    "rate": (10, "A person's mean records a day"),
-    "spread": (10, "The spread of those"),
-    "tick": (5, "How finely times are written"),
-    "day_records": (100, "Records a day"),
-    "week_records": (10, "Records a week"),
-    "gaps": (30, "Time between records"),
-    "roles": (35, "At home, at work or away, by hour"),
-    "stays": (15, "Staying or moving on"),
-    "moves": (60, "Moves by kind and length"),
-    "turns": (5, "Turns between moves"),
-    "novelty": (5, "New places against known ones"),
-    "jumps": (100, "Jumps"),
-    "range": (50, "Daily range"),
-    "places": (30, "Places a day"),
-    "gyration": (35, "Weekly gyration"),
+_FALLS_FROM, _FALLS_UNTIL = 10_000, 99_000
+_HEAD_COUNT_MARGIN = 8.5 / math.sqrt(2 * HEAD_COUNT_RHO)
+"""The noisy head count is off by more than this with a probability under 1e-16."""
+
+
+class Query(NamedTuple):
+    """``share`` is in thousandths of the budget."""
+
+    share: int
+    title: str
+
+
+QUERIES = {
+    "centre": Query(17, "Where the city is"),
+    "people": Query(8, "How many people there are"),
+    "dates": Query(25, "Which days have records"),
+    "sensor": Query(20, "How often and how finely records are made"),
+    "customs": Query(15, "Days off and night work"),
+    "presence": Query(10, "For how long people take part"),
+    "visits": Query(260, "Map of records"),
+    "zones": Query(100, "Records by district and time of day"),
+    "anchors": Query(25, "Homes and workplaces by district"),
+    "commute": Query(25, "Commutes"),
+    "meeting": Query(30, "How often people share a cell"),
+    "lengths": Query(100, "Daily range and gyration"),
+    "jumps": Query(60, "Jumps"),
+    "volume": Query(60, "Records and places a day"),
+    "timetable": Query(60, "Times of records, outings and moves"),
+    "habits": Query(65, "Regularity"),
+    "weeks": Query(50, "Features of a week"),
+    "week_pairs": Query(70, "How those go together"),
 }
-"""Each table's part of the budget, in thousandths, and what the table is."""
 
 
-def opendp() -> Any:
-    """The library that draws the noise."""
-    try:
-        import opendp.prelude
-    except ImportError:
-        raise InputError('--epsilon needs OpenDP: pip install ".[privacy]"') from None
-    opendp.prelude.enable_features("contrib")
-    return opendp.prelude
+def default_epsilons(noisy_people: float) -> tuple[float, float]:
+    """The epsilon to spend after a noisy head count, and the one to state.
+
+    Another draw of the noise, on the same people, could have counted fewer and so spent more. The stated
+    epsilon is the most that any such draw would spend, but for a chance that `DELTA` covers.
+
+    >>> [default_epsilons(people)[1] for people in (500, 30_000, 100_000)]
+    [8.0, 4.2, 2.0]
+    """
+    stated = _epsilon_for(noisy_people - 2 * _HEAD_COUNT_MARGIN)
+    return _epsilon_for(noisy_people), math.ceil(10 * stated - 1e-9) / 10
 
 
-def noise_sd(spent: dict[str, Any]) -> float:
-    """The standard deviation of the noise in a table's counts, from its line of the ledger."""
-    return float(np.sqrt(2) * spent["sensitivity"] * spent["looks"] / spent["epsilon"])
+def _epsilon_for(people: float) -> float:
+    along = math.log(max(people, _FALLS_FROM) / _FALLS_FROM) / math.log(_FALLS_UNTIL / _FALLS_FROM)
+    return float(MAX_DEFAULT_EPSILON * (MIN_DEFAULT_EPSILON / MAX_DEFAULT_EPSILON) ** min(along, 1))
 
 
-@dataclass(frozen=True)
-class Noisy:
-    """Counts with noise in them, in records or people, and the standard deviation of that noise."""
+def total_privacy(cities: Sequence[City]) -> Privacy:
+    """The guarantee of some models together, for a person who is in them all. Each fit counts once."""
+    labels = [one for one in {fingerprint(city): city.privacy for city in cities}.values() if one != PUBLIC]
+    added = reduce(Privacy.mixed_with, labels, PUBLIC)
+    if added.level != "differential" or len(labels) == 1 or any(one.delta != DELTA for one in labels):
+        return added
+    # Fits with Gaussian noise compose more tightly in rho than in epsilon.
+    rho = sum(rho_of(one.epsilon or 0) for one in labels) * 1.0001
+    return Privacy("differential", epsilon=epsilon_of(rho), delta=DELTA)
 
-    counts: Floats
-    sd: float
+
+def epsilon_of(rho: float) -> float:
+    """The epsilon that a rho comes to at `DELTA`, by OpenDP's conversion."""
+    from opendp.combinators import make_zCDP_to_approxDP
+
+    # A hundredth of delta is kept back for the chance that the noisy head count is far off.
+    return float(make_zCDP_to_approxDP(gaussian_noise(1 / math.sqrt(2 * rho))).map(1.0).epsilon(0.99 * DELTA))
 
 
-class Budget:
-    """Hands out noisy counts, and refuses to spend more on a table than its share."""
+@cache
+def rho_of(epsilon: float) -> float:
+    """The largest rho, to a ten-thousandth, that is within an epsilon."""
+    log_delta = -math.log(0.99 * DELTA)
+    low = (math.sqrt(epsilon + log_delta) - math.sqrt(log_delta)) ** 2  # Bun and Steinke's bound is looser
+    high = 4 * low
+    while high > low * 1.0001:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if epsilon_of(middle * (1 + 1e-6)) <= epsilon else (low, middle)
+    return low
 
-    def __init__(self, epsilon: float) -> None:
-        self.epsilon = float(epsilon)
-        self._looks: dict[str, int] = {}
-        self._spent: dict[str, dict[str, Any]] = {}
 
-    def look(self, table: str, counts: Ints, sensitivity: int, looks: int = 1) -> Noisy:
-        """Add discrete Laplace noise to integer weights, to which one person adds ``sensitivity`` at most.
+def gaussian_noise(scale: float) -> Any:
+    """OpenDP's measurement that adds discrete Gaussian noise to a vector of integers."""
+    from opendp.domains import atom_domain, vector_domain
+    from opendp.measurements import make_gaussian
+    from opendp.metrics import l2_distance
+    from opendp.mod import enable_features
 
-        The table's share is split evenly among ``looks``, such as the levels of a quadtree.
-        """
-        epsilon = self.epsilon * SHARES[table][0] / 1000
-        entry = {"table": table, "epsilon": epsilon, "sensitivity": sensitivity, "looks": looks}
-        self._looks[table] = self._looks.get(table, 0) + 1
-        if self._spent.setdefault(table, entry) != entry or self._looks[table] > looks:
-            raise RuntimeError(f"the budget of {table} is spent")
-        scale = sensitivity * UNIT * looks / epsilon * (1 + 1e-9)
-        noisy = self._laplace(counts.ravel(), scale, sensitivity * UNIT, epsilon / looks)
-        return Noisy(noisy.reshape(counts.shape) / UNIT, noise_sd(entry))
-
-    def ledger(self) -> list[dict[str, Any]]:
-        """What was spent on each table."""
-        return list(self._spent.values())
-
-    def _laplace(self, counts: Ints, scale: float, sensitivity: int, epsilon: float) -> Floats:
-        dp = opendp()
-        add_noise = dp.m.make_laplace(
-            dp.vector_domain(dp.atom_domain(T="i64")), dp.l1_distance(T="i64"), scale
-        )
-        if add_noise.map(sensitivity) > epsilon:
-            raise RuntimeError("OpenDP does not certify this noise for its budget")
-        return np.array(add_noise(counts.tolist()), np.float64)
+    enable_features("contrib")
+    return make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="f64"), float(scale))

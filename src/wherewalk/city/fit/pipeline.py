@@ -1,20 +1,38 @@
-"""From records to a city model: count, protect, calibrate."""
+"""From records to a city model: survey, count, release, calibrate."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from wherewalk.city.fit.budget import Budget
-from wherewalk.city.fit.calibrate import calibrated
-from wherewalk.city.fit.noise import noised
-from wherewalk.city.fit.protect import pooled
-from wherewalk.city.model.city import City, Routine
+from wherewalk.city.fit import calibrate
+from wherewalk.city.fit.local_customs import found_customs
+from wherewalk.city.fit.maps import private_maps
+from wherewalk.city.fit.mechanism import Gaussian, Mechanism
+from wherewalk.city.fit.paper import paper_tables
+from wherewalk.city.fit.simulation import Simulator
+from wherewalk.city.fit.study import Study, surveyed
+from wherewalk.city.fit.targets import Targets, released_targets
+from wherewalk.city.generate.surfaces import Surfaces, allowed_cells
+from wherewalk.city.model.city import City
+from wherewalk.city.model.routine import Routine
+from wherewalk.city.model.schema import CALL_TABLES
+from wherewalk.core.clock import day_text
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
-from wherewalk.core.records import Records, Towers
+from wherewalk.core.privacy import Privacy
+from wherewalk.core.records import Partition, Records, Towers
 from wherewalk.people.coverage import Coverage
-from wherewalk.people.customs import Customs
+from wherewalk.people.customs import WEEKDAYS, Customs, weekday_of
+from wherewalk.people.stays import through_stays
+from wherewalk.stats.quadtree import WHOLE, QuadMap, divide, key_of, unpacked
+
+_ZONE_PEOPLE = 6
+_MAX_ZONES = 400
+"""A zone is split while it holds the records of more people than the first, and over one part in the second."""
+_DERIVING_RECORDS = 600_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,46 +43,115 @@ class FitSettings:
     min_people: int = 10
     public_towers: bool = False
     customs: Customs = Customs()  # noqa: RUF009
+    given_customs: frozenset[str] = frozenset()
+    """Those that the user chose, and that the records may therefore not change."""
     epsilon: float | None = None
-    days: tuple[int, int] | None = None
-    """The first and last day of the study, which a private fit must be told."""
+    first_day: int | None = None
 
     def __post_init__(self) -> None:
         whole_number(self.min_people, "--min-people", 1, 1_000_000)
-        if self.epsilon is not None and not 0 < self.epsilon <= 1000:
-            raise InputError(f"--epsilon is {self.epsilon}; give a privacy budget above 0, such as 1")
+        if self.epsilon is not None and not 1e-3 <= self.epsilon <= 1000:
+            raise InputError(
+                f"--epsilon is {self.epsilon}; give a privacy budget from 0.001 to 1000, such as 2"
+            )
+
+    def mechanism(self) -> Mechanism:
+        """A new one, with nothing spent."""
+        return Mechanism() if self.min_people == 1 and self.epsilon is None else Gaussian(self.epsilon)
 
 
-def fit_city(records: Records, settings: FitSettings, executor: Executor) -> City:
-    """Learn a city from records."""
+def fit_city(
+    records: Records, settings: FitSettings, executor: Executor, mechanism: Mechanism | None = None
+) -> City:
+    """Learn a city from records. Pass the ``mechanism`` if it has already chosen their area."""
+    mechanism = mechanism or settings.mechanism()
     grid = Grid.reaching(records.area.reach_m, settings.cell_m)
     towers = _public_towers(records) if settings.public_towers else None
-    if settings.epsilon is None:
-        found = pooled(
-            records, Coverage.of(grid, records.towers), settings.customs, settings.min_people, executor
-        )
-    elif settings.days and records.area.bounds:
-        # The cells that a tower serves depend on its neighbours, which may be known from other people alone.
-        coverage = Coverage.of(grid, records.towers if towers else None)
-        found = noised(
-            records.parts, coverage, settings.customs, settings.days, Budget(settings.epsilon), executor
-        )
+    # The cells that a tower serves depend on its neighbours, which may be known from other people alone.
+    coverage = Coverage.of(grid, records.towers if towers or not mechanism.private else None)
+    parts = [partial(_through_stays, load) for load in records.parts]
+
+    people = mechanism.head_count(records.reading.people)
+    customs = partial(found_customs, settings.customs, settings.given_customs)
+    study = surveyed(mechanism, parts, people, customs, grid.cell_m, executor)
+    if mechanism.private:
+        allowed = allowed_cells(grid, records.area, towers)
+        maps, tables = private_maps(mechanism, parts, coverage, allowed, study, settings.min_people, executor)
     else:
-        raise ValueError("a private fit needs public bounds and dates")
+        maps, tables = paper_tables(parts, coverage, study, executor)
+    by_cell = maps["visits"].dense()
+    maps["zones"] = divide(grid, by_cell, by_cell.sum() / np.clip(people / _ZONE_PEOPLE, 1, _MAX_ZONES))
+    monday = int(study.live_days[0] - weekday_of(study.live_days[:1])[0])
     city = City(
         area=records.area,
         grid=grid,
         tz=records.clock.tz,
-        customs=settings.customs,
-        privacy=found.privacy,
-        first_day=found.first_day,
-        maps=found.maps,
-        tables=found.tables,
-        routine=Routine(**{name: np.ones(shape, np.float32) for name, shape in Routine.shapes(0).items()}),
+        customs=study.customs,
+        privacy=_label(mechanism.privacy, records),
+        first_day=monday if settings.first_day is None else settings.first_day,
+        maps=maps,
+        tables=tables,
+        routine=replace(
+            Routine.default(len(maps["zones"].keys)), tick_s=study.tick_s, on_cells=study.on_cells
+        ),
         towers=towers,
-        notes={"source": "records"} | found.notes,
     )
-    return calibrated(city, executor)
+    surfaces = Surfaces(city)
+    targets = released_targets(mechanism, parts, coverage, study, surfaces, executor)
+
+    # Nothing from here on sees a person.
+    simulate = Simulator(surfaces, targets, executor)
+    routine, outcome = calibrate.calibrated(city, targets, simulate, calibrate.EFFORT)
+    notes = {"source": "records", "calibration": outcome, "study": _about(study, targets)}
+    city = replace(city, routine=routine, notes=notes)
+    if not mechanism.private:
+        return city
+    city = _with_derived_tables(city, study, targets, simulate, executor)
+    return replace(city, notes=notes | {"budget": mechanism.ledger()})
+
+
+def _through_stays(load: Callable[[], Partition]) -> Partition:
+    return through_stays(load())
+
+
+def _label(own: Privacy, records: Records) -> Privacy:
+    """Noise protects ids. If those are synthetic, many can copy one real person, who keeps what they had."""
+    return own.weaker(records.privacy) if records.metadata.get("synthetic") else own
+
+
+def _about(study: Study, targets: Targets) -> dict[str, object]:
+    seen = set(weekday_of(study.live_days).tolist())
+    return {
+        "first_date": day_text(study.live_days[0]),
+        "last_date": day_text(study.live_days[-1]),
+        "days_never_seen": [name for day, name in enumerate(WEEKDAYS) if day not in seen],
+        "share_of_days_present": round(targets.days_present / len(targets.timelines[0].days), 2),
+    }
+
+
+def _with_derived_tables(
+    city: City, study: Study, targets: Targets, simulate: Simulator, executor: Executor
+) -> City:
+    """The paper's tables for a private model, counted from its own simulated people at no further cost."""
+    days = simulate.timelines[0].days
+    records = max(targets.records_a_day * len(days), 1)
+    part = simulate.partition(city.routine, int(np.clip(_DERIVING_RECORDS / records, 500, 20_000)))
+    like = replace(study, people=len(part.keys), live_days=days, records=records)
+    with Executor(executor.threads) as local:
+        maps, tables = paper_tables([lambda: part], Coverage(city.grid), like, local)
+
+    zones = city.maps["zones"]
+    slot, cell = np.divmod(unpacked(maps["hourly"].keys)[1], city.grid.side**2)
+    by_zone = np.zeros((slot.max() + 1, len(zones.keys) + 1), np.float32)
+    np.add.at(by_zone, (slot, zones.labels()[cell]), maps["hourly"].weights)
+    slot, zone = np.nonzero(by_zone[:, :-1])
+    level, node, _ = unpacked(zones.keys[zone])
+    keys = key_of(level, slot << 2 * (city.grid.depth - level) | node, WHOLE)
+    return replace(
+        city,
+        maps=city.maps | {"hourly": QuadMap(city.grid, keys, by_zone[slot, zone])},
+        tables=city.tables | {name: tables[name] for name in (*CALL_TABLES, "further")},
+    )
 
 
 def _public_towers(records: Records) -> Towers:

@@ -1,128 +1,196 @@
-"""Simulating a few thousand people and observing them as the real ones were, for calibration."""
+"""Simulating people for calibration, and measuring them as the real ones were.
 
-from dataclasses import dataclass, replace
+The slopes of the measures come from twins. Each person is simulated again with the same random numbers and
+every trait nudged up or down by lot. The difference between twins, times a trait's nudge and a covariate, has
+the slope with respect to that loading as its mean. So one more run gives the slopes of all the loadings.
+"""
+
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wherewalk.city.fit.observe import Seen, observe
-from wherewalk.city.generate.population import draw_people, draws_of
-from wherewalk.city.generate.routine import Roaming, busy_class, commuter_class
+from wherewalk.city.fit.fortnights import Fortnights, Presence, Timeline, cut, drawn_windows
+from wherewalk.city.fit.moments import pair_moments, ramp_moments, total_weights, week_weights
+from wherewalk.city.fit.paper import commute_bins
+from wherewalk.city.fit.tallies import PER, WIDTH
+from wherewalk.city.fit.targets import Targets
+from wherewalk.city.fit.weeks import measure
+from wherewalk.city.generate.calendar import Calendar, Days
+from wherewalk.city.generate.population import Population, draw_people
+from wherewalk.city.generate.routine import Stages
+from wherewalk.city.generate.sensor import Glimpses
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.generate.times import Calendar, Timing
-from wherewalk.city.model import bins as scales
-from wherewalk.city.model.bins import SHAPES
-from wherewalk.city.model.city import Routine
+from wherewalk.city.generate.traits import covariates_of, linked_traits, traits_of
+from wherewalk.city.model.bins import RINGS
+from wherewalk.city.model.routine import BAND_OF_HOUR, CONSTANT, COVARIATES, TRAITS, Routine
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
-from wherewalk.people.customs import SLOTS, Customs
-from wherewalk.stats.histograms import Shape
+from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.people.places import HOME, WORK, important_places
+
+NUDGES = np.array([trait.nudge for trait in TRAITS.values()], np.float32)
+FREE = np.array(
+    [[one.spread > 0 or k == CONSTANT for k in range(len(COVARIATES))] for one in TRAITS.values()]
+)
+"""``[trait, covariate]``: the loadings that are tuned."""
 
 _CHUNKS = 4
 """Fixed, not the number of threads, so that a model does not depend on that."""
-_MONDAY = 4
-_BY_RECORD = ("gaps", "jumps", "roles", "stays", "moves", "turns", "novelty", "hourly")
+
+
+class Whereabouts(NamedTuple):
+    """Each person's ``home_zone`` and ``work_zone``; and each record's ``person``, and ``key``, which is its
+    band times the number of zones, plus its zone."""
+
+    home_zone: Ints
+    work_zone: Ints
+    person: Ints
+    key: Ints
+    cell: Ints
+    commutes: Ints
+    """How many of the people seem to have a commute in each ring, judged from their records."""
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What simulated people did: ``counts`` by table, and ``days``, which has a row for each active day.
+class Simulation:
+    """``ratios`` are by column of the tallies, followed by the moments of weeks."""
 
-    A day has its classes (``commuter``, ``keen``, ``off``, ``busy``), the levels of its person (``own``) and
-    of itself (``today``), its ``records``, whether it ``opens_week``, and the bins of its ``range``, its
-    ``places`` and its week's ``gyration``, or -1.
-    """
+    ratios: Floats
+    whereabouts: list[Whereabouts]
+    slopes: Floats | None
+    """``[column, free loading]``, for a nudge of each."""
+    week_covariance: Floats | None
+    """Of the moments of weeks, between people."""
 
-    counts: dict[str, Floats]
-    days: dict[str, Ints]
-    jumps: Ints
-    """The bins of the days' jumps, end to end. A day has one fewer than ``records``."""
+
+class _Chunk(NamedTuple):
+    whereabouts: Whereabouts
+    rows: Floats
+    nudged_rows: Floats | None
+    nudges: Floats | None
+    """``[person, free loading]``: the sign of the trait's nudge, times the covariate."""
 
 
 class Simulator:
-    """Runs trials in one city, whose map ``zones`` is settled."""
+    """Simulates one city, for the days and the windows of its ``targets``."""
 
-    def __init__(self, surfaces: Surfaces, executor: Executor) -> None:
-        city = surfaces.city
-        self._surfaces, self._executor, self._finds = surfaces, executor, surfaces.dense("finds")
-        self._draws = draws_of(surfaces, surfaces.dense("jobs") * surfaces.factors("job_factors"), 2)
-        self._executorless = self._draws.workless
-        self.zones = len(city.maps["zones"].keys) + 1
-        self.zone_of = city.maps["zones"].labels() % self.zones
+    def __init__(self, surfaces: Surfaces, targets: Targets, executor: Executor) -> None:
+        self._surfaces = surfaces
+        self._targets = targets
+        self._executor = executor
+        self._days = [_days_like(timeline, surfaces) for timeline in targets.timelines]
+        self.timelines = list(map(_timeline, self._days))
+        moments = 0 if targets.weeks is None else len(targets.weeks.values)
+        self._per = np.r_[PER, np.full(moments, WIDTH + moments), WIDTH + moments]
 
-        people, days = float(city.tables["rate"].weights.sum()), city.tables["day_records"].dense()
-        a_day = max(np.average(scales.middles(scales.COUNT_EDGES), weights=days.sum(axis=0)), 0.015)
-        records, seen_days = np.clip(20 * people, 300_000, 600_000), days.sum() / people
-        self._calendar = _calendar(
-            city.customs, seen_days, days[1].sum() / days.sum(), records / 1000 / a_day
-        )
-        longer, ledger = len(self._calendar.days) / seen_days, city.notes.get("budget", [])
-        self._caps = {
-            one["table"]: one["sensitivity"] * longer for one in ledger if one["table"] in _BY_RECORD
-        }
-        self._people = np.clip(records / a_day / len(self._calendar.days), 200, 100_000)
+    def __call__(
+        self, routine: Routine, people: int, seed: int, *, slopes: bool = False, covariance: bool = False
+    ) -> Simulation:
+        """Simulate so many people."""
+        numbers = list(enumerate(np.array_split(np.arange(people), _CHUNKS)))
+        run = partial(self._chunk, Stages(self._surfaces, routine), seed, slopes)
+        chunks = list(self._executor.map(run, numbers, here=True))
+        means = np.sum([chunk.rows.sum(axis=0, dtype=np.float64) for chunk in chunks], axis=0) / people
+        counts = means[self._per].clip(1e-3)
+        ratios = means / counts
 
-    def __call__(self, routine: Routine, appeal: Floats, seed: int, size: float) -> Trial:
-        """One trial, ``size`` times as large as usual. ``appeal`` is a factor for each zone."""
-        timing = Timing(replace(self._surfaces.city, routine=routine), self._executorless, bursty=True)
-        roaming = Roaming(self._surfaces, routine, self._finds * appeal[self.zone_of])
-        chunks = np.array_split(np.arange(int(size * self._people)), _CHUNKS)
-        trials = list(self._executor.map(partial(self._chunk, timing, roaming, seed), chunks, here=True))
-        return Trial(
-            {name: np.sum([trial.counts[name] for trial in trials], axis=0) for name in trials[0].counts},
-            {name: np.concatenate([trial.days[name] for trial in trials]) for name in trials[0].days},
-            np.concatenate([trial.jumps for trial in trials]),
-        )
+        def influence(rows: Floats) -> Floats:
+            """How much each row moves each ratio."""
+            return np.asarray(
+                (rows - rows[:, self._per] * ratios.astype(np.float32)) / counts.astype(np.float32)
+            )
 
-    def _chunk(self, timing: Timing, roaming: Roaming, seed: int, numbers: Ints) -> Trial:
-        city, calendar = self._surfaces.city, self._calendar
-        people = draw_people(self._draws, self._surfaces.sites, numbers.astype(np.int64), 2, seed)
-        schedule = timing(people, calendar, seed)
-        visits, levels = roaming.with_levels(people, schedule, calendar, seed)
-        x_m, y_m = (np.ascontiguousarray(axis, np.float32)[visits.at] for axis in visits.points_m.T)
-        active = np.diff(schedule.starts) > 0
-        starts = starts_of(np.diff(schedule.starts)[active])
-        part = Partition(people.numbers[active], starts, schedule.utc_s, schedule.local_s, x_m, y_m)
-        slots, anchors = city.customs.slots(part.local_s), people.points_m[active].astype(np.float32)
-        seen = observe(part, slots, anchors, city.grid, city.customs, calendar.days)
+        def slopes_of(chunk: _Chunk) -> Floats:
+            assert chunk.nudged_rows is not None and chunk.nudges is not None  # noqa: PT018
+            # A sum over people first, since that leaves far fewer rows to take the influence of.
+            return influence(chunk.nudges.T @ (chunk.nudged_rows - chunk.rows)).T[:-1] / people
 
-        zones = Seen(seen.person, slots, self.zone_of[city.grid.cells(x_m, y_m)])
-        counts = {name: self._count(name, SHAPES[name], one) for name, one in seen.tables.items()}
-        counts["zones"] = self._count("hourly", Shape(SLOTS, self.zones), zones)
-        (person, day), firsts = np.nonzero(schedule.counts), seen.days.starts[:-1]
-        week = np.searchsorted(seen.weeks[:, 0], firsts, "right") - 1
-        days = {
-            "commuter": commuter_class(people)[person],
-            "keen": schedule.keen[person],
-            "off": calendar.off[day].astype(np.int64),
-            "opens_week": firsts == seen.weeks[week, 0],
-            "records": seen.days.sizes,
-            "busy": busy_class(seen.days.sizes),
-            "own": levels[person, -1],
-            "today": levels[person, day],
-            "range": seen.tables["range"].at,
-            "places": seen.tables["places"].at,
-            "gyration": np.where(firsts < seen.weeks[week, 1], seen.tables["gyration"].at[week], -1),
-        }
-        return Trial(counts, days, seen.tables["jumps"].at)
+        def covariance_of(chunk: _Chunk) -> Floats:
+            weeks = influence(chunk.rows)[:, WIDTH:-1]
+            return np.asarray(weeks.T @ weeks / people)
 
-    def _count(self, table: str, shape: Shape, seen: Seen) -> Floats:
-        """Count observations, weighing busy people down as a private fit weighed the real ones."""
-        weights = None
-        if cap := self._caps.get(table):
-            weights = (cap / np.bincount(seen.person).clip(cap))[seen.person]
-        codes = np.asarray(seen.group, np.int64) * shape.bins + seen.at
-        return (
-            np.bincount(codes, weights, shape.groups * shape.bins).reshape(-1, shape.bins).astype(np.float64)
+        return Simulation(
+            ratios[:-1],
+            [chunk.whereabouts for chunk in chunks],
+            np.sum(list(map(slopes_of, chunks)), axis=0, dtype=np.float64) if slopes else None,
+            np.sum(list(map(covariance_of, chunks)), axis=0, dtype=np.float64) if covariance else None,
         )
 
+    def partition(self, routine: Routine, people: int) -> Partition:
+        """The records of some people, on the first of the ``timelines``."""
+        stages = Stages(self._surfaces, routine)
+        drawn = draw_people(stages.draws, np.arange(people), 0)
+        part = _partition(drawn, stages.glimpses(drawn, stages.traits(drawn, 0), self._days[0], 0))
+        return part.people(np.diff(part.starts) > 0)
 
-def _calendar(customs: Customs, seen_days: float, off_share: float, affordable_days: float) -> Calendar:
-    """About as many days as a real person was seen for: gaps, gyration and known places depend on that."""
-    if seen_days < 5.5:  # and about as many days off among them
-        choices = (Calendar.of(None, customs, _MONDAY + day, max(round(seen_days), 1)) for day in range(7))
-        return min(choices, key=lambda calendar: abs(calendar.off.mean() - off_share))
-    # A first week starts at home with no place known and is not typical, so there are two at least.
-    weeks = max(min(round(seen_days / 7), int(affordable_days / 7), 26), 2)
-    return Calendar.of(None, customs, _MONDAY, 7 * weeks)
+    def _chunk(self, stages: Stages, seed: int, nudged: bool, chunk: tuple[int, NDArray[np.int64]]) -> _Chunk:
+        numbers, days = chunk[1], self._days[chunk[0] % len(self._days)]
+        rng = np.random.default_rng([seed, numbers[0]])
+        people = draw_people(stages.draws, numbers, seed)
+        presence = drawn_windows(self._targets.windows, len(days.date) - 2, len(numbers), rng)
+        covariates = covariates_of(people, seed)
+        linked = linked_traits(covariates, stages.routine.loadings)
+        units = self._fortnights(stages, people, linked, presence, days, seed)
+        plain = _Chunk(self._whereabouts(people, units), self._rows(units), None, None)
+        if not nudged:
+            return plain
+        signs = rng.choice(np.array([-1, 1], np.float32), linked.shape)
+        twins = self._fortnights(stages, people, linked + signs * NUDGES, presence, days, seed)
+        nudges = np.stack([signs * covariate for covariate in covariates], axis=2)[:, FREE]
+        return plain._replace(nudged_rows=self._rows(twins), nudges=nudges)
+
+    def _fortnights(
+        self, stages: Stages, people: Population, linked: Floats, presence: Presence, days: Days, seed: int
+    ) -> Fortnights:
+        part = _partition(people, stages.glimpses(people, traits_of(linked), days, seed))
+        return cut(part, _timeline(days), presence, self._surfaces.grid)
+
+    def _rows(self, units: Fortnights) -> Floats:
+        tallies, portraits, fortnight = measure(units, self._surfaces.grid, self._surfaces.city.customs)
+        starts, weights = starts_of(np.bincount(fortnight, minlength=len(tallies))), week_weights(portraits)
+        moments = []
+        if self._targets.centre is not None:
+            moments.append(ramp_moments(starts, portraits, weights))
+            moments.append(pair_moments(starts, portraits, weights, self._targets.centre))
+        return np.hstack([tallies, *moments, total_weights(starts, weights)[:, None]])
+
+    def _whereabouts(self, people: Population, units: Fortnights) -> Whereabouts:
+        zone_of = self._surfaces.zone_of
+        zones = len(self._surfaces.city.maps["zones"].keys) + 1
+        work_zone = np.where(people.cells[:, WORK] < 0, zones, zone_of[people.cells[:, WORK]])
+        key = BAND_OF_HOUR[units.second // HOUR_S] * zones + zone_of[units.cell]
+        person = np.repeat(units.person, np.diff(units.starts))
+        return Whereabouts(
+            zone_of[people.cells[:, HOME]], work_zone, person, key, units.cell, self._commutes(units)
+        )
+
+    def _commutes(self, units: Fortnights) -> Ints:
+        starts = np.unique(units.starts)
+        if len(starts) < 2:
+            return np.zeros(RINGS, np.int64)
+        time_s = units.day * np.int64(DAY_S) + units.second
+        part = Partition(np.arange(len(starts) - 1), starts, time_s, time_s, units.x_m, units.y_m)
+        slots = (units.second // HOUR_S + 24 * units.off).astype(np.uint8)
+        rows = important_places(part, self._surfaces.city.customs, slots=slots).row
+        return np.bincount(commute_bins(np.where(rows < 0, -1, units.cell[rows])), minlength=RINGS)
+
+
+def _days_like(timeline: Timeline, surfaces: Surfaces) -> Days:
+    """Days that follow each other, but fall on the timeline's days of the week."""
+    days = Calendar.of(None, surfaces.city.customs, max(int(timeline.days[0]), 2), len(timeline.days)).padded
+    return days._replace(weekday=np.pad(timeline.weekday, 1, "edge"), off=np.pad(timeline.off, 1, "edge"))
+
+
+def _timeline(days: Days) -> Timeline:
+    return Timeline(days.date[1:-1], days.weekday[1:-1], days.off[1:-1])
+
+
+def _partition(people: Population, glimpses: Glimpses) -> Partition:
+    records = glimpses.records
+    time_s = np.ascontiguousarray(records["utc_s"])
+    x_m, y_m = (records[axis].astype(np.float32) for axis in ("x_m", "y_m"))
+    return Partition(people.numbers, glimpses.starts, time_s, time_s, x_m, y_m)

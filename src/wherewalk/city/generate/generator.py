@@ -1,4 +1,4 @@
-"""The one generator: draw people, draw the times of their records, then say where they are at those times."""
+"""One run of a city model: people, their diaries and their records, by any method."""
 
 import math
 import re
@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from wherewalk.city.generate import tables
+from wherewalk.city.generate.calendar import Calendar
+from wherewalk.city.generate.methods.calls import Calls
+from wherewalk.city.generate.methods.visits import Movement
 from wherewalk.city.generate.methods.waypoint import Waypoint
 from wherewalk.city.generate.methods.where import Where
 from wherewalk.city.generate.population import Population, draw_people, draws_of
-from wherewalk.city.generate.routine import Roaming
+from wherewalk.city.generate.routine import Stages
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.generate.times import Calendar, Timing
-from wherewalk.city.generate.visits import Movement
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
-from wherewalk.people.places import ROLE_NAMES
 
 if TYPE_CHECKING:
     from wherewalk.city.generate.scenario import Changes
@@ -28,99 +29,118 @@ if TYPE_CHECKING:
 MAX_PLACES = 50
 TRIAL_PEOPLE = 200_000
 _PART_RECORDS = 1 << 19
-_ROLE_NAMES = pa.array(ROLE_NAMES)
+STAYS_A_DAY = 5
 
 
 def places_in(method: str) -> int:
     """Check the name of a method, and return how many places it draws for each person at the start."""
     if method in ("routine", "rwp", "wrwp"):
         return 2
-    if (found := re.fullmatch(r"where(\d\d?)", method)) and 2 <= int(found[1]) <= MAX_PLACES:
+    found = re.fullmatch(r"where(\d\d?)", method)
+    if found and 2 <= int(found[1]) <= MAX_PLACES:
         return int(found[1])
     raise InputError(
         f"--method is {method!r}; choose routine, where2, where3 ... where{MAX_PLACES}, rwp or wrwp"
     )
 
 
+class _Paper(NamedTuple):
+    """The paper's methods draw the times of calls first, and then say where people are at those times."""
+
+    calls: Calls
+    movement: Movement
+
+
 class Generator:
-    """One run. What it gives for a range of people is the same whichever other people there are."""
+    """What it gives for a range of people is the same whichever other people there are."""
 
     def __init__(self, city: City, method: str, calendar: Calendar, seed: int) -> None:
-        self.city, self.method, self.calendar, self.seed = city, method, calendar, seed
+        self.city = city
+        self.method = method
+        self.calendar = calendar
+        self.seed = seed
         self._token = secrets.token_hex()
-        self._places, surfaces = places_in(method), Surfaces(city)
-        jobs = surfaces.dense("jobs")
-        self._movement: Movement
+        places, surfaces = places_in(method), Surfaces(city)
+        self._method: Stages | _Paper
         if method == "routine":
-            jobs = jobs * surfaces.factors("job_factors")
-            self._movement = Roaming(
-                surfaces, city.routine, surfaces.dense("finds") * surfaces.factors("zones")
-            )
-        elif method in ("rwp", "wrwp"):
-            self._movement = Waypoint(surfaces, weighted=method == "wrwp")
-        elif self._places > 2 and "further" not in city.tables:
-            raise InputError(
-                f"{method} needs places beyond home and work, which census flows do not give; choose "
-                "routine or where2, or build the model with --hourly-from"
-            )
+            self._method = Stages(surfaces, city.routine)
+            self._draws = self._method.draws
         else:
-            self._movement = Where(surfaces, self._places)
-        self._draws, self._sites = draws_of(surfaces, jobs, self._places), surfaces.sites
-        self._timing = Timing(city, self._draws.workless, bursty=method == "routine")
-        self.records_a_day = self._timing.records_a_day
+            self._method = _Paper(Calls(city), _movement(surfaces, method, places))
+            self._draws = draws_of(surfaces, surfaces.dense("homes"), surfaces.dense("jobs"), places)
         self._changes: Changes | None = None
         if city.scenario:
             from wherewalk.city.generate import scenario
 
-            self._changes = scenario.Changes(surfaces, self._draws, self._places, seed)
-            factor = math.prod(max(change.factor, 1) for change in city.scenario)
-            self.records_a_day = min(self.records_a_day * factor, DAY_S)
+            self._changes = scenario.Changes(surfaces, self._draws, seed)
+
+    @property
+    def records_a_day(self) -> float:
+        """About the most that a person makes on average."""
+        factor = math.prod(max(change.factor, 1) for change in self.city.scenario)
+        return min(self.city.records_a_day * factor, DAY_S)
 
     def parts(self, people: int) -> list[range]:
-        """Split a population into parts of about half a million records. A scenario's newcomers follow it."""
-        size = max(int(_PART_RECORDS / max(self.records_a_day, 1) / len(self.calendar.days)), 1)
+        """Split a population into parts of about half a million rows. A scenario's newcomers follow it."""
+        size = max(
+            int(_PART_RECORDS / max(self.records_a_day, STAYS_A_DAY) / (len(self.calendar.days) + 1)), 1
+        )
         size = min(size, max(people // 8, 1000), 50_000)  # a small run still keeps several threads busy
         groups = [range(people), *(self._changes.newcomers(people) if self._changes else ())]
         return [group[first : first + size] for group in groups for first in range(0, len(group), size)]
 
     def records(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
         """These people's records, and how often a rule had to bend for them or they left the city."""
-        people, _ = self.draw(numbers)
-        schedule = self._timing(people, self.calendar, self.seed)
-        visits = self._movement(people, schedule, self.calendar, self.seed)
-        columns: dict[str, Any] = {"user": np.repeat(people.numbers, np.diff(schedule.starts))}
-        columns["time"] = self.calendar.clock.column(schedule.utc_s)
-        positions = self.city.area.projection.columns(*visits.points_m.T)
-        columns |= {name: by_place.take(visits.at) for name, by_place in positions.items()}
-        roles = visits.role.astype(np.int8).take(visits.at)
-        columns["place"] = pa.DictionaryArray.from_arrays(roles, _ROLE_NAMES, safe=False)
-        if self.city.towers:
-            columns["tower"] = self.city.towers.ids.take(visits.tower.take(visits.at))
-        counted = {"rings_widened": people.widened, "people_removed": len(numbers) - len(people.numbers)}
-        return pa.table(columns), Counter(visits.counted | counted)
+        people, counted = self._counted_draw(numbers)
+        if isinstance(self._method, Stages):
+            traits = self._method.traits(people, self.seed)
+            glimpses = self._method.glimpses(people, traits, self.calendar.padded, self.seed)
+            return tables.glimpsed_records(self.city, self.calendar, people, glimpses), counted
+        schedule = self._method.calls(people, self.calendar, self.seed)
+        visits = self._method.movement(people, schedule, self.calendar, self.seed)
+        counted.update(visits.counted)
+        return tables.visited_records(self.city, self.calendar, people, schedule, visits), counted
 
-    def people(self, numbers: range) -> pa.Table:
-        """These people's homes and workplaces."""
-        people, projection = self.draw(numbers)[0], self.city.area.projection
-        home, work = people.points_m[:, 0].T, people.points_m[:, 1].T
-        columns = projection.columns(home[0], home[1], "home_") | projection.columns(
-            work[0], work[1], "work_"
+    def diary(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
+        """These people's stays and trips, and the same counts. Only ``routine`` has them."""
+        assert isinstance(self._method, Stages)
+        people, counted = self._counted_draw(numbers)
+        diaries = self._method.diaries(
+            people, self._method.traits(people, self.seed), self.calendar.padded, self.seed
         )
-        columns["commute_m"] = np.hypot(*(work - home)).round(1)
-        return pa.table(
-            {"user": people.numbers} | {k: pa.array(v, mask=np.isnan(v)) for k, v in columns.items()}
-        )
+        return tables.diary(self.city, self.calendar, people, diaries), counted
+
+    def people(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
+        """These people's homes and workplaces, and the same counts."""
+        people, counted = self._counted_draw(numbers)
+        return tables.people(self.city, people), counted
 
     def draw(self, numbers: range) -> tuple[Population, Counter[int]]:
         """These people, and how many of them each change of the scenario touched, counting changes from 1."""
         if self._changes:
             return self._changes.draw(numbers)
-        keys = np.arange(numbers.start, numbers.stop)
-        return draw_people(self._draws, self._sites, keys, self._places, self.seed), Counter()
+        return draw_people(self._draws, np.arange(numbers.start, numbers.stop), self.seed), Counter()
+
+    def _counted_draw(self, numbers: range) -> tuple[Population, Counter[str]]:
+        people, _ = self.draw(numbers)
+        return people, Counter(
+            rings_widened=people.widened, people_removed=len(numbers) - len(people.numbers)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster gets the model, which is small, and each worker lays it out once.
         return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed)
+
+
+def _movement(surfaces: Surfaces, method: str, places: int) -> Movement:
+    if method in ("rwp", "wrwp"):
+        return Waypoint(surfaces, weighted=method == "wrwp")
+    if places > 2 and "further" not in surfaces.city.tables:
+        raise InputError(
+            f"{method} needs places beyond home and work, which census flows do not give; choose "
+            "routine or where2, or build the model with --hourly-from"
+        )
+    return Where(surfaces, places)
 
 
 class HeadCount(NamedTuple):

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, point_in, snap_to_tower
-from wherewalk.city.model import bins as scales
-from wherewalk.city.model.bins import RING_EDGES, ring_class
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.city.generate.venues import NO_VENUE, Venues, venue_in, venue_point
+from wherewalk.city.model.bins import FURTHER_PLACES, RING_CLASSES, RING_EDGES, RINGS, ring_class
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.grid import cell_at, column_and_row
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, Stream, pick, restart, uniform
+from wherewalk.people.places import HOME, WORK
 
-_PLACES = Purpose.PLACES.value
+_PLACES, _WORKPLACES = Purpose.PLACES.value, Purpose.WORKPLACES.value
 _TRIES = 300
 
 
@@ -26,6 +27,8 @@ class Population:
     numbers: NDArray[np.int64]
     cells: Ints
     """-1 where a person has no such place."""
+    work_venues: Ints
+    """``[person]``: the venue of their workplace, if it is one."""
     points_m: Floats
     """``[person, place]``: x and y, or NaN."""
     towers: Ints
@@ -33,8 +36,15 @@ class Population:
     """``[person]``: how much later than usual they keep their working day."""
     busier: Floats
     """``[person]``: a factor on their records a day."""
+    moved: Bools
+    """``[person]``: whether a scenario chose their home or workplace."""
     widened: int
     """How many rings were empty, and had to widen."""
+
+    @property
+    def commute_m(self) -> Floats:
+        """From home to work in a straight line, or NaN."""
+        return np.asarray(np.hypot(*(self.points_m[:, WORK] - self.points_m[:, HOME]).T))
 
 
 class Draws(NamedTuple):
@@ -47,36 +57,37 @@ class Draws(NamedTuple):
     further: Floats
     """``[place, commute bin, bin]``"""
     visits: Floats
+    sites: TowerIndex
+    places: int
+    """How many each person has."""
+    venues: Venues | None
+    """Given if workplaces are shared venues."""
 
-    @property
-    def workless(self) -> float:
-        """The share of people drawn who have no workplace."""
-        shares = self.commutes[:, 0] / self.commutes[:, -1]
-        return float(np.average(shares[self.commute_row], weights=np.diff(self.homes, prepend=0)))
 
-
-def draws_of(surfaces: Surfaces, jobs: Floats, places: int) -> Draws:
-    """Lay out a model's tables for `draw_people`, with these weights of workplaces."""
+def draws_of(
+    surfaces: Surfaces, homes: Floats, jobs: Floats, places: int = 2, venues: Venues | None = None
+) -> Draws:
+    """Lay out a model's tables for `draw_people`, with these weights of homes and workplaces."""
     tables, regions = surfaces.city.tables, surfaces.city.maps["regions"]
-    overall = tables["commute"].dense()
-    commutes = with_fallback(np.vstack([tables["commute_by_home"].dense(overall), overall]), overall)
-    further: Floats = np.zeros((0, 64, 64))
+    overall = tables["commute"].astype(np.float64)
+    commutes = with_fallback(np.vstack([tables["commute_by_home"], overall]), overall)
+    further: Floats = np.zeros((0, RINGS, RINGS))
     visits: Floats = np.zeros((0, 0))
     if places > 2:
-        layout = (scales.FURTHER_PLACES, 1 + scales.RING_CLASSES, 64)
-        general = with_fallback(tables["further"].dense().reshape(layout)[:, :1], np.eye(64)[0])
-        by_class = tables["further"].dense(np.broadcast_to(general, layout).reshape(-1, 64)).reshape(layout)
-        further = with_fallback(by_class, general)[:, 1 + ring_class(np.arange(64))].cumsum(axis=2)
-        visits = _along_rows(surfaces, surfaces.visits)
-    rows = regions.labels() % len(commutes)
-    homes = surfaces.dense("homes").cumsum()
+        by_class = tables["further"].astype(np.float64).reshape(FURTHER_PLACES, 1 + RING_CLASSES, RINGS)
+        general = with_fallback(by_class[:, :1], np.eye(RINGS)[0])
+        further = with_fallback(by_class, general)[:, 1 + ring_class(np.arange(RINGS))].cumsum(axis=2)
+        visits = along_rows(surfaces, surfaces.visits)
     return Draws(
-        homes,
-        rows,
-        commutes.cumsum(axis=1),
-        _along_rows(surfaces, jobs),
-        np.ascontiguousarray(further),
-        visits,
+        homes=homes.cumsum(),
+        commute_row=regions.labels() % len(commutes),
+        commutes=commutes.cumsum(axis=1),
+        jobs=along_rows(surfaces, jobs),
+        further=np.ascontiguousarray(further),
+        visits=visits,
+        sites=surfaces.sites,
+        places=places,
+        venues=venues,
     )
 
 
@@ -85,47 +96,69 @@ def with_fallback(weights: Floats, fallback: Floats) -> Floats:
     return np.where(weights.any(axis=-1, keepdims=True), weights, fallback)
 
 
-def _along_rows(surfaces: Surfaces, weights: Floats) -> Floats:
+def along_rows(surfaces: Surfaces, weights: Floats) -> Floats:
+    """The running sums of a map along each of its rows."""
     return np.pad(surfaces.grid.image(weights).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
-def draw_people(
-    draws: Draws, sites: TowerIndex, numbers: NDArray[np.int64], places: int, seed: int
-) -> Population:
+def draw_people(draws: Draws, numbers: NDArray[np.int64], seed: int) -> Population:
     """Draw these people. Each depends on the seed and their number alone."""
-    cells, points_m, towers, widened = _draw(draws, sites, numbers, places, seed)
+    cells, points_m, towers, widened = _draw(draws._replace(venues=None), numbers, seed)
+    work_venues = np.full(len(numbers), NO_VENUE)
+    if draws.venues is not None:
+        _work_at_venues(draws.venues, numbers, seed, cells, points_m, work_venues)
     return Population(
-        numbers, cells, points_m, towers, np.zeros(len(numbers)), np.ones(len(numbers)), widened
+        numbers=numbers,
+        cells=cells,
+        work_venues=work_venues,
+        points_m=points_m,
+        towers=towers,
+        later_s=np.zeros(len(numbers)),
+        busier=np.ones(len(numbers)),
+        moved=np.zeros(len(numbers), np.bool_),
+        widened=widened,
     )
 
 
 @kernel
-def _draw(
-    draws: Draws, sites: TowerIndex, numbers: Ints, places: int, seed: int
-) -> tuple[Ints, Floats, Ints, int]:
-    cells, towers = np.full((len(numbers), places), -1), np.full((len(numbers), places), -1)
+def _work_at_venues(
+    venues: Venues, numbers: Ints, seed: int, cells: Ints, points_m: Floats, work_venues: Ints
+) -> None:
+    """Move each workplace to one of its cell's venues, unless it is on a tower."""
+    stream = np.empty(1, np.uint64)
+    for p in range(len(numbers)):
+        if cells[p, WORK] >= 0:
+            restart(stream, seed, _WORKPLACES, numbers[p])
+            work_venues[p] = venue_in(stream, venues, cells[p, WORK])
+            if not len(venues.sites.towers):
+                points_m[p, WORK, 0], points_m[p, WORK, 1] = venue_point(stream, venues, work_venues[p])
+
+
+@kernel
+def _draw(draws: Draws, numbers: Ints, seed: int) -> tuple[Ints, Floats, Ints, int]:
+    sites, places = draws.sites, draws.places
+    cells = np.full((len(numbers), places), -1)
+    towers = np.full((len(numbers), places), -1)
     points_m = np.full((len(numbers), places, 2), np.nan)
-    stream, arcs, sums = (
-        np.empty(1, np.uint64),
-        np.empty((2 * sites.side, 3), np.int64),
-        np.empty(2 * sites.side),
-    )
+    stream = np.empty(1, np.uint64)
+    arcs = np.empty((2 * sites.side, 3), np.int64)
+    sums = np.empty(2 * sites.side)
     widened = commute = 0
     for p in range(len(numbers)):
         restart(stream, seed, _PLACES, numbers[p])
         for place in range(places):
-            if place == 0:
+            if place == HOME:
                 cell = pick(stream, draws.homes)
                 commute = pick(stream, draws.commutes[draws.commute_row[cell]])
             else:
                 ring = commute
-                if place > 1:
+                if place > WORK:
                     ring = pick(stream, draws.further[min(place - 2, len(draws.further) - 1), commute])
-                if ring == 0 and place == 1:
+                if ring == 0 and place == WORK:
                     continue
                 if ring == 0:
                     break
-                weights = draws.jobs if place == 1 else draws.visits
+                weights = draws.jobs if place == WORK else draws.visits
                 cell, missed = _at_distance(stream, weights, cells[p, :place], ring - 1, arcs, sums)
                 widened += missed
             x_m, y_m = point_in(stream, sites, cell)
@@ -192,12 +225,8 @@ def _gather_ring(
 ) -> int:
     """List the stretches of rows that lie in a ring and have weight. This costs its radius, not its area."""
     found, total, side = 0, 0.0, len(rows)
-    arcs[0, 0], arcs[0, 1], arcs[0, 2], sums[0] = (
-        int(y),
-        int(x),
-        int(x) + 1,
-        1,
-    )  # should the whole map be empty
+    arcs[0, 0], arcs[0, 1], arcs[0, 2] = int(y), int(x), int(x) + 1  # should the whole map be empty
+    sums[0] = 1
     for row in range(max(math.floor(y - outer) + 1, 0), min(math.ceil(y + outer), side)):
         reach = math.sqrt(max(outer * outer - (row - y) ** 2, 0))
         hole = math.sqrt(max(inner * inner - (row - y) ** 2, 0))

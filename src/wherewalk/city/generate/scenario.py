@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.generate.population import Draws, Population, draw_people, draws_of, with_fallback
+from wherewalk.city.generate.population import Draws, Population, along_rows, draw_people, with_fallback
 from wherewalk.city.generate.region_sampler import RegionSampler
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, snap_to_tower
+from wherewalk.city.generate.venues import NO_VENUE
+from wherewalk.city.model.bins import RINGS
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.jit import kernel
@@ -49,7 +51,7 @@ def settled(written: Written, surfaces: Surfaces) -> Change:
         if written.count is not None:
             return replace(change, share=written.count / float(city.maps["homes"].weights.sum(dtype=float)))
         if written.growth is not None:
-            commutes = city.tables["commute"].dense()[0]
+            commutes = city.tables["commute"][0]
             having = 1 - commutes[0] / commutes.sum() if change.place == WORK else 1
             return replace(change, share=float(written.growth * there * having))
         return change
@@ -69,9 +71,10 @@ class _Target:
 class Changes:
     """A city's scenario, laid out for one run whose baseline people come from ``draws``."""
 
-    def __init__(self, surfaces: Surfaces, draws: Draws, places: int, seed: int) -> None:
-        self._changes, self._sites, self._draws = surfaces.city.scenario, surfaces.sites, draws
-        self._places, self._seed = places, seed
+    def __init__(self, surfaces: Surfaces, draws: Draws, seed: int) -> None:
+        self._changes = surfaces.city.scenario
+        self._draws = draws
+        self._seed = seed
         self._targets = {
             step: _target(change, RegionSampler(change.to, surfaces.grid), surfaces, draws)
             for step, change in enumerate(self._changes, 1)
@@ -93,7 +96,7 @@ class Changes:
         if born:
             people, touched[born] = self._arrivals(born, keys), len(keys)
         else:
-            people = draw_people(self._draws, self._sites, keys, self._places, self._seed)
+            people = draw_people(self._draws, keys, self._seed)
         for step, change in enumerate(self._changes[born:], born + 1):
             if not change.adds:
                 chosen = self._chosen(step, change, people)
@@ -134,7 +137,7 @@ class Changes:
 
     def _arrivals(self, step: int, numbers: NDArray[np.int64]) -> Population:
         draws = self._targets[step].draws or self._draws
-        people = draw_people(draws, self._sites, numbers, self._places, self._seed)
+        people = draw_people(draws, numbers, self._seed)
         self._place(step, people, np.ones(len(numbers), np.bool_), HOME)
         if self._changes[step - 1].place == WORK:  # the workplace was drawn first, and a home around it
             for array in (people.cells, people.points_m, people.towers):
@@ -148,9 +151,12 @@ class Changes:
             cells, np.array([self._uniforms(step, n, numbers) for n in _POINT])
         )
         people.towers[chosen, place] = _snap_to_towers(
-            self._sites, numbers, self._seed, _purpose(step, _TOWER), cells, points_m
+            self._draws.sites, numbers, self._seed, _purpose(step, _TOWER), cells, points_m
         )
         people.points_m[chosen, place] = points_m
+        people.moved[chosen] = True
+        if place == WORK:
+            people.work_venues[chosen] = NO_VENUE
 
     def _uniforms(self, step: int, use: int, numbers: NDArray[np.int64]) -> Floats:
         return uniforms(numbers, self._seed, _purpose(step, use))
@@ -163,6 +169,7 @@ def _purpose(step: int, use: int) -> int:
 def _work_at_home(people: Population, chosen: Bools) -> None:
     for array in (people.cells, people.points_m, people.towers):
         array[chosen, WORK] = array[chosen, HOME]
+    people.work_venues[chosen] = NO_VENUE
 
 
 def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draws) -> _Target:
@@ -171,9 +178,12 @@ def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draw
     if not sums[-1] > 0:
         raise InputError("the model is damaged: its scenario has a region beyond its map")
     if change.kind == "add_jobs":
-        lengths = with_fallback(surfaces.city.tables["commute"].dense() * (np.arange(64) > 0), np.eye(64)[1])
-        homes = draws_of(surfaces, surfaces.dense("homes"), 2).jobs
-        draws = draws._replace(jobs=homes, commutes=lengths.cumsum(axis=1), commute_row=0 * draws.commute_row)
+        with_work = surfaces.city.tables["commute"] * (np.arange(RINGS) > 0)
+        lengths = with_fallback(with_work, np.eye(RINGS)[1])
+        homes = along_rows(surfaces, surfaces.dense("homes"))
+        draws = draws._replace(
+            venues=None, jobs=homes, commutes=lengths.cumsum(axis=1), commute_row=0 * draws.commute_row
+        )
     return _Target(plot, sums, draws._replace(homes=sums) if change.adds else None)
 
 

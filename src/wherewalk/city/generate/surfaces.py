@@ -1,4 +1,4 @@
-"""A model's maps laid out for drawing from: one weight for each cell, and how a point settles on a tower."""
+"""A model's maps laid out for drawing from: one weight for each cell, and how a point snaps to a tower."""
 
 import math
 from functools import cached_property
@@ -8,10 +8,16 @@ import numpy as np
 
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats, Ints, grouped
-from wherewalk.core.grid import cell_at, column_and_row
+from wherewalk.core.grid import Grid, cell_at, column_and_row
 from wherewalk.core.jit import lean_kernel
-from wherewalk.core.streams import Stream, uniform
+from wherewalk.core.projection import Area
+from wherewalk.core.records import Towers
+from wherewalk.core.streams import Purpose, Stream, normals, uniform
 from wherewalk.people.coverage import Coverage
+
+_BLUR_CELLS = 2.5
+_CLUMP_VARIANCE = (0.45, 0.35, 0.2)
+"""How it is shared among cells, and blocks two and four cells wide."""
 
 
 class TowerIndex(NamedTuple):
@@ -29,7 +35,10 @@ class Surfaces:
     """Worked out when first needed, from the model alone."""
 
     def __init__(self, city: City) -> None:
-        self.city, self.grid = city, city.grid
+        self.city = city
+        self.grid = city.grid
+        self._dense: dict[str, Floats] = {}
+        self._blurred: dict[str, Floats] = {}
 
     @cached_property
     def visits(self) -> Floats:
@@ -41,11 +50,14 @@ class Surfaces:
         """`visits`, but nowhere zero."""
         return self.visits + 1e-9 * self._allowed
 
-    def dense(self, name: str, group: int = 0) -> Floats:
-        """A map by cell, or `visits` if too few people gave to it."""
-        pooled = self.city.maps.get(name)
-        weights = pooled.dense(group, self.prior) if pooled else np.zeros(0)
-        return weights if weights.any() else self.visits
+    def dense(self, name: str) -> Floats:
+        """A map by cell, or `visits` if the model has none or an empty one."""
+        if name not in self._dense:
+            stored = self.city.maps.get(name)
+            if name == "visits" or stored is None or not stored.weights.any():
+                return self.visits
+            self._dense[name] = stored.dense(0, self.prior)
+        return self._dense[name]
 
     def factors(self, name: str) -> Floats:
         """For each cell, the weight of the entry that covers it in a map of corrections, or 1."""
@@ -70,16 +82,57 @@ class Surfaces:
         )
 
     @cached_property
+    def zone_of(self) -> Ints:
+        """Each cell's zone. Those in none share one more."""
+        zones = self.city.maps["zones"]
+        return zones.labels() % np.int32(len(zones.keys) + 1)
+
+    def clumped(self, name: str, clumping: float) -> Floats:
+        """A map blurred, down to a ``clumping`` of -1, or with invented clumps that keep each zone's weight."""
+        weights = self.dense(name)
+        if clumping < 0:
+            if name not in self._blurred:
+                self._blurred[name] = self._blur(weights)
+            return (1 + clumping) * weights - clumping * self._blurred[name]
+        if clumping == 0:
+            return weights
+        clumps = weights * np.exp(clumping * self._clump_scores)
+        before, after = (np.bincount(self.zone_of, one) for one in (weights, clumps))
+        return np.asarray(clumps * (before / after.clip(1e-300))[self.zone_of])
+
+    def _blur(self, weights: Floats) -> Floats:
+        from scipy.ndimage import gaussian_filter
+
+        blurred = self.grid.by_cell(gaussian_filter(self.grid.image(weights), _BLUR_CELLS, truncate=3))
+        blurred *= self._allowed.clip(max=1)
+        return np.asarray(blurred * weights.sum() / blurred.sum())
+
+    @cached_property
+    def _clump_scores(self) -> Floats:
+        """A normal score for each cell, which is much like its neighbours', and the same in every city."""
+        scores = np.zeros(1, np.float32)
+        for level, share in reversed(list(enumerate(_CLUMP_VARIANCE))):
+            blocks = np.arange(self.grid.side**2 >> 2 * level)
+            own = normals(blocks, level, Purpose.CLUMPS.value, 1)[:, 0]
+            scores = np.repeat(scores, len(own) // len(scores)) + share**0.5 * own
+        return scores
+
+    @cached_property
     def _allowed(self) -> Floats:
-        """Keeps a wide entry's weight inside the study area, and near public towers."""
-        grid, half = self.grid, self.grid.side // 2
-        x_m, y_m = np.meshgrid(*[np.arange(-half, half + 1) * grid.cell_m] * 2)
-        corner = self.city.area.contains(x_m.ravel(), y_m.ravel()).reshape(x_m.shape).astype(np.uint8)
-        corners = grid.by_cell(corner[1:, 1:] + corner[1:, :-1] + corner[:-1, 1:] + corner[:-1, :-1])
-        allowed: Floats = np.array([1e-12, 1e-3, 1e-3, 1e-3, 1])[corners]
-        if (served := Coverage.of(grid, self.city.towers).served) is not None:
-            allowed[served] *= 1000
-        return allowed
+        return allowed_cells(self.grid, self.city.area, self.city.towers)
+
+
+def allowed_cells(grid: Grid, area: Area, towers: Towers | None) -> Floats:
+    """A factor for each cell, that keeps a wide entry's weight inside the study area and near public towers."""
+    half = grid.side // 2
+    x_m, y_m = np.meshgrid(*[np.arange(-half, half + 1) * grid.cell_m] * 2)
+    corner = area.contains(x_m.ravel(), y_m.ravel()).reshape(x_m.shape).astype(np.uint8)
+    corners = grid.by_cell(corner[1:, 1:] + corner[1:, :-1] + corner[:-1, 1:] + corner[:-1, :-1])
+    allowed: Floats = np.array([1e-12, 1e-3, 1e-3, 1e-3, 1])[corners]
+    served = Coverage.of(grid, towers).served
+    if served is not None:
+        allowed[served] *= 1000
+    return allowed
 
 
 @lean_kernel

@@ -58,6 +58,8 @@ _GROUP_ROWS = 1 << 20
 _PREFIXES = (5, 11, 12)
 """A US block's code begins with those of its county, tract and block group."""
 
+_LODES_COLUMNS = {"w_geocode", "h_geocode", "S000"}
+
 
 @dataclass(frozen=True)
 class Flows:
@@ -66,6 +68,8 @@ class Flows:
     home: NDArray[np.int32]
     work: NDArray[np.int32]
     count: NDArray[np.float32]
+    lodes: bool = False
+    """Whether every table has the columns of the Census Bureau's published files."""
 
 
 @dataclass
@@ -118,6 +122,7 @@ def read_flows(
         home=np.concatenate([piece.home for piece in pieces]),
         work=np.concatenate([piece.work for piece in pieces]),
         count=np.concatenate([piece.count for piece in pieces]),
+        lodes=all(set(table.columns.names) >= _LODES_COLUMNS for table in tables),
     )
     return flows, losses
 

@@ -1,6 +1,6 @@
 """The one reader of location records, behind every command that takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
@@ -29,6 +29,9 @@ from wherewalk.formats.tables.values import LeftOut, check_usable
 
 RECORD_COLUMNS = (USER, TIME, DATE, TOWER, *POSITION)
 _CENTRE_PEOPLE = 300
+
+Locate = Callable[[Floats, Floats, bool], tuple[float, float]]
+"""Finds the middle of a city from one position for each person: east, north, and whether they are planar."""
 
 
 class ReadOptions(TypedDict, total=False):
@@ -63,12 +66,13 @@ def read_records(
     options: ReadOptions,
     executor: Executor,
     like: Records | None = None,
-    keep_far_dates: bool = False,
+    locate: Locate | None = None,
 ) -> Records:
     """Read, clean and split records. They stay loadable until ``executor`` ends.
 
     With ``like``, the area and the time zone are those of the other set, so that the two can be compared.
-    A private fit must ``keep_far_dates``: which are far depends on everybody's rows.
+    With ``locate``, they are taken from the point that it returns, and no row has a say in what becomes of
+    another.
     """
     overrides = column_overrides(options)
     name = name_of(source)
@@ -92,7 +96,7 @@ def read_records(
         tz_source = "given"
         if not tz:
             tz, tz_source = _carried_tz(tables, found, kind.planar)
-        area, east, north = _area(name, options, buckets, named_towers, kind.planar)
+        area, east, north = _area(name, options, buckets, named_towers, kind.planar, locate)
         if not (tz or kind.planar):
             tz, tz_source = _zone_of(name, area, east, north)
     if tz is None and found.instants:
@@ -112,7 +116,7 @@ def read_records(
         if bucket.file:
             bucket.file.unlink()
         outcomes.append(outcome)
-    if not keep_far_dates:
+    if not locate:  # which dates are far depends on everybody's rows
         outcomes = _without_far_dates(outcomes, cleaner, options, executor)
     cleaned = [outcome for outcome in outcomes if isinstance(outcome, Cleaned)]
     filtered = LeftOut()
@@ -252,7 +256,12 @@ def _carried_tz(tables: list[TableSource], found: ScanSummary, planar: bool) -> 
 
 
 def _area(
-    name: str, options: ReadOptions, buckets: list[Bucket], towers: TowerTable | None, planar: bool
+    name: str,
+    options: ReadOptions,
+    buckets: list[Bucket],
+    towers: TowerTable | None,
+    planar: bool,
+    locate: Locate | None,
 ) -> tuple[Area, Floats, Floats]:
     """The study area, and some typical positions."""
     bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
@@ -262,6 +271,10 @@ def _area(
             f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
             "or give --bounds if they are metres"
         )
+    if locate:
+        east, north = _one_position_each(buckets, towers)
+        inside = bounds.contains(east, north) if bounds else slice(None)
+        east, north = np.array([locate(east[inside], north[inside], planar)]).T
     projection = bounds.projection() if bounds else Projection.around(east, north, planar)
     return Area(projection, bounds), east, north
 
@@ -281,6 +294,17 @@ def _zone_of(name: str, area: Area, east: Floats, north: Floats) -> tuple[str, s
     if abs(lon) < 90 and not tz_at(lat, lon).startswith(("Etc/", "Antarctica/")):
         raise InputError(f"{name} lies at sea. Are the lat and lon columns swapped? If not, give --tz")
     return tz, "from the coordinates, which lie at sea"
+
+
+def _one_position_each(buckets: list[Bucket], towers: TowerTable | None) -> tuple[Floats, Floats]:
+    """The position in the middle one of each person's rows."""
+    found = []
+    for bucket in buckets:
+        rows = bucket.rows()
+        _, order, starts = by_person(rows[KEY])
+        found.append(np.array(list(positions(rows[:, order[(starts[:-1] + starts[1:]) // 2]], towers))))
+    east, north = np.concatenate(found, axis=1)
+    return east, north
 
 
 def _typical_positions(buckets: list[Bucket], towers: TowerTable | None) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Pictures of a city model and of records made from it, and the page that ``info --report`` writes."""
+"""Pictures of a city model and of records made from it."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,17 +12,14 @@ from matplotlib.ticker import PercentFormatter
 
 from wherewalk.city.generate.generator import head_count
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.model import bins as scales
+from wherewalk.city.model import bins
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import Clock
 from wherewalk.core.grid import Grid
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.write.output import PathLike
 from wherewalk.report.figures.style import MUTED, RULE, colour, panels, styled
-from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
 from wherewalk.report.text import city as describe
-from wherewalk.report.text import release
 from wherewalk.stats.frame import Frame, square_frame
 
 _BEYOND_FRAME = 0.01
@@ -38,14 +35,14 @@ def overview(city: City) -> Figure:
     homes, jobs = surfaces.dense("homes"), surfaces.dense("jobs")
     frame = _frame(city.grid, homes / homes.sum() + jobs / jobs.sum())
     _draw_shares(axes[0], "Homes", city.grid, homes, frame)
-    if city.tables["commute"].dense()[0, 1:].any():
+    if city.tables["commute"][0, 1:].any():
         _draw_shares(axes[1], "Workplaces", city.grid, jobs, frame)
         _draw_commutes(axes[2], city)
     else:
         for empty in axes[1:3]:
             empty.text(0.5, 0.5, "Nobody has a workplace", ha="center", color=MUTED)
             empty.set_axis_off()
-    _draw_rhythm(axes[3], city.tables["minutes"].dense().reshape(-1, 2, 24, 60).sum(axis=(0, 3)))
+    _draw_rhythm(axes[3], city.tables["minutes"].reshape(-1, 2, 24, 60).sum(axis=(0, 3)))
     return figure
 
 
@@ -77,25 +74,6 @@ def scenario_figure(city: City) -> Figure:
     before, after = head_count(replace(city, scenario=())).places, head_count(city).places
     draw_changes(axes, ["Change in homes", "Change in workplaces"], city.grid, before, after)
     return figure
-
-
-def write_report(path: PathLike, city: City) -> None:
-    """Write a page that shows what the model holds, and nothing else."""
-    blocks: list[Block] = [
-        Notice(f"This model is {city.privacy}.", warning=city.privacy.level == "personal"),
-        *release.statement(city),
-        Chart(
-            overview(city),
-            "The maps are on a logarithmic scale, and leave out the farthest few percent. Commutes are "
-            "straight lines. The rhythm says when records are made, in local time."
-            + (" All four show the city before its scenario." if city.scenario else ""),
-        ),
-    ]
-    if city.scenario:
-        caption = "Red cells gain under the scenario and blue ones lose, as a share of the baseline's total."
-        blocks.append(Chart(scenario_figure(city), caption))
-    blocks += [Heading("What the model holds"), *describe.sections(city)]
-    write_page(path, "A city model", blocks, f"Made from {city.notes.get('source', 'an unknown source')}")
 
 
 def draw_changes(axes: list[Axes], titles: list[str], grid: Grid, before: Floats, after: Floats) -> None:
@@ -144,7 +122,7 @@ def _draw_shares(axes: Axes, title: str, grid: Grid, by_cell: Floats, frame: Fra
 
 
 def _draw_commutes(axes: Axes, city: City) -> None:
-    shares, edges_km = city.tables["commute"].dense()[0, 1:], scales.RING_EDGES * city.grid.cell_m / 1000
+    shares, edges_km = city.tables["commute"][0, 1:], bins.RING_EDGES * city.grid.cell_m / 1000
     shares = shares / shares.sum()
     stop = int(np.searchsorted(shares.cumsum(), 0.995)) + 1
     axes.stairs((shares / np.diff(edges_km))[:stop], edges_km[: stop + 1], fill=True, alpha=0.8)

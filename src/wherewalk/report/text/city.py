@@ -4,45 +4,52 @@ from typing import Any
 
 import numpy as np
 
-from wherewalk.city.model import bins as scales
+from wherewalk.city.model import bins
 from wherewalk.city.model.city import City
+from wherewalk.city.model.schema import MAPS
 from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import day_text
 from wherewalk.core.sections import Section
 from wherewalk.core.units import show_duration, show_length
+from wherewalk.people.customs import WEEKDAYS
 from wherewalk.report.text import release
 from wherewalk.stats.quadtree import QuadMap
 
-_MAP_TITLES = {"homes": "Homes", "jobs": "Workplaces", "visits": "Records", "hourly": "Records by hour"}
+_SHOWN_MAPS = ("homes", "jobs", "visits", "hourly")
+_MOSTLY_PRESENT = 0.7
+_NIGHT_ENDS_H = 5
 _MEASURES = {
     "range": "daily range",
-    "jumps": "jumps",
+    "jump": "jumps",
     "gyration": "gyration",
     "places": "places a day",
-    "gaps": "time between records",
+    "day_records": "records a day",
+    "gap": "time between records",
 }
 
 
 def facts(city: City) -> dict[str, Any]:
     """The form for ``--json``. Counts are worked out from the stored entries, so they are approximate."""
-    commutes, days = city.tables["commute"].dense()[0], city.tables["day_records"].dense().sum(axis=0)
-    rings_m = scales.RING_EDGES * city.grid.cell_m
+    commutes = city.tables["commute"][0].astype(np.float64)
+    rings_m = bins.RING_EDGES * city.grid.cell_m
     return {
         "kind": "city",
         "privacy": city.privacy.to_dict(),
-        "safe_to_share": city.privacy.level != "personal",
-        "people": round(float(city.maps["homes"].weights.sum())),
+        "safe_to_share": city.privacy.safe_to_share,
+        "people": round(city.people),
         "origin": [city.area.projection.east, city.area.projection.north],
         "planar": city.area.projection.planar,
         "tz": city.tz,
         "start": day_text(city.first_day),
+        "days_off": [WEEKDAYS[day] for day in city.customs.weekend],
+        "work_hours": list(city.customs.work_hours),
         "cell_m": city.grid.cell_m,
         "towers": len(city.towers.ids) if city.towers else 0,
-        "call_classes": len(city.tables["classes"].weights),
-        "records_a_day": float(days @ scales.middles(scales.COUNT_EDGES) / days.sum()),
+        "call_classes": int(np.count_nonzero(city.tables["classes"])),
+        "records_a_day": city.records_a_day,
         "share_with_work": float(1 - commutes[0] / commutes.sum()),
         "commute_quartiles_m": _quantiles(rings_m, commutes[1:], [0.25, 0.5, 0.75]),
-        "resolution": {name: _resolution(city.maps[name]) for name in _MAP_TITLES if name in city.maps},
+        "resolution": {name: _resolution(city.maps[name]) for name in _SHOWN_MAPS if name in city.maps},
         "scenario": list(map(str, city.scenario)),
     } | city.notes
 
@@ -59,12 +66,15 @@ def sections(city: City) -> list[Section]:
             f"x {east:,.0f} m, y {north:,.0f} m" if about["planar"] else f"lat {north:g}, lon {east:g}",
         ),
         ("Time zone", city.tz or "unknown (clock times as written)"),
+        ("Days off", ", ".join(about["days_off"]) or "none"),
         ("Cell", show_length(city.grid.cell_m)),
         ("Commutes", f"{about['share_with_work']:.0%} have a workplace"),
         ("Records", f"{about['records_a_day']:.3g} a day; call-time classes: {about['call_classes']}"),
     ]
     if quartiles:
         rows[-2] = ("Commutes", f"{rows[-2][1]}; quartiles {', '.join(map(show_length, quartiles))}")
+    if study := about.get("study"):
+        rows.append(("Learned from", f"{study['first_date']} to {study['last_date']}, less any silent days"))
     if city.towers:
         rows.append(("Towers", f"{about['towers']:,}, stored as public"))
     if generic := about.get("generic"):
@@ -83,18 +93,43 @@ def sections(city: City) -> list[Section]:
         misses = ", ".join(f"{_MEASURES[name]} {miss:.0%}" for name, miss in calibration["misses"].items())
         verdict = "converged" if calibration["converged"] else "NOT converged"
         rows.append(("Routine", f"{verdict}; distance from the tables: {misses}"))
+    rows += [("Note", text) for text in cautions(city, routine=True)]
     resolution = Section(
         "Resolution kept",
         [
-            (_MAP_TITLES[name], f"{kept['entries']:,}", *_shown(kept))
+            (MAPS[name].title, f"{kept['entries']:,}", *_shown(kept))
             for name, kept in about["resolution"].items()
         ],
         header=("Map", "Entries", "In single cells", "Median side", "90% within"),
-        note="Shares are of each map's weight. Sparser areas are pooled into wider entries.",
+        note="Shares are of each map's weight. Sparser areas have wider entries.",
     )
     changes = [(f"{step}.", text) for step, text in enumerate(about["scenario"], 1)]
     scenario = [Section("Scenario", changes, note="The other figures are the baseline's.")] if changes else []
     return [Section("City model", rows), *scenario, resolution, *release.budget(city)]
+
+
+def cautions(city: City, *, routine: bool) -> list[str]:
+    """What a user of the model should know about how it was fitted, and of its ``routine`` if that is used."""
+    texts = []
+    study = city.notes.get("study", {})
+    if study.get("days_never_seen"):
+        texts.append(
+            f"the records have no {', '.join(study['days_never_seen'])}; those days follow the others and our "
+            "defaults, and are not learned"
+        )
+    if study.get("share_of_days_present", 1) < _MOSTLY_PRESENT:
+        texts.append("people join and leave the records; their absence was not taken for idleness")
+    if city.customs.work_hours[0] < _NIGHT_ENDS_H:
+        texts.append("most people work at night, so homes were found by day")
+    calibration = city.notes.get("calibration")
+    if routine and calibration and not calibration["converged"]:
+        worst = max(calibration["misses"], key=calibration["misses"].get)
+        texts.append(
+            f"routine did not converge: it cannot reproduce the records' {_MEASURES[worst]}. That happens when "
+            "unlike groups or sensors are mixed, or the people are few. Fit the groups apart, leave out "
+            "visitors with --min-days, and check the result with compare"
+        )
+    return texts
 
 
 def _shown(kept: dict[str, Any]) -> tuple[str, ...]:
@@ -103,12 +138,12 @@ def _shown(kept: dict[str, Any]) -> tuple[str, ...]:
     return f"{kept['share_in_cells']:.0%}", show_length(kept["median_m"]), show_length(kept["p90_m"])
 
 
-def _resolution(pooled: QuadMap) -> dict[str, Any]:
-    if not len(pooled.keys):
+def _resolution(stored: QuadMap) -> dict[str, Any]:
+    if not len(stored.keys):
         return {"entries": 0, "share_in_cells": None, "median_m": None, "p90_m": None}
-    sizes_m, weights = pooled.sizes_m, pooled.weights.astype(np.float64)
+    sizes_m, weights = stored.sizes_m, stored.weights.astype(np.float64)
     median_m, most_m = np.quantile(sizes_m, [0.5, 0.9], weights=weights, method="inverted_cdf").tolist()
-    share = float(np.average(sizes_m == pooled.grid.cell_m, weights=weights))
+    share = float(np.average(sizes_m == stored.grid.cell_m, weights=weights))
     return {"entries": len(sizes_m), "share_in_cells": share, "median_m": median_m, "p90_m": most_m}
 
 

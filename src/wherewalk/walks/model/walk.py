@@ -69,7 +69,7 @@ class Walk:
     def to_dict(self) -> dict[str, Any]:
         """All there is to the model, in plain values. It is the header of its file."""
         parts = {name: _part_to_dict(getattr(self, name)) for name in _PARTS}
-        return {"kind": self.kind} | asdict(self) | parts
+        return {"kind": self.kind} | asdict(self) | {"privacy": self.privacy.to_dict()} | parts
 
     @classmethod
     def from_dict(cls, form: dict[str, Any]) -> "Walk":

@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
+from wherewalk.city.generate.calendar import Calendar
+from wherewalk.city.generate.methods.calls import Schedule
+from wherewalk.city.generate.methods.visits import Visits
 from wherewalk.city.generate.population import Population
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, cell_of, point_in, snap_to_tower
-from wherewalk.city.generate.times import Calendar, Schedule
-from wherewalk.city.generate.visits import Visits
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, pick, restart, uniform
@@ -51,11 +52,9 @@ def _middle(weights: Floats) -> Floats:
 def _roam(
     numbers: Ints, seed: int, starts: Ints, utc_s: Ints, start_s: int, sums: Floats, sites: TowerIndex
 ) -> tuple[Floats, Ints]:
-    points_m, towers, stream = (
-        np.empty((len(utc_s), 2)),
-        np.empty(len(utc_s), np.int64),
-        np.empty(1, np.uint64),
-    )
+    points_m = np.empty((len(utc_s), 2))
+    towers = np.empty(len(utc_s), np.int64)
+    stream = np.empty(1, np.uint64)
     for p in range(len(numbers)):
         restart(stream, seed, _MOVES, numbers[p])
         from_x, from_y = to_x, to_y = point_in(stream, sites, pick(stream, sums))

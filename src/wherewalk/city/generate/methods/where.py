@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wherewalk.city.generate.calendar import Calendar
+from wherewalk.city.generate.methods.calls import Schedule
+from wherewalk.city.generate.methods.visits import Visits
 from wherewalk.city.generate.population import Population, with_fallback
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.generate.times import Calendar, Schedule
-from wherewalk.city.generate.visits import Visits
-from wherewalk.city.model import bins as scales
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, pick, restart
 from wherewalk.people.customs import SLOTS, Customs
@@ -32,31 +32,46 @@ class Lookup(NamedTuple):
     group: Ints
 
 
+class _Weights(NamedTuple):
+    """``shares[slot, role]`` stands in where a person's places have no weight on any map."""
+
+    prior: Floats
+    hourly: Lookup
+    by_home: Lookup
+    wards: Ints
+    shares: Floats
+
+
+class _People(NamedTuple):
+    numbers: Ints
+    cells: Ints
+    later_s: Floats
+    moved: Bools
+
+
 class Where:
     """Algorithm 2. With more than two places, the hourly weights are conditioned on home (section 3.2)."""
 
     def __init__(self, surfaces: Surfaces, places: int) -> None:
         city = surfaces.city
-        self._customs, self._prior = city.customs, surfaces.prior
-        hourly = city.maps.get("hourly")
-        self._hourly = _lookup(surfaces, hourly, np.arange(SLOTS)) if hourly else _all_public(surfaces)
-        wards = city.maps.get("wards") if places > 2 else None
-        self._by_home = (
-            _lookup(surfaces, city.maps["hourly_by_home"], np.arange(len(wards.keys) * SLOTS))
-            if wards
-            else self._hourly
+        self._customs = city.customs
+        hourly = (
+            _lookup(surfaces, city.maps["hourly"], np.arange(SLOTS))
+            if "hourly" in city.maps
+            else _all_public(surfaces)
         )
-        self._wards = wards.labels() if wards else np.full(len(self._prior), -1, np.int32)
-        roles = city.tables["roles"].dense().reshape(2, scales.ROLES, SLOTS).sum(axis=0)
-        shares = np.c_[roles[0] + roles[2], roles[1] + roles[3], roles[4] / max(places - 2, 1)]
-        self._shares = np.ascontiguousarray(with_fallback(shares, np.ones(3)))
+        by_home, ward_of = hourly, np.full(city.grid.side**2, -1, np.int32)
+        if places > 2 and "wards" in city.maps:
+            wards = city.maps["wards"]
+            by_home = _lookup(surfaces, city.maps["hourly_by_home"], np.arange(len(wards.keys) * SLOTS))
+            ward_of = wards.labels()
+        shares = city.tables["roles"].T / np.array([1, 1, max(places - 2, 1)])
+        shares = np.ascontiguousarray(with_fallback(shares, np.ones(3)))
+        self._weights = _Weights(surfaces.prior, hourly, by_home, ward_of, shares)
 
     def __call__(self, people: Population, schedule: Schedule, calendar: Calendar, seed: int) -> Visits:
-        at, fallbacks = _move(
-            *(people.numbers, people.cells, people.later_s, seed, schedule.starts, schedule.local_s),
-            *(self._customs.slots(schedule.local_s), self._prior, self._hourly, self._by_home),
-            *(self._wards, self._shares),
-        )
+        who = _People(people.numbers, people.cells, people.later_s, people.moved)
+        at, fallbacks = _move(who, seed, schedule, self._customs.slots(schedule.local_s), self._weights)
         role = np.tile(np.arange(people.cells.shape[1]).clip(max=OTHER), len(people.cells))
         return Visits(
             at, people.points_m.reshape(-1, 2), role, people.towers.ravel(), {"city_shares": fallbacks}
@@ -102,38 +117,36 @@ def _weigh(lookup: Lookup, slot: int, cells: Ints, prior: Floats, sums: Floats) 
 
 
 @kernel
-def _move(
-    numbers: Ints,
-    cells: Ints,
-    later_s: Floats,
-    seed: int,
-    starts: Ints,
-    local_s: Ints,
-    slots: Ints,
-    prior: Floats,
-    hourly: Lookup,
-    by_home: Lookup,
-    wards: Ints,
-    shares: Floats,
-) -> tuple[Ints, int]:
-    at, stream, places = np.empty(len(slots), np.int64), np.empty(1, np.uint64), cells.shape[1]
-    sums, known_for, fell_back = np.empty((SLOTS, places)), np.full(SLOTS, -1), np.zeros(SLOTS, np.int64)
+def _move(people: _People, seed: int, schedule: Schedule, slots: Ints, weights: _Weights) -> tuple[Ints, int]:
+    """The place of each record, and how many were placed by the city's shares."""
+    prior, hourly, by_home, wards, shares = weights
+    places = people.cells.shape[1]
+    at = np.empty(len(slots), np.int64)
+    stream = np.empty(1, np.uint64)
+    sums = np.empty((SLOTS, places))
+    known_for = np.full(SLOTS, -1)
+    fell_back = np.zeros(SLOTS, np.int64)
     fallbacks = 0
-    for p in range(len(numbers)):
-        restart(stream, seed, _MOVES, numbers[p])
-        ward = wards[cells[p, 0]]
-        for i in range(starts[p], starts[p + 1]):
+    for p in range(len(people.numbers)):
+        restart(stream, seed, _MOVES, people.numbers[p])
+        cells, later_s = people.cells[p], int(people.later_s[p])
+        ward = wards[cells[0]]
+        for i in range(schedule.starts[p], schedule.starts[p + 1]):
             slot = int(slots[i])
-            if later_s[p] and slot < 24:
-                slot = (local_s[i] - int(later_s[p])) // 3600 % 24
+            if later_s and slot < 24:
+                slot = (schedule.local_s[i] - later_s) // 3600 % 24
             if known_for[slot] != p:
                 known_for[slot] = p
-                found = ward >= 0 and _weigh(by_home, ward * SLOTS + slot, cells[p], prior, sums[slot])
-                fell_back[slot] = not (found or _weigh(hourly, slot, cells[p], prior, sums[slot]))
-                if fell_back[slot]:
+                # The maps know nothing of a place that a scenario has put on empty land.
+                found = not people.moved[p] and (
+                    (ward >= 0 and _weigh(by_home, ward * SLOTS + slot, cells, prior, sums[slot]))
+                    or _weigh(hourly, slot, cells, prior, sums[slot])
+                )
+                fell_back[slot] = not found
+                if not found:
                     total = 1e-9  # home, if the city has no share for any of these places
                     for place in range(places):
-                        total += shares[slot, min(place, OTHER)] * (cells[p, place] >= 0)
+                        total += shares[slot, min(place, OTHER)] * (cells[place] >= 0)
                         sums[slot, place] = total
             fallbacks += fell_back[slot]
             at[i] = p * places + pick(stream, sums[slot])

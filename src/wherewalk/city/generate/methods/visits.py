@@ -1,10 +1,11 @@
-"""What every way of moving hands back."""
+"""What the paper's ways of moving hand back."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from wherewalk.city.generate.calendar import Calendar
+from wherewalk.city.generate.methods.calls import Schedule
 from wherewalk.city.generate.population import Population
-from wherewalk.city.generate.times import Calendar, Schedule
 from wherewalk.core.arrays import Floats, Ints
 
 

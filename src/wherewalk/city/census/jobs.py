@@ -16,32 +16,22 @@ from wherewalk.stats.quadtree import QuadMap, divide
 
 _ROUNDS = 12
 _CHUNKS = 4
-_MOST_PEOPLE = 160_000
+_PEOPLE = 160_000
 _LIMIT = 3.0
 """No weight changes by more than ``exp(_LIMIT)``."""
 
 
-def job_factors(surfaces: Surfaces, executor: Executor, *, exact: bool = False) -> QuadMap:
-    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs.
-
-    A map fitted to few people is not worth following closely. An ``exact`` one, from a census, always is.
-    """
-    jobs = surfaces.dense("jobs")
-    people = (
-        _MOST_PEOPLE
-        if exact
-        else int(np.clip(10 * surfaces.city.maps["jobs"].weights.sum(), 8000, _MOST_PEOPLE))
-    )
-    squares = divide(surfaces.grid, jobs, jobs.sum() * 200 / people)
+def job_factors(surfaces: Surfaces, executor: Executor) -> QuadMap:
+    """What to multiply the weights of workplaces by, in squares that each hold a small share of the jobs."""
+    homes, jobs = surfaces.dense("homes"), surfaces.dense("jobs")
+    squares = divide(surfaces.grid, jobs, jobs.sum() * 200 / _PEOPLE)
     labels = squares.labels() % (len(squares.keys) + 1)
-    wanted, logs = (
-        np.bincount(labels, jobs, len(squares.keys) + 1) / jobs.sum(),
-        np.zeros(len(squares.keys) + 1),
-    )
+    wanted = np.bincount(labels, jobs, len(squares.keys) + 1) / jobs.sum()
+    logs = np.zeros(len(wanted))
     for number in range(_ROUNDS):
-        draws = draws_of(surfaces, jobs * np.exp(logs)[labels], 2)
-        chunks = np.array_split(np.arange(people), _CHUNKS)
-        draw = partial(draw_people, draws, surfaces.sites, places=2, seed=number)
+        draws = draws_of(surfaces, homes, jobs * np.exp(logs)[labels])
+        chunks = np.array_split(np.arange(_PEOPLE), _CHUNKS)
+        draw = partial(draw_people, draws, seed=number)
         cells = np.concatenate([some.cells[:, 1] for some in executor.map(draw, chunks, here=True)])
         got = np.bincount(labels[cells[cells >= 0]], minlength=len(wanted))
         # Bold at first; then averaging out the noise of the draws.

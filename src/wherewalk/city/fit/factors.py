@@ -1,0 +1,135 @@
+"""The parameters of ``routine`` that each govern one table: the rhythm, the factors on maps and commutes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wherewalk.city.fit.simulation import Simulation, Whereabouts
+from wherewalk.city.fit.tallies import columns_of
+from wherewalk.city.fit.targets import Targets
+from wherewalk.city.model.city import City
+from wherewalk.city.model.file import MAX_CLUMPING
+from wherewalk.city.model.routine import BANDS, FIRST_BAND, HOMES, JOBS, OUTINGS, Routine
+from wherewalk.core.arrays import Bools, Floats
+
+_MAX_LOG_RHYTHM = 6.0
+_MAX_LOG_WEEKDAY = 0.4
+_MAX_LOG_FACTOR = 2.5
+_MAP_PULL, _SENSOR_PULL = 0.03, 0.05
+"""Targets can ask for what cannot all be had at once. Pulled back towards 1, no factor runs away."""
+_NEVER = 2e-5
+"""An exact share of 0 comes out within this, from rounding."""
+_COMMUTE_PULL = 0.1
+_RING_WINDOW = np.array([1, 2, 3, 2, 1]) / 9
+_MEETING_SLACK = 0.06
+_PRIOR_PEOPLE = 2.0
+_WORKING_BANDS = (2, 3)
+
+
+def improved_rhythm(routine: Routine, targets: Targets, simulation: Simulation, pace: float) -> Routine:
+    """The rhythm and the factors by day of the week, after one step. What was not observed follows the rest."""
+
+    def improved(factors: Floats, name: str, observed: Bools, limit: float) -> Floats:
+        columns = columns_of(name)
+        sd = targets.ratios.sd[columns]
+        if not np.isfinite(sd).all():
+            return factors
+        floor = 2 * sd + 1e-5
+        ratio = (targets.ratios.values[columns].clip(0) + floor) / (simulation.ratios[columns] + floor)
+        logs = np.log(factors.clip(1e-9)) + pace * np.log(ratio).clip(-1, 1) * observed
+        logs = _keeping_volume(
+            logs.clip(-limit, limit), np.log(factors.clip(1e-9)), simulation.ratios[columns]
+        )
+        never = observed & (sd == 0) & (targets.ratios.values[columns] < _NEVER)
+        return np.where(never & (name == "slots"), 0, np.exp(logs))
+
+    kinds = np.isin([False, True], np.concatenate([one.off for one in targets.timelines]))
+    seen = np.isin(np.arange(7), np.concatenate([one.weekday for one in targets.timelines]))
+    rhythm = improved(routine.rhythm, "slots", kinds.repeat(24), _MAX_LOG_RHYTHM)
+    if not kinds.all():
+        rhythm = np.tile(rhythm.reshape(2, 24)[kinds][0], 2)
+    weekdays = improved(routine.weekdays, "weekdays", seen, _MAX_LOG_WEEKDAY)
+    return replace(routine, rhythm=rhythm, weekdays=weekdays)
+
+
+def improved_maps(routine: Routine, targets: Targets, simulation: Simulation, pace: float) -> Routine:
+    """The factors by zone and the clumping, after one step.
+
+    A zone's homes gain if their people's records fall where there are too few, as in Richardson and Lucy's
+    deconvolution. So a home that is seldom seen, or is a visitor's, comes to weigh little. Jobs gain likewise
+    by the records of working hours.
+    """
+    if targets.zones is None:
+        return routine
+    zones, chunks = routine.zone_factors.shape[1], simulation.whereabouts
+    counts = np.sum([np.bincount(one.key, minlength=BANDS * zones) for one in chunks], axis=0).reshape(
+        BANDS, zones
+    )
+    wanted = np.zeros(counts.shape)
+    wanted[:, : targets.zones.shape[1]] = targets.zones * counts.sum(axis=1, keepdims=True)
+    a_person = counts.sum() / sum(len(one.home_zone) for one in chunks) + 1e-9
+    residuals = ((wanted - counts) / ((wanted + counts) / 2 + a_person / BANDS)).clip(-1, 1)
+
+    by_work = residuals * np.isin(np.arange(BANDS), _WORKING_BANDS)[:, None]
+    steps = np.empty(routine.zone_factors.shape)
+    steps[HOMES] = _mean_by("home_zone", residuals, chunks, _PRIOR_PEOPLE * a_person)
+    steps[JOBS] = 1.5 * _mean_by("work_zone", by_work, chunks, _PRIOR_PEOPLE * a_person)
+    steps[OUTINGS] = np.average(residuals, 0, wanted.sum(axis=1) + 1e-9)
+    steps[FIRST_BAND:] = 0.7 * residuals
+    pulls = np.r_[np.full(FIRST_BAND, _MAP_PULL), np.full(BANDS, _SENSOR_PULL)]
+    logs = (np.log(routine.zone_factors) + pace * steps) * (1 - pace * pulls[:, None])
+    logs = logs.clip(-_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)
+    logs[FIRST_BAND:] = _keeping_volume(logs[FIRST_BAND:], np.log(routine.zone_factors[FIRST_BAND:]), counts)
+    routine = replace(routine, zone_factors=np.exp(logs))
+
+    meeting = _meeting(chunks)
+    if targets.meeting is None or not meeting:
+        return routine
+    residual = np.clip(np.log(targets.meeting / meeting), -0.6, 0.6)
+    clumping = routine.clumping + 0.8 * pace * (residual - np.clip(residual, -_MEETING_SLACK, _MEETING_SLACK))
+    return replace(routine, clumping=float(np.clip(clumping, -1, MAX_CLUMPING)))
+
+
+def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace: float) -> Routine:
+    """The factors on commutes after one step, so that those found in the records are the city's."""
+    found = np.sum([chunk.commutes for chunk in simulation.whereabouts], axis=0) + 1e-9
+    wanted = city.tables["commute"][0] / city.tables["commute"].sum()
+    steps = np.empty(len(found))
+    steps[0] = 2 * np.log((wanted[0] + 0.02) / (found[0] / found.sum() + 0.02))
+    lengths = [
+        np.convolve(one[1:] / max(one[1:].sum(), 1e-9), _RING_WINDOW, "same") + 0.01
+        for one in (wanted, found)
+    ]
+    steps[1:] = np.log(lengths[0] / lengths[1])
+    pulls = np.r_[_MAP_PULL, np.full(len(steps) - 1, _COMMUTE_PULL)]
+    logs = (np.log(routine.commute_factors) + pace * steps.clip(-1, 1)) * (1 - pace * pulls)
+    return replace(routine, commute_factors=np.exp(logs.clip(-2 * _MAX_LOG_FACTOR, _MAX_LOG_FACTOR)))
+
+
+def _keeping_volume(logs: Floats, before: Floats, records: Floats) -> Floats:
+    """Shift new factors on the sensor so that they only move records about. Their number is the loadings' job."""
+    growth = np.average(np.exp(logs - before), -1, records + 1e-12, keepdims=True)
+    return np.asarray(logs - np.log(growth))
+
+
+def _mean_by(anchor: str, residuals: Floats, chunks: list[Whereabouts], prior_records: float) -> Floats:
+    """The mean residual of the records of the people whose ``anchor`` is in each zone."""
+    zones = residuals.shape[1]
+    sums, records = np.zeros((2, zones + 1))
+    for chunk in chunks:
+        zone = getattr(chunk, anchor)[chunk.person]
+        sums += np.bincount(zone, residuals.ravel()[chunk.key], zones + 1)
+        records += np.bincount(zone, minlength=zones + 1)
+    return np.asarray(sums / (records + prior_records))[:-1]
+
+
+def _meeting(chunks: list[Whereabouts]) -> float:
+    """The chance that records of different chunks, and so of different people, share a cell."""
+    cells = max(int(one.cell.max(initial=0)) for one in chunks) + 1
+    earlier = np.zeros(cells, np.int64)
+    shared = pairs = 0
+    for chunk in chunks:
+        shared += earlier[chunk.cell].sum()
+        pairs += earlier.sum() * len(chunk.cell)
+        earlier += np.bincount(chunk.cell, minlength=cells)
+    return float(shared / max(pairs, 1))

@@ -1,0 +1,51 @@
+"""Drawing each person's traits."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.city.generate.population import Population
+from wherewalk.city.model.routine import COMMUTE, CONSTANT, COVARIATES, FIRST_FACTOR, OWN, OWN_SKEW, TRAITS
+from wherewalk.core.arrays import Floats
+from wherewalk.core.streams import Purpose, normals
+
+Traits = NDArray[Any]
+"""A record for each person, with a field for each trait."""
+
+_RECORD = np.dtype([(name, np.float32) for name in TRAITS])
+_LOG, _LOGIT = (np.array([one.scale == scale for one in TRAITS.values()]) for scale in ("log", "logit"))
+_LIMITS = np.array([[one.linked(limit) for limit in one.limits] for one in TRAITS.values()], np.float32)
+_FACTORS = len(COVARIATES) - FIRST_FACTOR
+_MIDDLE_COMMUTE_M = 5000
+
+
+def covariates_of(people: Population, seed: int) -> list[Floats]:
+    """Each covariate as ``[person, trait]``, or as ``[person, 1]`` if all traits share it."""
+    scores = normals(people.numbers, seed, Purpose.TRAITS.value, len(TRAITS) + _FACTORS)
+    commute = np.log((np.nan_to_num(people.commute_m) + 1000) / (_MIDDLE_COMMUTE_M + 1000))
+    own = scores[:, : len(TRAITS)]
+    columns = {
+        CONSTANT: np.ones((len(own), 1), np.float32),
+        OWN: own,
+        OWN_SKEW: (own * own - 1) * np.float32(0.5),
+        COMMUTE: commute.astype(np.float32)[:, None],
+    }
+    return [*map(columns.__getitem__, range(FIRST_FACTOR)), *np.hsplit(scores[:, len(TRAITS) :], _FACTORS)]
+
+
+def linked_traits(covariates: list[Floats], loadings: Floats) -> Floats:
+    """``[person, trait]``, each on its own scale."""
+    # Not a matrix product: its rounding depends on how many people come at once.
+    linked = np.zeros((len(covariates[0]), len(TRAITS)), np.float32)
+    for covariate, loading in zip(covariates, loadings.T.astype(np.float32), strict=True):
+        linked += covariate * loading
+    return linked
+
+
+def traits_of(linked: Floats) -> Traits:
+    """Traits in their own units."""
+    values = linked.clip(_LIMITS[:, 0], _LIMITS[:, 1])
+    odds = np.exp(values, dtype=np.float64)
+    values = np.where(_LOG, odds, np.where(_LOGIT, odds / (1 + odds), values))
+    return values.astype(np.float32).view(_RECORD)[:, 0]

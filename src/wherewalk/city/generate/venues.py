@@ -1,0 +1,114 @@
+"""A city's venues, and how a person finds one.
+
+Every cell has venues in proportion to its weight, with Zipf's law for their popularity. A venue's position
+is a hash of its number, so all people and all seeds share them, and none is a real address.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wherewalk.city.generate.surfaces import TowerIndex, cell_of, point_in
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.jit import lean_kernel
+from wherewalk.core.streams import Purpose, Stream, quick_normal, restart, uniform
+from wherewalk.stats.quadtree import pyramid
+
+NO_VENUE = -1
+
+_VENUES = Purpose.VENUES.value
+_VENUES_IN_ALL = 50_000
+_FEWEST_IN_CELL, _MOST_IN_CELL = 4, 9999
+_HEADINGS = 6
+_TURN = complex(math.cos(2 * math.pi / _HEADINGS), math.sin(2 * math.pi / _HEADINGS))
+_DISTANCE_SPREAD = 0.25
+_TRIES = 6
+DESERTED = 1e-11
+"""A cell with less weight lies outside the study area, or has never had a record."""
+
+
+class Venues(NamedTuple):
+    """``weights`` holds each cell's share of outings, and then coarser levels of that from ``offsets``."""
+
+    weights: Floats
+    offsets: Ints
+    zone_of: Ints
+    sites: TowerIndex
+
+    @classmethod
+    def of(cls, by_cell: Floats, zone_of: Ints, sites: TowerIndex) -> Self:
+        """Lay out a map of attractiveness."""
+        levels = pyramid(by_cell / by_cell.sum())
+        return cls(
+            weights=np.concatenate(levels, dtype=np.float32),
+            offsets=np.cumsum([0, *map(len, levels[:-1])]),
+            zone_of=zone_of,
+            sites=sites,
+        )
+
+
+@lean_kernel
+def venue_in(stream: Stream, venues: Venues, cell: int) -> int:
+    """One of a cell's venues, by popularity."""
+    count = min(max(venues.weights[cell] * _VENUES_IN_ALL, _FEWEST_IN_CELL), _MOST_IN_CELL)
+    return cell * (_MOST_IN_CELL + 1) + int((count + 1) ** uniform(stream))
+
+
+@lean_kernel
+def venue_point(scratch: Stream, venues: Venues, venue: int) -> tuple[float, float]:
+    """Where a venue is."""
+    restart(scratch, 0, _VENUES, venue)
+    return point_in(scratch, venues.sites, venue // (_MOST_IN_CELL + 1))
+
+
+@lean_kernel
+def level_within(venues: Venues, width_m: float) -> int:
+    """The coarsest level of the quadtree whose blocks are at most this wide, or else that of the cells."""
+    level = 0
+    while level < len(venues.offsets) - 1 and venues.sites.cell_m * (2 << level) <= width_m:
+        level += 1
+    return level
+
+
+@lean_kernel
+def descend(stream: Stream, venues: Venues, level: int, block: int) -> int:
+    """A cell of a block, by weight."""
+    for below in range(level - 1, -1, -1):
+        first = venues.offsets[below] + 4 * block
+        one = venues.weights[first]
+        two = one + venues.weights[first + 1]
+        three = two + venues.weights[first + 2]
+        target = uniform(stream) * (three + venues.weights[first + 3])
+        block = 4 * block + (target >= one) + (target >= two) + (target >= three)
+    return block
+
+
+@lean_kernel
+def cell_about(stream: Stream, venues: Venues, x_m: float, y_m: float, distance_m: float) -> int:
+    """A cell about this far from a point, by weight, at a cost that no map raises.
+
+    Look in six directions, at blocks about half as wide as the distance. Choose one by weight, and go down
+    the quadtree to a cell. If nothing is there, look nearer, and at last take the point's own cell.
+    """
+    for _ in range(_TRIES):
+        level = level_within(venues, 0.6 * distance_m)
+        angle = 2 * math.pi * uniform(stream)
+        step = distance_m * complex(math.cos(angle), math.sin(angle))
+        chosen = -1
+        total = 0.0
+        for _ in range(_HEADINGS):
+            stretch = 1 + _DISTANCE_SPREAD * quick_normal(stream)
+            cell = cell_of(venues.sites, x_m + stretch * step.real, y_m + stretch * step.imag)
+            keep = uniform(stream)
+            if cell >= 0:
+                block = cell >> 2 * level
+                weight = venues.weights[venues.offsets[level] + block]
+                total += weight
+                if keep * total < weight:
+                    chosen = block
+            step *= _TURN
+        if total > DESERTED:
+            return descend(stream, venues, level, chosen)
+        distance_m /= 2
+    return max(cell_of(venues.sites, x_m, y_m), 0)
