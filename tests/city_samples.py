@@ -12,7 +12,8 @@ from scipy.stats import chisquare
 
 import wherewalk
 from wherewalk.city import demo as invented
-from wherewalk.city.fit import calibrate, pipeline
+from wherewalk.city.fit import pipeline
+from wherewalk.city.fit.calibration import calibrate
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
 from wherewalk.formats.records.read import read_records

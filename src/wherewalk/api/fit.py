@@ -7,7 +7,7 @@ from typing import Unpack
 from wherewalk.api.model import CityModel
 from wherewalk.api.options import RecordOptions, split
 from wherewalk.city.fit.pipeline import FitSettings, fit_city
-from wherewalk.city.fit.study import noisy_centre
+from wherewalk.city.fit.release.study import noisy_centre
 from wherewalk.city.model.file import packed
 from wherewalk.core.clock import day_number
 from wherewalk.core.units import Quantity, metres

@@ -35,7 +35,7 @@ def info(
 ) -> CityModel | WalkInfo:
     """Describe a city or walk model. For a city, ``report`` is a path for a page with its maps.
 
-    ``earlier`` names models of the same people that were already released. The statement then gives the total.
+    ``earlier`` names models of the same people that were already released. The statement gives the total.
     """
     check_outputs([], [model, *earlier], report)
     if isinstance(model, CityModel):

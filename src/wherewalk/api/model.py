@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from wherewalk.api.result import Result
-from wherewalk.city.fit.budget import total_privacy
+from wherewalk.city.fit.privacy.budget import total_privacy
 from wherewalk.city.model.city import City
 from wherewalk.city.model.file import packed
 from wherewalk.city.opening import opened_city

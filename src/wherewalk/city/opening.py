@@ -26,10 +26,10 @@ def opened_city(file: ModelFile, name: object) -> City:
 
 
 def _retuned(city: City, distributions: dict[str, "Distribution"]) -> City:
-    """Tune today's ``routine`` on the distributions that the file has. Habits, which it lacks, are defaults."""
-    from wherewalk.city.fit import calibrate
-    from wherewalk.city.fit.simulation import Simulator
-    from wherewalk.city.fit.targets import Targets
+    """Tune today's ``routine`` on the distributions that the file has. It has none of habits."""
+    from wherewalk.city.fit.calibration import calibrate
+    from wherewalk.city.fit.calibration.simulation import Simulator
+    from wherewalk.city.fit.release.targets import Targets
     from wherewalk.city.generate.surfaces import Surfaces
     from wherewalk.core.executor import Executor
 

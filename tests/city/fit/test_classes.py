@@ -1,7 +1,7 @@
 import numpy as np
 from city_samples import part_of
 
-from wherewalk.city.fit.classes import call_profiles, nearest, x_means
+from wherewalk.city.fit.release.classes import call_profiles, nearest, x_means
 
 
 def callers(hours, seed=0):

@@ -10,10 +10,10 @@ from city_samples import MONDAY_NUMBER, part_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wherewalk.city.fit.fortnights import Presence, Timeline, cut, presence_of
-from wherewalk.city.fit.moments import RAMPS, pair_moments, ramp_moments
-from wherewalk.city.fit.tallies import COUNTS, RATIOS, columns_of
-from wherewalk.city.fit.weeks import FEATURES, measure
+from wherewalk.city.fit.measures.fortnights import Presence, Timeline, cut, presence_of
+from wherewalk.city.fit.measures.moments import RAMPS, pair_moments, ramp_moments
+from wherewalk.city.fit.measures.tallies import COUNTS, RATIOS, columns_of
+from wherewalk.city.fit.measures.weeks import FEATURES, measure
 from wherewalk.core.grid import Grid
 from wherewalk.people.customs import Customs
 

@@ -16,8 +16,15 @@ from scipy.stats import kstest, norm
 
 import wherewalk
 from wherewalk import InputError
-from wherewalk.city.fit.budget import DELTA, HEAD_COUNT_RHO, QUERIES, default_epsilons, epsilon_of, rho_of
-from wherewalk.city.fit.mechanism import Gaussian
+from wherewalk.city.fit.privacy.budget import (
+    DELTA,
+    HEAD_COUNT_RHO,
+    QUERIES,
+    default_epsilons,
+    epsilon_of,
+    rho_of,
+)
+from wherewalk.city.fit.privacy.mechanism import Gaussian
 from wherewalk.city.model.file import fingerprint
 from wherewalk.stats.tally import UNIT
 

@@ -1,1 +1,1 @@
-"""From records to a city model: count, protect, calibrate."""
+"""From records to a city model: measure, release, calibrate."""

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from wherewalk.city.fit import calibrate
-from wherewalk.city.fit.local_customs import found_customs
-from wherewalk.city.fit.maps import private_maps
-from wherewalk.city.fit.mechanism import Gaussian, Mechanism
-from wherewalk.city.fit.paper import paper_tables
-from wherewalk.city.fit.simulation import Simulator
-from wherewalk.city.fit.study import Study, surveyed
-from wherewalk.city.fit.targets import Targets, released_targets
+from wherewalk.city.fit.calibration import calibrate
+from wherewalk.city.fit.calibration.simulation import Simulator
+from wherewalk.city.fit.privacy.mechanism import Gaussian, Mechanism
+from wherewalk.city.fit.release.local_customs import found_customs
+from wherewalk.city.fit.release.maps import private_maps
+from wherewalk.city.fit.release.paper import paper_tables
+from wherewalk.city.fit.release.study import Study, surveyed
+from wherewalk.city.fit.release.targets import Targets, released_targets
 from wherewalk.city.generate.surfaces import Surfaces, allowed_cells
 from wherewalk.city.model.city import City
 from wherewalk.city.model.routine import Routine
@@ -31,7 +31,7 @@ from wherewalk.stats.quadtree import WHOLE, QuadMap, divide, key_of, unpacked
 
 _ZONE_PEOPLE = 6
 _MAX_ZONES = 400
-"""A zone is split while it holds the records of more people than the first, and over one part in the second."""
+"""A zone is split while it has the records of over `_ZONE_PEOPLE`, and over one part in `_MAX_ZONES`."""
 _DERIVING_RECORDS = 600_000
 
 

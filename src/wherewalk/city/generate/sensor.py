@@ -1,9 +1,9 @@
 """The sensor of ``routine``: records are its glimpses of a diary, which it never changes.
 
 On a day when it is on, it fires as a Poisson process, whose rate depends on the person, the day, the hour,
-the zone, and whether they are at home, at work, elsewhere or on a trip. It may also fire on an arrival, and soon after its
-last record. A position may be off, at one of a few spots that belong to the place, as with a neighbouring
-tower. Check-ins, call records and app pings differ in these traits alone.
+the zone, and whether they are at home, at work, elsewhere or on a trip. It may also fire on an arrival, and
+soon after its last record. A position may be off, at one of a few spots that belong to the place, as with a
+neighbouring tower. Check-ins, call records and app pings differ in these alone.
 """
 
 import math

@@ -88,7 +88,7 @@ class Surfaces:
         return zones.labels() % np.int32(len(zones.keys) + 1)
 
     def clumped(self, name: str, clumping: float) -> Floats:
-        """A map blurred, down to a ``clumping`` of -1, or with invented clumps that keep each zone's weight."""
+        """A map blurred, down to a ``clumping`` of -1, or with invented clumps that keep zones' weights."""
         weights = self.dense(name)
         if clumping < 0:
             if name not in self._blurred:
@@ -123,7 +123,7 @@ class Surfaces:
 
 
 def allowed_cells(grid: Grid, area: Area, towers: Towers | None) -> Floats:
-    """A factor for each cell, that keeps a wide entry's weight inside the study area and near public towers."""
+    """A factor by cell, that keeps a wide entry's weight inside the study area and near public towers."""
     half = grid.side // 2
     x_m, y_m = np.meshgrid(*[np.arange(-half, half + 1) * grid.cell_m] * 2)
     corner = area.contains(x_m.ravel(), y_m.ravel()).reshape(x_m.shape).astype(np.uint8)

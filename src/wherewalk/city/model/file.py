@@ -1,4 +1,4 @@
-"""How a city model is kept in a file, and checked when it is read: kernels index arrays with what it holds."""
+"""How a city model is kept in a file, and checked when read: kernels index arrays with what it holds."""
 
 import hashlib
 import json

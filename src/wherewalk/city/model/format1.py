@@ -1,4 +1,4 @@
-"""Reading a city of format 1, whose histograms were lists of spans and whose ``routine`` was another model."""
+"""A city of format 1, whose histograms were lists of spans and whose ``routine`` was another model."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -109,13 +109,13 @@ def sections(city: City) -> list[Section]:
 
 
 def cautions(city: City, *, routine: bool) -> list[str]:
-    """What a user of the model should know about how it was fitted, and of its ``routine`` if that is used."""
+    """What a user of the model should know about its fit, and about its ``routine`` if that is used."""
     texts = []
     study = city.notes.get("study", {})
     if study.get("days_never_seen"):
         texts.append(
-            f"the records have no {', '.join(study['days_never_seen'])}; those days follow the others and our "
-            "defaults, and are not learned"
+            f"the records have no {', '.join(study['days_never_seen'])}; those days follow the others and "
+            "the defaults, and are not learned"
         )
     if study.get("share_of_days_present", 1) < _MOSTLY_PRESENT:
         texts.append("people join and leave the records; their absence was not taken for idleness")
@@ -125,8 +125,8 @@ def cautions(city: City, *, routine: bool) -> list[str]:
     if routine and calibration and not calibration["converged"]:
         worst = max(calibration["misses"], key=calibration["misses"].get)
         texts.append(
-            f"routine did not converge: it cannot reproduce the records' {_MEASURES[worst]}. That happens when "
-            "unlike groups or sensors are mixed, or the people are few. Fit the groups apart, leave out "
+            f"routine did not converge: it cannot reproduce the records' {_MEASURES[worst]}. That happens "
+            "when unlike groups or sensors are mixed, or the people are few. Fit the groups apart, leave out "
             "visitors with --min-days, and check the result with compare"
         )
     return texts

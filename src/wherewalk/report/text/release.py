@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple
 
-from wherewalk.city.fit.budget import QUERIES, total_privacy
+from wherewalk.city.fit.privacy.budget import QUERIES, total_privacy
 from wherewalk.city.model.city import City
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
@@ -35,8 +35,8 @@ def statement(city: City, earlier: Sequence[City] = ()) -> list[Section]:
         rows = [
             (
                 "Do not release",
-                "This model was pooled by an earlier version, which added no noise. It can show single people's "
-                "homes and workplaces, and who took part. Fit the records again, and release that model.",
+                "This model was pooled by an earlier version, which added no noise. It can show single "
+                "people's homes and workplaces, and who took part. Fit the records again, and release that.",
             )
         ]
     else:
@@ -53,9 +53,9 @@ def statement(city: City, earlier: Sequence[City] = ()) -> list[Section]:
 def _differential(city: City) -> list[tuple[str, str]]:
     epsilon, delta = city.privacy.epsilon or 0, city.privacy.delta or 0
     guarantee = (
-        f"Differential privacy with epsilon {epsilon:g} and delta {delta:g}. Whether or not any one person is in "
-        f"the records, this file is about as likely: the odds differ by a factor of at most {_factor(epsilon)}, "
-        "whatever else is known"
+        f"Differential privacy with epsilon {epsilon:g} and delta {delta:g}. Whether or not any one person "
+        "is in the records, this file is about as likely: the odds differ by a factor of at most "
+        f"{_factor(epsilon)}, whatever else is known"
     )
     rows = [
         ("Who is protected", "Each person, meaning all the records under one id."),
@@ -69,23 +69,23 @@ def _differential(city: City) -> list[tuple[str, str]]:
         rows.append(
             (
                 "In practice",
-                "Someone who knows everybody else's records, and all of one person's, and must say from even odds "
-                f"whether that person took part, is right at most {right:.0%} of the time. Whoever knows less does "
-                "worse: `compare --holdout` measures an attack.",
+                "Someone who knows everybody else's records, and all of one person's, and must say from even "
+                f"odds whether that person took part, is right at most {right:.0%} of the time. Whoever "
+                "knows less does worse: `compare --holdout` measures an attack.",
             )
         )
     rows += [
         (
             "How",
-            "Each person's part in each sum is capped, and OpenDP adds noise that has no stored seed. Everything "
-            "else is computed from the noisy sums.",
+            "Each person's part in each sum is capped, and OpenDP adds noise that has no stored seed. "
+            "Everything else is computed from the noisy sums.",
         ),
         (
             "Not covered",
-            "Another fit on the same people spends its own budget, and budgets add up. A person with several ids "
-            "is protected for each one apart, and a group less than its members. What fit prints about the "
-            "records that it read, and the reports of compare, have no noise. Facts about the population as a "
-            "whole are meant to show.",
+            "Another fit on the same people spends its own budget, and budgets add up. A person with "
+            "several ids is protected for each one apart, and a group less than its members. What fit prints "
+            "about the records that it read, and the reports of compare, have no noise. Facts about the "
+            "population as a whole are meant to show.",
         ),
     ]
     public = "The options that were given, and the way that the files spell their columns and dates."

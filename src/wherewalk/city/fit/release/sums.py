@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from wherewalk.city.fit.study import Loaders
+from wherewalk.city.fit.release.study import Loaders
 from wherewalk.core.arrays import Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition

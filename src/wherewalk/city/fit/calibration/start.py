@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from wherewalk.city.fit.tallies import columns_of
-from wherewalk.city.fit.targets import Estimate, Targets
+from wherewalk.city.fit.measures.tallies import columns_of
+from wherewalk.city.fit.release.targets import Estimate, Targets
 from wherewalk.city.model.city import City
 from wherewalk.city.model.routine import CONSTANT, TRAIT_ROW, TRAITS, Routine
 from wherewalk.people.customs import Customs
@@ -16,7 +16,7 @@ _TIMETABLE = ("start_h", "work_h", "jitter_h", "night_shift")
 
 
 def starting_point(targets: Targets, city: City) -> tuple[Routine, frozenset[str]]:
-    """The city's untuned routine with about the right volume and hours, and the traits that need no tuning."""
+    """The city's untuned routine at about the right volume and hours, and the traits that need no tuning."""
     active = float(np.clip(targets.ratios.values[columns_of("active")][0], 0.01, 0.999))
     typical = {
         "active": 1.4 * NormalDist().inv_cdf(active) + 0.7,

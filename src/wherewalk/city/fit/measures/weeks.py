@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.fit.fortnights import FORTNIGHT, Fortnights
-from wherewalk.city.fit.tallies import (
+from wherewalk.city.fit.measures.fortnights import FORTNIGHT, Fortnights
+from wherewalk.city.fit.measures.tallies import (
     AWAY_M,
     SHORTEST_WEEK,
     TALLY,
@@ -33,8 +33,8 @@ from wherewalk.people.motion import range_m
 FEATURES = """
     records active_days records_spread off_share gap gap_spread longest_gap
     first_time first_time_spread last_time last_time_spread at_night in_evening hour_focus
-    places places_a_record top_share second_share seen_once regular on_two_days on_three_days top_days top_apart
-    same_hour overlap gyration elongation range range_spread longest_range day_ends_apart
+    places places_a_record top_share second_share seen_once regular on_two_days on_three_days
+    top_days top_apart same_hour overlap gyration elongation range range_spread longest_range day_ends_apart
     stayed next_door far_jumps jump longest_jump back_again near_home from_home nights_away
 """.split()  # noqa: SIM905
 _PORTRAIT = np.dtype([(name, np.float32) for name in FEATURES])

@@ -7,9 +7,9 @@ there. A faint count in empty country is then taken for noise, and the same coun
 
 import numpy as np
 
-from wherewalk.city.fit.mechanism import Mechanism, in_units, shortening
-from wherewalk.city.fit.study import Study
-from wherewalk.city.fit.sums import Entries
+from wherewalk.city.fit.privacy.mechanism import Mechanism, in_units, shortening
+from wherewalk.city.fit.release.study import Study
+from wherewalk.city.fit.release.sums import Entries
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.grid import Grid
 from wherewalk.stats.quadtree import QuadMap, divide, pyramid, unpacked
@@ -44,7 +44,7 @@ def level_entries(grid: Grid, study: Study, sizes: Ints, cells: Ints) -> Entries
 def noisy_density(
     mechanism: Mechanism, sums: dict[str, Tally], grid: Grid, allowed: Floats, people: float, min_people: int
 ) -> QuadMap:
-    """The map, from the sums of `level_entries`. A block is split only if its count reaches ``min_people``."""
+    """The map, from the sums of `level_entries`. Only a block that counts ``min_people`` is split."""
     levels = _levels(grid)
     shares = np.array(_LEVEL_SHARES).take(np.arange(len(levels)), mode="clip")
     land = pyramid(allowed.clip(max=1))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.fit.fortnights import FORTNIGHT, Fortnights
+from wherewalk.city.fit.measures.fortnights import FORTNIGHT, Fortnights
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.jit import kernel, lean_kernel
 from wherewalk.core.units import DAY_S, HOUR_S

@@ -1,4 +1,4 @@
-"""The first things that a fit learns: where and when the study is, and what its sensor and customs are like."""
+"""What a fit learns first: where and when the study is, and what its sensor and customs are like."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from wherewalk.city.fit.fortnights import active_spans
-from wherewalk.city.fit.local_customs import CONTRASTS, contrasts_of
-from wherewalk.city.fit.mechanism import Mechanism, Noisy, in_units, shortening
+from wherewalk.city.fit.measures.fortnights import active_spans
+from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units, shortening
+from wherewalk.city.fit.release.local_customs import CONTRASTS, contrasts_of
 from wherewalk.city.model.routine import TICKS_S
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.clock import LAST_DAY

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.fit.fortnights import Fortnights, Presence, Timeline, cut, drawn_windows
-from wherewalk.city.fit.moments import pair_moments, ramp_moments, total_weights, week_weights
-from wherewalk.city.fit.paper import commute_bins
-from wherewalk.city.fit.tallies import PER, WIDTH
-from wherewalk.city.fit.targets import Targets
-from wherewalk.city.fit.weeks import measure
+from wherewalk.city.fit.measures.fortnights import Fortnights, Presence, Timeline, cut, drawn_windows
+from wherewalk.city.fit.measures.moments import pair_moments, ramp_moments, total_weights, week_weights
+from wherewalk.city.fit.measures.tallies import PER, WIDTH
+from wherewalk.city.fit.measures.weeks import measure
+from wherewalk.city.fit.release.paper import commute_bins
+from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.generate.calendar import Calendar, Days
 from wherewalk.city.generate.population import Population, draw_people
 from wherewalk.city.generate.routine import Stages

@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from wherewalk.city.fit.density import level_entries, noisy_density
-from wherewalk.city.fit.mechanism import Mechanism, Noisy, in_units
-from wherewalk.city.fit.paper import commute_bins
-from wherewalk.city.fit.study import Loaders, Study
-from wherewalk.city.fit.sums import Entries, summed
+from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units
+from wherewalk.city.fit.release.density import level_entries, noisy_density
+from wherewalk.city.fit.release.paper import commute_bins
+from wherewalk.city.fit.release.study import Loaders, Study
+from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.model import bins
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.executor import Executor
@@ -26,7 +26,7 @@ from wherewalk.stats.tally import UNIT, Tally
 _RECORDS_FOR_A_HOME = 12
 """With fewer records a person may be a visitor, and their home and workplace weigh less."""
 _DISTRICT_SDS, _REGION_SDS = 30, 120
-"""A district, and a region of commutes, is split while it holds more people than this many times the noise."""
+"""A district, and a region of commutes, is split while it holds over this many times the noise in people."""
 _MAX_DISTRICTS = 400
 
 
@@ -64,8 +64,8 @@ def private_maps(
 
 
 def shrunk(noisy: Noisy, usual: Floats | Ints, variation: float) -> Floats:
-    """Noisy counts drawn towards their ``usual`` shares along the last axis, from which the true ones differ by
-    about ``variation`` of their size. A count that should be small thus stays small."""
+    """Noisy counts drawn towards their ``usual`` shares along the last axis, from which the true ones differ
+    by about ``variation`` of their size. A count that should be small thus stays small."""
     total = noisy.values.sum(axis=-1, keepdims=True).clip(noisy.sd + 1e-9)
     expected = total * usual / usual.sum(axis=-1, keepdims=True).clip(1e-300)
     variance = (variation * expected) ** 2 + ((noisy.values - expected) ** 2 - (4.5 * noisy.sd) ** 2).clip(0)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherewalk.city.fit.budget import (
+from wherewalk.city.fit.privacy.budget import (
     DELTA,
     HEAD_COUNT_RHO,
     QUERIES,
@@ -51,7 +51,7 @@ class Mechanism:
         return PERSONAL
 
     def release(self, query: str, sums: Ints, sensitivity: float, part: float = 1.0) -> Noisy:
-        """Sums in `UNIT`s, of vectors at most ``sensitivity`` long. This takes ``part`` of a query's budget."""
+        """Sums in `UNIT`s, of vectors at most ``sensitivity`` long. It spends ``part`` of a query's rho."""
         return Noisy(sums / UNIT, 0.0)
 
     def noise_sd(self, query: str, part: float = 1.0) -> float:
@@ -68,7 +68,7 @@ class Mechanism:
         return self.release(query, sums, bound, part)
 
     def bound_on(self, query: str, sizes: Floats, guess: float, part: float, exceeding: float) -> float:
-        """A size that about ``exceeding`` people are over, if the sizes of those who have one are log-normal."""
+        """A size that about ``exceeding`` people are over, if the positive sizes are log-normal."""
         if not self.private:
             return float(min(sizes.max(initial=guess), guess * math.exp(2 * _LOG_RANGE)))
         logs = np.log(sizes[sizes > 0] / guess).clip(-_LOG_RANGE, _LOG_RANGE) / _LOG_RANGE
@@ -126,10 +126,11 @@ class Gaussian(Mechanism):
     def too_few(self) -> InputError:
         useful = float(f"{_USEFUL_PEOPLE / math.sqrt(self._rho or 1):.1g}")
         return InputError(
-            f"by a noisy count there are too few people in one city and period for a private model at epsilon "
-            f"{self._epsilon:g}, which needs about {useful:,.0f} or more. Finding that out spent epsilon "
-            f"{epsilon_of(sum(self._spent.values())):.2g}. Give more people; or give --min-people 1 for a model "
-            "with no protection, which can show where single people live and is not for sharing"
+            "by a noisy count there are too few people in one city and period for a private model at "
+            f"epsilon {self._epsilon:g}, which needs about {useful:,.0f} or more. Finding that out spent "
+            f"epsilon {epsilon_of(sum(self._spent.values())):.2g}. Give more people; or give --min-people 1 "
+            "for a model with no protection, which can show where single people live and is not for "
+            "sharing"
         )
 
     def release(self, query: str, sums: Ints, sensitivity: float, part: float = 1.0) -> Noisy:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wherewalk.city.fit.simulation import Simulation, Whereabouts
-from wherewalk.city.fit.tallies import columns_of
-from wherewalk.city.fit.targets import Targets
+from wherewalk.city.fit.calibration.simulation import Simulation, Whereabouts
+from wherewalk.city.fit.measures.tallies import columns_of
+from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.model.city import City
 from wherewalk.city.model.file import MAX_CLUMPING
 from wherewalk.city.model.routine import BANDS, FIRST_BAND, HOMES, JOBS, OUTINGS, Routine
@@ -27,7 +27,7 @@ _WORKING_BANDS = (2, 3)
 
 
 def improved_rhythm(routine: Routine, targets: Targets, simulation: Simulation, pace: float) -> Routine:
-    """The rhythm and the factors by day of the week, after one step. What was not observed follows the rest."""
+    """The rhythm and the weekdays' factors, after one step. What was not observed follows the rest."""
 
     def improved(factors: Floats, name: str, observed: Bools, limit: float) -> Floats:
         columns = columns_of(name)
@@ -107,7 +107,7 @@ def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace
 
 
 def _keeping_volume(logs: Floats, before: Floats, records: Floats) -> Floats:
-    """Shift new factors on the sensor so that they only move records about. Their number is the loadings' job."""
+    """Shift new factors on the sensor so that they only move records about. The loadings set their number."""
     growth = np.average(np.exp(logs - before), -1, records + 1e-12, keepdims=True)
     return np.asarray(logs - np.log(growth))
 

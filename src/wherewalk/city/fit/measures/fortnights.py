@@ -28,14 +28,14 @@ class Timeline(NamedTuple):
 
 
 class Presence(NamedTuple):
-    """Each person takes part from live day ``first`` up to ``stop``. Outside that they are absent, not idle."""
+    """Each person takes part from live day ``first`` up to ``stop``. Beyond, they are absent, not idle."""
 
     first: Ints
     stop: Ints
 
 
 class Fortnights(NamedTuple):
-    """Fortnight ``f`` is of ``person[f]``, and has the rows ``starts[f]:starts[f + 1]``, which may be none."""
+    """Fortnight ``f`` is of ``person[f]``, and has the rows ``starts[f]:starts[f + 1]``, if any."""
 
     person: Ints
     opening: Ints
@@ -86,8 +86,8 @@ def presence_of(part: Partition, live_days: Ints, idle_run: float) -> Presence:
 
 
 def window_kinds(units: Fortnights, live_days: int) -> Ints:
-    """Each fortnight's place in a table of ``[kind, days - 1]``, where the days on which its person takes part
-    begin with it, end with it, or do neither."""
+    """Each fortnight's place in a table of ``[kind, days - 1]``, where the days on which its person takes
+    part begin with it, end with it, or do neither."""
     to_end = units.stop == np.minimum(live_days - units.opening, FORTNIGHT)
     kind = np.where(units.first == 0, 0, np.where(to_end, 1, 2))
     days = np.where((units.first == 0) & to_end, FORTNIGHT, units.stop - units.first)

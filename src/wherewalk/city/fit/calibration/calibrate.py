@@ -1,7 +1,7 @@
 """Tuning ``routine`` by the simulated method of moments. It reads the released targets alone.
 
-The loadings take damped Gauss-Newton steps, drawn towards where they started. The rhythm and the maps' factors
-each govern one table, and move by its ratio of observed to simulated.
+The loadings take damped Gauss-Newton steps, drawn towards where they started. The rhythm and the maps'
+factors each govern one table, and move by its ratio of observed to simulated.
 """
 
 from dataclasses import replace
@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherewalk.city.fit.factors import improved_commutes, improved_maps, improved_rhythm
-from wherewalk.city.fit.loss import Loss, shares_of_mean
-from wherewalk.city.fit.simulation import Simulation, Simulator
-from wherewalk.city.fit.start import starting_point, with_rate
-from wherewalk.city.fit.tallies import MEASURES, RATIOS, columns_of, records_a_day
-from wherewalk.city.fit.targets import Targets
+from wherewalk.city.fit.calibration.factors import improved_commutes, improved_maps, improved_rhythm
+from wherewalk.city.fit.calibration.loss import Loss, shares_of_mean
+from wherewalk.city.fit.calibration.simulation import Simulation, Simulator
+from wherewalk.city.fit.calibration.start import starting_point, with_rate
+from wherewalk.city.fit.measures.tallies import MEASURES, RATIOS, columns_of, records_a_day
+from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.model.city import City
 from wherewalk.city.model.routine import Routine
 from wherewalk.core.arrays import Floats

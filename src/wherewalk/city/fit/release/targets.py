@@ -7,13 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from wherewalk.city.fit.fortnights import FORTNIGHT, Timeline, cut, presence_of, window_kinds
-from wherewalk.city.fit.maps import shrunk
-from wherewalk.city.fit.mechanism import Mechanism, Noisy, in_units, shortening
-from wherewalk.city.fit.moments import RAMPS, pair_moments, ramp_moments, total_weights, week_weights
-from wherewalk.city.fit.study import Loaders, Study, over_sample
-from wherewalk.city.fit.sums import Entries, summed
-from wherewalk.city.fit.tallies import (
+from wherewalk.city.fit.measures.fortnights import FORTNIGHT, Timeline, cut, presence_of, window_kinds
+from wherewalk.city.fit.measures.moments import RAMPS, pair_moments, ramp_moments, total_weights, week_weights
+from wherewalk.city.fit.measures.tallies import (
     COUNTS,
     MEASURES,
     PER,
@@ -23,7 +19,11 @@ from wherewalk.city.fit.tallies import (
     records_a_day,
     survival_of,
 )
-from wherewalk.city.fit.weeks import FEATURES, measure
+from wherewalk.city.fit.measures.weeks import FEATURES, measure
+from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units, shortening
+from wherewalk.city.fit.release.maps import shrunk
+from wherewalk.city.fit.release.study import Loaders, Study, over_sample
+from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.city import City
 from wherewalk.city.model.routine import BAND_OF_HOUR, BANDS
@@ -296,9 +296,9 @@ def _by_zone(
     factors = shrunk(by_band, totals, 0.4) / usual.clip(1e-300)
     zones = np.array([np.bincount(zone_of, visits * band[district_of]) for band in factors])
 
-    # Over cells, f(all people's weight) less the sum of f(each one's), where f(x) is x * x / 2 up to a limit and
-    # then straight. That is the sum over pairs of people where cells are not crowded, and one person, whose
-    # weights add up to 1 at most, changes it by no more than the limit.
+    # Over cells, f(all people's weight) less the sum of f(each one's), where f(x) is x * x / 2 up to a limit
+    # and then straight. That is the sum over pairs of people where cells are not crowded, and one person,
+    # whose weights add up to 1 at most, changes it by no more than the limit.
     total = max(by_band.values.sum(), 1.0)
     limit = int(UNIT * (1 + 4 * total * ((visits / visits.sum()) ** 2).sum())) if mechanism.private else 2**62
     crowds = sums["cells"].sums()[1].astype(object)

@@ -8,9 +8,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from wherewalk.city.fit.simulation import FREE, NUDGES, Simulation
-from wherewalk.city.fit.tallies import RATIOS, WIDTH, columns_of
-from wherewalk.city.fit.targets import Estimate, Targets
+from wherewalk.city.fit.calibration.simulation import FREE, NUDGES, Simulation
+from wherewalk.city.fit.measures.tallies import RATIOS, WIDTH, columns_of
+from wherewalk.city.fit.release.targets import Estimate, Targets
 from wherewalk.city.model.routine import CONSTANT, OWN, OWN_SKEW, TRAITS, Routine
 from wherewalk.core.arrays import Floats
 
@@ -107,7 +107,7 @@ def shares_of_mean(survival: Floats, knots: Floats) -> Floats:
 
 
 def _weights(name: str, ratios: Estimate) -> Floats:
-    """``[residual, column]`` for one table. A distribution has a residual for each segment, and one for its mean."""
+    """``[residual, column]`` for one table. A distribution has a residual a segment, and one for its mean."""
     ratio = RATIOS[name]
     values, sd = ratios.values[columns_of(name)], ratios.sd[columns_of(name)]
     if not len(ratio.knots):

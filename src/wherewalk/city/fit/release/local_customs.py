@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wherewalk.city.fit.mechanism import Noisy
+from wherewalk.city.fit.privacy.mechanism import Noisy
 from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S, HOUR_S
@@ -34,8 +34,8 @@ class _NoCustoms(Customs):
 
 
 def contrasts_of(part: Partition) -> Floats:
-    """For each person: by day of the week, how much likelier than usual a visit to the second place is; and by
-    two hours, that place's share of its records less the main one's."""
+    """For each person: by day of the week, how much likelier than usual a visit to the second place is; and
+    by two hours, that place's share of its records less the main one's."""
     people, role = len(part.keys), important_places(part, _NoCustoms()).role
     days = person_days(part)
     went = np.logical_or.reduceat(role == WORK, days.firsts)

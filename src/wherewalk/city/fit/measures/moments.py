@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wherewalk.city.fit.weeks import FEATURES
+from wherewalk.city.fit.measures.weeks import FEATURES
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import kernel
 

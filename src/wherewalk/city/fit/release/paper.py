@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from wherewalk.city.fit.classes import call_profiles, nearest, x_means
-from wherewalk.city.fit.fortnights import live_numbers, presence_of
-from wherewalk.city.fit.study import Loaders, Study, over_sample
-from wherewalk.city.fit.sums import Entries, summed
+from wherewalk.city.fit.measures.fortnights import live_numbers, presence_of
+from wherewalk.city.fit.release.classes import call_profiles, nearest, x_means
+from wherewalk.city.fit.release.study import Loaders, Study, over_sample
+from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.model import bins
 from wherewalk.city.model.schema import MAPS, TABLES, table_shape
 from wherewalk.core.arrays import Bools, Floats, Ints
@@ -142,7 +142,7 @@ class _Counter:
 
 
 def _further(cells: Ints, commute: Ints) -> Ints:
-    """AverageDistance: how far each further place lies from those before it, overall and given the commute."""
+    """AverageDistance: how far a further place lies from those before it, overall and given the commute."""
     points, keys = _points(cells), []
     for number in range(bins.FURTHER_PLACES):
         so_far = np.arange(len(cells)) if number == 0 else np.flatnonzero(cells[:, number + 1] >= 0)

@@ -1,0 +1,1 @@
+"""Tuning ``routine`` on what was released. Nothing here sees a real person."""

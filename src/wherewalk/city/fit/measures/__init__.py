@@ -1,0 +1,1 @@
+"""What is measured of real and of simulated people alike, a fortnight at a time."""

@@ -1,0 +1,1 @@
+"""How much privacy a fit spends, and the one door through which it learns."""

@@ -1,0 +1,1 @@
+"""The passes over the records. What they learn leaves through the mechanism."""
