@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from fidelity import COLUMNS, row
+from fidelity import COLUMNS, print_errors
 
 import wherewalk
 from wherewalk.city import demo as invented
@@ -19,20 +19,20 @@ from wherewalk.formats.write.tables import write_table
 from wherewalk.report.figures.style import MUTED, panels, styled
 
 PEOPLE, DAYS = 250_000, 14
-EPSILONS = (0.1, 0.3, 1, 3, 10)
-PUBLIC = {"bounds": invented.BOUNDS, "tz": invented.ZONE, "since": invented.START, "until": "2026-06-14"}
+EPSILONS = (0.1, 1, 10)
+PUBLIC = {"bounds": invented.BOUNDS, "tz": invented.ZONE}
 
 
 def synthetic_sets(real, folder):
-    def generated(name, method="routine", **options):
-        model = wherewalk.fit(real, **PUBLIC, **options)
+    def generated(name, model, method="routine"):
         output = folder / f"{name}.parquet"
         return name, wherewalk.generate(model, output, people=PEOPLE, days=DAYS, seed=1, method=method)
 
-    yield generated("routine")
-    yield generated("where2, unpooled", "where2", min_people=1)
+    exact = wherewalk.fit(real, min_people=1, **PUBLIC)
+    yield generated("unprotected", exact)
+    yield generated("where2", exact, "where2")
     for epsilon in EPSILONS:
-        yield generated(f"epsilon {epsilon:g}", epsilon=epsilon)
+        yield generated(f"epsilon {epsilon:g}", wherewalk.fit(real, epsilon=epsilon, **PUBLIC))
     # The best map that ignores the hour: the real positions, dealt out to the real times at random.
     table = pq.read_table(real)
     order = np.random.default_rng(0).permutation(len(table))
@@ -46,12 +46,12 @@ def synthetic_sets(real, folder):
 
 @styled()
 def draw(found, path):
-    figure, boxes = panels(2, 4, height=2.3, sharex=True)
+    figure, boxes = panels(3, 3, height=2.3, sharex=True)
     for axes, (key, (title, unit)) in zip(boxes, COLUMNS.items(), strict=True):
         axes.plot(
             EPSILONS, [found[f"epsilon {e:g}"].errors[key] / unit for e in EPSILONS], "o-", label="private"
         )
-        axes.axhline(found["routine"].errors[key] / unit, color=MUTED, ls="--", label="pooled only")
+        axes.axhline(found["unprotected"].errors[key] / unit, color=MUTED, ls="--", label="unprotected")
         axes.set(xscale="log", title=title + ", km" * (unit == 1000), ylim=(0, 1.1 * axes.get_ylim()[1]))
         axes.set_xticks(EPSILONS, [f"{epsilon:g}" for epsilon in EPSILONS])
     boxes[0].legend()
@@ -70,9 +70,7 @@ def main():
             real := Path(scratch, "real.parquet"), invented.invented_records(PEOPLE, DAYS, seed=7), {}
         )
         found = wherewalk.compare(real, dict(synthetic_sets(real, Path(scratch))), **PUBLIC)
-    row("", *(title for title, _ in COLUMNS.values()))
-    for name, scores in [("noise floor", found.floor), *((one.name, one.errors) for one in found.synthetic)]:
-        row(name, *(f"{scores[key] / unit:.3f}" for key, (_, unit) in COLUMNS.items()))
+    print_errors(found, digits=3)
     draw(found, output)
 
 

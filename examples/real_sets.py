@@ -1,21 +1,32 @@
-"""The three real sets of records that the examples share.
+"""The real sets of records that the examples share.
 
-The folder of data holds records/foursquare_nyc.csv.gz (Yang et al. 2015), records/yjmob.csv.gz (Yabe et al.
-2024), and records/hangzhou.csv.gz with hangzhou_towers.csv (Xiaming Chen's movr).
+The folder of data holds records/foursquare_nyc.csv.gz (Yang et al. 2015); records/yjmob.csv.gz, humob_a.csv.gz
+and humob_b.csv.gz (Yabe et al. 2024); and records/hangzhou.csv.gz with hangzhou_towers.csv (Xiaming Chen's movr).
 """
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import wherewalk
 
+
+class RealSet(NamedTuple):
+    records: str
+    people: int
+    towers: str | None = None
+
+
 SETS = {
-    "Foursquare NYC": ("foursquare_nyc.csv.gz", None),
-    "YJMob": ("yjmob.csv.gz", None),
-    "Hangzhou": ("hangzhou.csv.gz", "hangzhou_towers.csv"),
+    "Foursquare NYC": RealSet("foursquare_nyc.csv.gz", 1083),
+    "YJMob": RealSet("yjmob.csv.gz", 1000),
+    "Hangzhou": RealSet("hangzhou.csv.gz", 100, "hangzhou_towers.csv"),
+    "HuMob A": RealSet("humob_a.csv.gz", 200),
+    "HuMob B": RealSet("humob_b.csv.gz", 100),
 }
 DAYS = 14
 RECORDS = 600_000
+PRIVATE_FROM = 450
 
 
 def parser(about):
@@ -26,8 +37,14 @@ def parser(about):
 
 def source(data, name):
     """A set's file, and the options to read it with."""
-    records, towers = SETS[name]
+    records, _, towers = SETS[name]
     return data / "records" / records, {"towers": towers and data / "records" / towers}
+
+
+def fitted(data, name):
+    """A set's model: private, as by default, unless it has under `PRIVATE_FROM` people."""
+    path, options = source(data, name)
+    return wherewalk.fit(path, min_people=10 if SETS[name].people >= PRIVATE_FROM else 1, **options)
 
 
 def synthetic(model, method):

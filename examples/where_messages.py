@@ -2,8 +2,8 @@
 
     python examples/where_messages.py DATA
 
-Each of the three real sets is fitted with the defaults. Each method then generates as many people over the
-same dates, once for each seed.
+Three real sets are fitted: privately if they are large enough. Each method then generates as many people over
+the same dates, once for each seed.
 """
 
 import numpy as np
@@ -16,13 +16,14 @@ from wherewalk.core.units import HOUR_S
 from wherewalk.formats.records.read import read_records
 from wherewalk.validate.messages import compare_messages
 
+SETS = ("Foursquare NYC", "YJMob", "Hangzhou")
 METHODS = ("routine", "where3", "where2")
 
 
 def comparisons(folder, name, seeds):
     """One comparison of the three methods with a real set for each seed."""
     path, options = real_sets.source(folder, name)
-    city = wherewalk.fit(path, **options)
+    city = real_sets.fitted(folder, name)
     with Executor() as executor:
         real = read_records(path, options, executor)
         first, last = real.reading.days[[0, -1]]
@@ -37,7 +38,7 @@ def main():
     parser = real_sets.parser(__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="how many to average over (default: 5)")
     given = parser.parse_args()
-    for name in real_sets.SETS:
+    for name in SETS:
         runs = list(comparisons(given.data, name, range(given.seeds)))
         print(
             f"\n{name}: {runs[0].people:,} people, {runs[0].days} days; mean and standard deviation of seeds"

@@ -21,7 +21,7 @@ def comparison(data, people):
     """The paper's three models against the check-ins."""
     records, flows = data / "records/foursquare_nyc.csv.gz", data / "census/nyc_tract_od_2015.csv.gz"
     zones = data / "census/ny_tracts.csv"
-    fitted = wherewalk.fit(records, bounds=BOROUGHS, min_people=1)  # the paper's model, which pools nothing
+    fitted = wherewalk.fit(records, bounds=BOROUGHS, min_people=1)  # the paper's model, which has no noise
     hybrid = wherewalk.census(flows, zones=zones, hourly_from=fitted)
     models = {
         "All public (where2)": (wherewalk.census(flows, zones=zones), "where2"),

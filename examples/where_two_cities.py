@@ -43,7 +43,7 @@ def main():
     figure, boxes = panels(1, 2, height=2.8, sharex=True)
     for axes, city in zip(boxes, CITIES, strict=True):
         path, options = real_sets.source(given.data, city)
-        model = wherewalk.fit(path, **options)
+        model = wherewalk.fit(path, min_people=1, **options)
         print(f"{city}: miles at the 2nd, 25th, 50th, 75th and 98th percentile")
         draw(axes, wherewalk.compare(path, {m: real_sets.synthetic(model, m) for m in METHODS}, **options))
         axes.set_title(city)
