@@ -55,7 +55,7 @@ def against_ditras(records):
 
 def against_pyarrow(records, folder):
     model, output = folder / "city.ww", folder / "where2.parquet"
-    wherewalk.fit(records, model, tz=invented.ZONE)
+    wherewalk.fit(records, model, tz=invented.ZONE, min_people=1)
     size = {"people": 600_000, "days": 30, "method": "where2", "seed": 1}
     table = wherewalk.generate(model, **size).table
     ours, plain, tuned = side_by_side(

@@ -58,7 +58,7 @@ def own_people(data, name):
     for label in (*models, "where3"):
         habits = (f"{key} {found[label].habits[key] / found.real.habits[key]:.2f}" for key in HABITS)
         print(f"{label}, over the real habit:", *habits)
-        print(f"{label}, given away by:", *found[label].giveaways)
+        print(f"{label}, given away by:", "; ".join(one.feature for one in found[label].giveaways[:3]))
     for label, errors in [("floor", found.floor), *((one, found[one].errors) for one in (*models, "where3"))]:
         print(
             f"{label}, not tuned on:", *(f"{key} {errors[key] / unit:.2f}" for key, unit in UNTUNED.items())

@@ -1,7 +1,8 @@
 """The real sets of records that the examples share.
 
-The folder of data holds records/foursquare_nyc.csv.gz (Yang et al. 2015); records/yjmob.csv.gz, humob_a.csv.gz
-and humob_b.csv.gz (Yabe et al. 2024); and records/hangzhou.csv.gz with hangzhou_towers.csv (Xiaming Chen's movr).
+The folder of data holds, under records/: foursquare_nyc.csv.gz (Yang et al. 2015); yjmob.csv.gz,
+humob_a.csv.gz and humob_b.csv.gz (Yabe et al. 2024); and hangzhou.csv.gz with hangzhou_towers.csv (Xiaming
+Chen's movr).
 """
 
 import argparse

@@ -66,11 +66,13 @@ def compare(
     plan = None
     if holdout:
         from wherewalk.api.fit import fit_settings
+        from wherewalk.city.fit.pipeline import reserve_for_calibration
 
         if given:
             raise InputError("--holdout makes its own synthetic sets; give only the real records")
         fit = fit_settings(options, customs, cell_m, min_people, public_towers, epsilon)
         plan = _holdout_plan(fit, method, people, days, seed, executor)
+        reserve_for_calibration(executor)
     elif not given:
         raise InputError("nothing to compare with; give one or more synthetic sets, or --holdout")
     elif (method, people, days) != (None, None, None):

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from wherewalk.api.model import CityModel
 from wherewalk.api.options import RecordOptions, split
-from wherewalk.city.fit.pipeline import FitSettings, fit_city
+from wherewalk.city.fit.pipeline import FitSettings, fit_city, reserve_for_calibration
 from wherewalk.city.fit.release.study import noisy_centre
 from wherewalk.city.model.file import packed
 from wherewalk.core.clock import day_number
@@ -40,6 +40,7 @@ def fit(
     check_outputs([output], [records, reading.get("towers")])
     check_not_table(output, "a model", "city.ww")
     mechanism = settings.mechanism()
+    reserve_for_calibration(executor)
     with executor:
         locate = partial(noisy_centre, mechanism) if mechanism.private else None
         real = read_records(records, reading, executor, locate=locate)

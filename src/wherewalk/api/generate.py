@@ -12,7 +12,15 @@ from wherewalk.api.model import Model, city_of
 from wherewalk.api.options import ExecutorOptions
 from wherewalk.api.result import TableResult
 from wherewalk.city.generate.generator import places_in
-from wherewalk.city.generate.run import MAX_DAYS, MAX_PEOPLE, Made, Run, TableName, check_has_diary
+from wherewalk.city.generate.run import (
+    MAX_DAYS,
+    MAX_PEOPLE,
+    Made,
+    Run,
+    TableName,
+    check_has_diary,
+    reserve_maps,
+)
 from wherewalk.core.clock import day_number
 from wherewalk.core.errors import whole_number
 from wherewalk.core.executor import Executor
@@ -137,10 +145,12 @@ def generate(
     check_outputs(paths.values(), [model])
     city = city_of(model)
     first_day = max(city.first_day, 1) if start is None else day_number(start, "--start")
+    executor = Executor(**options)
+    reserve_maps(city, executor)
     run = Run.of(city, method, people, range(first_day, first_day + days), seed, output)
     asked: dict[TableName, PathLike | None] = {name: path for name, path in paths.items() if path is not None}
     asked = asked or {"records": None}
-    with Executor(**options) as executor:
+    with executor:
         made = {name: run.make(name, path, executor) for name, path in asked.items()}
     outputs = {
         name: None if path is None else os.fspath(path)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wherewalk.core.arrays import Bools, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
@@ -43,18 +43,23 @@ class Activity:
         return np.asarray((self.records == 0) & (np.median(self.records, axis=0) >= _USUAL_RECORDS))
 
     def whole_weeks(self) -> Ints:
-        """The first days of weeks that do not overlap, each as early as it can be.
+        """The first day of each."""
+        return whole_weeks(self.days, self.people)
 
-        A week is whole if each of its days has at least half of the people that are usual on that weekday.
-        """
-        weekdays, weekday = np.unique(self.days % 7, return_inverse=True)
-        usual = np.array([np.median(self.people[weekday == number]) for number in range(len(weekdays))])
-        full = self.days[2 * self.people >= usual[weekday]]
-        firsts: list[int] = []
-        for day in full[:-6][full[6:] - full[:-6] == 6]:
-            if not firsts or day >= firsts[-1] + 7:
-                firsts.append(day)
-        return np.array(firsts, np.int64)
+
+def whole_weeks(days: Ints, people: Ints | Floats) -> Ints:
+    """The first days of weeks that do not overlap, each as early as it can be.
+
+    A week is whole if each of its days has at least half of the people that are usual on that weekday.
+    """
+    weekdays, weekday = np.unique(days % 7, return_inverse=True)
+    usual = np.array([np.median(people[weekday == number]) for number in range(len(weekdays))])
+    full = days[2 * people >= usual[weekday]]
+    firsts: list[int] = []
+    for day in full[:-6][full[6:] - full[:-6] == 6]:
+        if not firsts or day >= firsts[-1] + 7:
+            firsts.append(day)
+    return np.array(firsts, np.int64)
 
 
 def _count(days: Ints, load: Callable[[], Partition]) -> tuple[Ints, Ints]:

@@ -115,7 +115,17 @@ def test_tallies_equal_their_plain_twin(rows):
         "overlap": sum(overlaps),
         "regular": sum(count >= 3 for week in weeks for count in days_by_cell(week).values()),
     }
-    counts = (len(rows), len(steps), len(gaps), len(days), 14, len(weeks), len(same), len(overlaps))
+    counts = (
+        len(rows),
+        len(steps),
+        len(gaps),
+        len(days),
+        14,
+        len(weeks),
+        len(weeks),
+        len(same),
+        len(overlaps),
+    )
     plain |= dict(zip(COUNTS, counts, strict=True))
     assert set(plain) == {*COUNTS, *RATIOS}
     tallies = measured(rows).tallies[0]

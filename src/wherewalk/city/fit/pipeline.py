@@ -33,6 +33,10 @@ _ZONE_PEOPLE = 6
 _MAX_ZONES = 400
 """A zone is split while it has the records of over `_ZONE_PEOPLE`, and over one part in `_MAX_ZONES`."""
 _DERIVING_RECORDS = 600_000
+_CALIBRATION_BYTES = 500_000_000
+_CELL_BYTES = 115
+_ENTRY_BYTES, _MOST_ENTRIES = 40, 15_000_000
+"""Without protection, the hourly maps can have an entry for each record."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +70,7 @@ def fit_city(
     """Learn a city from records. Pass the ``mechanism`` if it has already chosen their area."""
     mechanism = mechanism or settings.mechanism()
     grid = Grid.reaching(records.area.reach_m, settings.cell_m)
+    _require_memory(executor, grid, 0 if mechanism.private else records.reading.records)
     towers = _public_towers(records) if settings.public_towers else None
     # The cells that a tower serves depend on its neighbours, which may be known from other people alone.
     coverage = Coverage.of(grid, records.towers if towers or not mechanism.private else None)
@@ -108,6 +113,18 @@ def fit_city(
         return city
     city = _with_derived_tables(city, study, targets, simulate, executor)
     return replace(city, notes=notes | {"budget": mechanism.ledger()})
+
+
+def reserve_for_calibration(executor: Executor) -> None:
+    """Claim what every fit needs, before the records take their share."""
+    executor.reserve(_CALIBRATION_BYTES, "the people whom a fit measures and simulates", "leave it out")
+
+
+def _require_memory(executor: Executor, grid: Grid, mapped_records: int) -> None:
+    """Refuse maps that would not fit beside the records, which keep up to a third of what is spare."""
+    needed_bytes = _CELL_BYTES * grid.side**2 + _ENTRY_BYTES * min(mapped_records, _MOST_ENTRIES)
+    what = f"maps of {grid.side:,} x {grid.side:,} cells"
+    executor.require(1.5 * needed_bytes, what, "a larger --cell or smaller --bounds")
 
 
 def _through_stays(load: Callable[[], Partition]) -> Partition:

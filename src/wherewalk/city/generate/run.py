@@ -24,6 +24,7 @@ from wherewalk.formats.write.tables import with_metadata, write_table
 MAX_PEOPLE = 1_000_000_000
 MAX_DAYS = 3660
 MAX_ROWS_IN_MEMORY = 500_000_000
+_CELL_BYTES, _ENTRY_BYTES = 90, 40
 
 TableName = Literal["records", "diary", "people"]
 _LABELS = {"records": "Generating", "diary": "Writing diaries", "people": "Writing people"}
@@ -115,6 +116,16 @@ class Run:
         if rows > MAX_ROWS_IN_MEMORY:
             kind = "records" if name == "records" else "rows"
             raise InputError(f"about {rows:,.0f} {kind} would not fit in memory; give an output to stream to")
+
+
+def reserve_maps(city: City, executor: Executor) -> None:
+    """Claim the room in which a model's maps are laid out."""
+    side = city.grid.side
+    entries = sum(len(one.keys) for one in city.maps.values())
+    needed_bytes = _CELL_BYTES * side**2 + _ENTRY_BYTES * entries
+    executor.reserve(
+        needed_bytes, f"maps of {side:,} x {side:,} cells", "make the model with a larger --cell"
+    )
 
 
 def check_has_diary(method: str) -> None:

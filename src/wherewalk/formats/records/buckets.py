@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wherewalk.core.arrays import Ints, read_only
 from wherewalk.core.clock import Clock
 from wherewalk.core.errors import InputError
-from wherewalk.core.executor import PROGRAM_BYTES, Executor
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
 from wherewalk.core.records import Partition
 from wherewalk.core.streams import Purpose, mix, uniforms
@@ -153,7 +153,7 @@ class Buckets:
             what = f"the {self._sizes.max():,} or more records that must be sorted together"
             self._executor.require(excess_bytes, what, "thin out the records of the busiest ids")
         self._bytes += piece.rows.nbytes
-        if self._bytes > (self._executor.memory_bytes - PROGRAM_BYTES) // 3:
+        if self._bytes > self._executor.spare_bytes // 3:
             self._spill()
 
     def close(self) -> list[Bucket]:

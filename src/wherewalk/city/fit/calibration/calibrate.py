@@ -72,7 +72,7 @@ def calibrated(
             pace = 0.4 if settling else 0.8
             routine = replace(routine, loadings=loss.stepped(routine.loadings, simulation, slopes, pace))
             routine = improved_rhythm(routine, targets, simulation, pace)
-            routine = improved_maps(routine, targets, simulation, pace)
+            routine = improved_maps(routine, city, targets, simulation, pace)
             routine = improved_commutes(routine, city, simulation, pace)
             if settling:
                 settled.append(routine)

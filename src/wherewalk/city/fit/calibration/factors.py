@@ -21,7 +21,7 @@ _NEVER = 2e-5
 """An exact share of 0 comes out within this, from rounding."""
 _COMMUTE_PULL = 0.1
 _RING_WINDOW = np.array([1, 2, 3, 2, 1]) / 9
-_MEETING_SLACK = 0.06
+_MEETING_SLACK = 0.02
 _PRIOR_PEOPLE = 2.0
 _WORKING_BANDS = (2, 3)
 
@@ -52,7 +52,9 @@ def improved_rhythm(routine: Routine, targets: Targets, simulation: Simulation, 
     return replace(routine, rhythm=rhythm, weekdays=weekdays)
 
 
-def improved_maps(routine: Routine, targets: Targets, simulation: Simulation, pace: float) -> Routine:
+def improved_maps(
+    routine: Routine, city: City, targets: Targets, simulation: Simulation, pace: float
+) -> Routine:
     """The factors by zone and the clumping, after one step.
 
     A zone's homes gain if their people's records fall where there are too few, as in Richardson and Lucy's
@@ -82,12 +84,12 @@ def improved_maps(routine: Routine, targets: Targets, simulation: Simulation, pa
     logs[FIRST_BAND:] = _keeping_volume(logs[FIRST_BAND:], np.log(routine.zone_factors[FIRST_BAND:]), counts)
     routine = replace(routine, zone_factors=np.exp(logs))
 
-    meeting = _meeting(chunks)
-    if targets.meeting is None or not meeting:
+    if targets.meeting is None or (meeting := _meeting(chunks, targets.meeting.crowded)) <= 0:
         return routine
-    residual = np.clip(np.log(targets.meeting / meeting), -0.6, 0.6)
+    residual = np.clip(np.log(targets.meeting.chance / meeting), -0.6, 0.6)
     clumping = routine.clumping + 0.8 * pace * (residual - np.clip(residual, -_MEETING_SLACK, _MEETING_SLACK))
-    return replace(routine, clumping=float(np.clip(clumping, -1, MAX_CLUMPING)))
+    least = 0 if city.privacy.level == "differential" else -1  # a private map is blurred enough already
+    return replace(routine, clumping=float(np.clip(clumping, least, MAX_CLUMPING)))
 
 
 def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace: float) -> Routine:
@@ -123,8 +125,8 @@ def _mean_by(anchor: str, residuals: Floats, chunks: list[Whereabouts], prior_re
     return np.asarray(sums / (records + prior_records))[:-1]
 
 
-def _meeting(chunks: list[Whereabouts]) -> float:
-    """The chance that records of different chunks, and so of different people, share a cell."""
+def _meeting(chunks: list[Whereabouts], crowded: float) -> float:
+    """The chance of a `Meeting`, between records of different chunks and so of different people."""
     cells = max(int(one.cell.max(initial=0)) for one in chunks) + 1
     earlier = np.zeros(cells, np.int64)
     shared = pairs = 0
@@ -132,4 +134,5 @@ def _meeting(chunks: list[Whereabouts]) -> float:
         shared += earlier[chunk.cell].sum()
         pairs += earlier.sum() * len(chunk.cell)
         earlier += np.bincount(chunk.cell, minlength=cells)
-    return float(shared / max(pairs, 1))
+    excess = (earlier / max(earlier.sum(), 1) - crowded).clip(0)
+    return float(shared / max(pairs, 1) - excess @ excess)

@@ -135,13 +135,13 @@ class Simulator:
         covariates = covariates_of(people, seed)
         linked = linked_traits(covariates, stages.routine.loadings)
         units = self._fortnights(stages, people, linked, presence, days, seed)
-        plain = _Chunk(self._whereabouts(people, units), self._rows(units), None, None)
+        plain = _Chunk(self._whereabouts(people, units), self._rows(units, days), None, None)
         if not nudged:
             return plain
         signs = rng.choice(np.array([-1, 1], np.float32), linked.shape)
         twins = self._fortnights(stages, people, linked + signs * NUDGES, presence, days, seed)
         nudges = np.stack([signs * covariate for covariate in covariates], axis=2)[:, FREE]
-        return plain._replace(nudged_rows=self._rows(twins), nudges=nudges)
+        return plain._replace(nudged_rows=self._rows(twins, days), nudges=nudges)
 
     def _fortnights(
         self, stages: Stages, people: Population, linked: Floats, presence: Presence, days: Days, seed: int
@@ -149,8 +149,11 @@ class Simulator:
         part = _partition(people, stages.glimpses(people, traits_of(linked), days, seed))
         return cut(part, _timeline(days), presence, self._surfaces.grid)
 
-    def _rows(self, units: Fortnights) -> Floats:
-        tallies, portraits, fortnight = measure(units, self._surfaces.grid, self._surfaces.city.customs)
+    def _rows(self, units: Fortnights, days: Days) -> Floats:
+        until = len(days.date) - 2 if self._targets.whole_weeks else np.inf
+        tallies, portraits, fortnight = measure(
+            units, self._surfaces.grid, self._surfaces.city.customs, until
+        )
         starts, weights = starts_of(np.bincount(fortnight, minlength=len(tallies))), week_weights(portraits)
         moments = []
         if self._targets.centre is not None:

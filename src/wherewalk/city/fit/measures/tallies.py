@@ -72,7 +72,7 @@ def _single(group: str, per: str, tolerance: float, scale: float, typical: float
     return Ratio(group, per, tolerance, np.array([scale]), np.array([typical]))
 
 
-COUNTS = ("records", "jumps", "gaps", "days", "days_present", "weeks", "hour_pairs", "day_pairs")
+COUNTS = ("records", "jumps", "gaps", "days", "days_present", "weeks", "portraits", "hour_pairs", "day_pairs")
 RATIOS = {
     "range": _lengths("lengths", "days", 0.002, 5000),
     "range_off": _lengths("lengths", "days", 0.004, 1000, 0.6),
@@ -91,7 +91,7 @@ RATIOS = {
     "moves": _shares(SLOTS // 2, 0.05, 0.2),
     "same_hour": _single("habits", "hour_pairs", 0.006, 2.5, 0.3),
     "overlap": _single("habits", "day_pairs", 0.006, 4, 0.2),
-    "regular": _single("habits", "weeks", 0.006, 1.2, 1.5),
+    "regular": _single("habits", "portraits", 0.004, 1.2, 1.5),
 }
 MEASURES = ("range", "jump", "gyration", "places", "day_records", "gap")
 """The distributions by which a calibration is judged."""
@@ -256,8 +256,7 @@ def tally_records(units: Fortnights, visited: Visited, tallies: NDArray[Any]) ->
 
 
 @lean_kernel
-def tally_week(tally: Any, gyration_m: float, regular_places: int) -> None:
+def tally_week(tally: Any, gyration_m: float) -> None:
     """Add what is counted for each week."""
     tally.weeks += 1
-    tally.regular[0] += regular_places
     _survive(tally.gyration, LENGTH_KNOTS_M, gyration_m)

@@ -50,12 +50,13 @@ class Measured(NamedTuple):
     """That of each portrait."""
 
 
-def measure(units: Fortnights, grid: Grid, customs: Customs) -> Measured:
-    """Measure some fortnights, real or simulated."""
+def measure(units: Fortnights, grid: Grid, customs: Customs, portray_until: float = math.inf) -> Measured:
+    """Measure some fortnights, real or simulated. A week that runs past the live day ``portray_until`` has no
+    portrait."""
     count = len(units.person)
     tallies = np.zeros(count, TALLY)
     portraits = np.zeros(2 * count, _PORTRAIT)
-    counted = np.zeros(2 * count, np.bool_)
+    counted = (units.opening[:, None] + [7, 14] <= portray_until).ravel()
     if count:
         place, home_row = places_and_homes(units, customs.home_slots(), grid.side**2)
         visited = Visited(place, home_row, _day_ranges_m(units))
@@ -102,17 +103,19 @@ def _portray(
                 stop += 1
             present = min(units.stop[unit], 7 * half + 7) - max(units.first[unit], 7 * half)
             if first == stop or present < SHORTEST_WEEK:
+                counted[2 * unit + half] = False
                 continue
             week, portrait = _Week(unit, first, stop), portraits[2 * unit + half]
-            counted[2 * unit + half] = True
+            tally_week(tallies[unit], _shape(portrait, units, visited, week))
+            if not counted[2 * unit + half]:
+                continue
+            tallies[unit].portraits += 1
             days = _days(portrait, units, visited, week)
             _times(portrait, units, week, hours)
-            regular = _places(portrait, units, visited, week, days, places)
-            gyration_m = _shape(portrait, units, visited, week)
+            tallies[unit].regular[0] += _places(portrait, units, visited, week, days, places)
             _jumps(portrait, units, visited, week, cell_m)
             portrait.same_hour = habits.same_hour[unit, half] / (habits.hour_pairs[unit, half] + 1)
             portrait.overlap = habits.overlap[unit, half] / (habits.day_pairs[unit, half] + 0.5)
-            tally_week(tallies[unit], gyration_m, regular)
 
 
 @lean_kernel

@@ -17,7 +17,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.records.buckets import sample_hashes
-from wherewalk.people.calendar import is_live
+from wherewalk.people.calendar import is_live, whole_weeks
 from wherewalk.people.customs import Customs
 from wherewalk.people.motion import person_days
 from wherewalk.stats.tally import UNIT
@@ -28,6 +28,7 @@ _SAMPLE = 30_000
 _PLANE_M = 2.0**25
 _SEARCH_STEPS = 14
 _YEAR = 366
+_WHOLE_SHARE = 0.25
 _TYPICAL_LOG = np.log([100, 10])
 _LOG_RANGE = np.array([5.0, 2.5])
 """Records and active days a person are told apart within these many e-folds of typical ones."""
@@ -40,6 +41,8 @@ class Study:
 
     people: float
     live_days: Ints
+    week_days: Ints
+    """Those of whole weeks, on which weekly habits are measured; or all, if such weeks are rare."""
     customs: Customs
     records: float
     active_days: float
@@ -99,7 +102,8 @@ def surveyed(
     ):
         np.add.at(by_year, *years)
         np.add.at(by_day, *days)
-    live_days = _live_days(mechanism, by_year, by_day)
+    live_days, day_counts = _live_days(mechanism, by_year, by_day)
+    week_days = (whole_weeks(live_days, day_counts)[:, None] + np.arange(7)).ravel()
 
     pieces = list(over_sample(partial(_describe, live_days, cell_m), parts, share, executor, "Surveying"))
     people_rows = _People(
@@ -115,6 +119,7 @@ def surveyed(
     return Study(
         people=people,
         live_days=live_days,
+        week_days=week_days if len(week_days) >= _WHOLE_SHARE * len(live_days) else live_days,
         customs=customs(mechanism.sum_of("customs", people_rows.contrasts, 1.5), sampled),
         records=float(records),
         active_days=float(active_days),
@@ -137,10 +142,12 @@ def _count_dates(private: bool, part: Partition) -> list[tuple[Ints, Ints]]:
     return counted
 
 
-def _live_days(mechanism: Mechanism, by_year: Ints, by_day: Ints) -> Ints:
+def _live_days(mechanism: Mechanism, by_year: Ints, by_day: Ints) -> tuple[Ints, Floats]:
+    """The live days, and about how many people each has, in some unit."""
     if not mechanism.private:
         days = np.flatnonzero(by_day)
-        return np.asarray(days[is_live(by_day[days])])
+        days = days[is_live(by_day[days])]
+        return days, by_day[days] / UNIT
     years, sd = mechanism.release("dates", by_year, 1.0, 0.2)
     first = last = int(years.argmax())
     while first > 0 and years[first - 1] > 2.5 * sd:
@@ -148,10 +155,10 @@ def _live_days(mechanism: Mechanism, by_year: Ints, by_day: Ints) -> Ints:
     while last + 1 < len(years) and years[last + 1] > 2.5 * sd:
         last += 1
     counts = mechanism.release("dates", by_day[first * _YEAR : (last + 1) * _YEAR], 1.0, 0.8)
-    days = first * _YEAR + np.flatnonzero(_stand_out(counts))
+    days = np.flatnonzero(_stand_out(counts))
     if not len(days):
         raise mechanism.too_few()
-    return days
+    return first * _YEAR + days, counts.values[days]
 
 
 def _stand_out(days: Noisy) -> Bools:

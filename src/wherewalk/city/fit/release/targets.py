@@ -1,13 +1,20 @@
 """What ``routine`` is tuned on: a few ratios, the features of weeks, and records by zone, all as released."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from wherewalk.city.fit.measures.fortnights import FORTNIGHT, Timeline, cut, presence_of, window_kinds
+from wherewalk.city.fit.measures.fortnights import (
+    FORTNIGHT,
+    Fortnights,
+    Timeline,
+    cut,
+    presence_of,
+    window_kinds,
+)
 from wherewalk.city.fit.measures.moments import RAMPS, pair_moments, ramp_moments, total_weights, week_weights
 from wherewalk.city.fit.measures.tallies import (
     COUNTS,
@@ -40,6 +47,7 @@ from wherewalk.stats.tally import UNIT, counts_by_person
 _TALLY_PEOPLE, _TALLY_RECORDS = 100_000, 40_000_000
 _FEWEST_PEOPLE = 15_000
 _PORTRAIT_PEOPLE, _PORTRAIT_WEEKS = 12_000, 200_000
+_FORTNIGHTS_AT_ONCE = 8000
 _ROUGH_PART, _BOUND_PART = 0.13, 0.07
 _ZONE_BOUND = 0.5
 _COUNT_SCALE = 0.7
@@ -52,6 +60,14 @@ class Estimate(NamedTuple):
 
     values: Floats
     sd: Floats
+
+
+class Meeting(NamedTuple):
+    """The ``chance`` that records of two people share a cell, less the square of whatever share of the
+    records a cell has beyond ``crowded``."""
+
+    chance: float
+    crowded: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,10 +83,11 @@ class Targets:
     weeks: Estimate | None = None
     """The ramps of a week's features, and then the products of pairs about ``centre``."""
     centre: Floats | None = None
+    whole_weeks: bool = False
+    """Whether only weeks of seven days were portrayed."""
     zones: Floats | None = None
     """``[band, zone]``: shares of each band's records."""
-    meeting: float | None = None
-    """The chance that records of two people share a cell."""
+    meeting: Meeting | None = None
 
     @property
     def records_a_day(self) -> float:
@@ -117,12 +134,11 @@ def released_targets(
         size / study.people if size < study.people else 1.0 for size in (sample, portrayed)
     )
     measuring = partial(_measure_people, coverage.grid, study, portrait_share)
-    pieces = [_NOBODY, *over_sample(measuring, parts, share, executor, "Measuring")]
-    people = _People(*map(np.concatenate, zip(*pieces, strict=True)))
-    del pieces
+    people = _joined(over_sample(measuring, parts, share, executor, "Measuring"))
 
     ratios = _tally_ratios(mechanism, people.tallies, study, sample)
     weeks_each = max(min(study.active_days * (1 + study.idle_run) / 7, study.records / 12), 0.3)
+    weeks_each *= len(study.week_days) / len(study.live_days)
     weeks, centre = _week_moments(mechanism, people, weeks_each, portrayed)
     windows, sd = mechanism.sum_of("presence", people.windows, 1.0)
     windows = np.where((windows > 3 * sd) | (windows == windows.max()), windows.clip(1e-9), 0)
@@ -133,6 +149,7 @@ def released_targets(
         windows=windows.reshape(-1, FORTNIGHT),
         weeks=weeks,
         centre=centre,
+        whole_weeks=len(study.week_days) % 7 == 0,
         zones=zones,
         meeting=meeting,
     )
@@ -191,14 +208,24 @@ _NOBODY = _People(
 
 
 def _measure_people(grid: Grid, study: Study, portrait_share: float, part: Partition) -> _People:
+    """A few people at a time: in a long study their idle fortnights take far more room than their records."""
+    first, stop = presence_of(part, study.live_days, study.idle_run)
+    batch = np.cumsum((stop - first) // FORTNIGHT + 2) // _FORTNIGHTS_AT_ONCE
+    return _joined(
+        _measure_some(grid, study, portrait_share, part.people(batch == one)) for one in np.unique(batch)
+    )
+
+
+def _joined(pieces: Iterable[_People]) -> _People:
+    return _People(*map(np.concatenate, zip(_NOBODY, *pieces, strict=True)))
+
+
+def _measure_some(grid: Grid, study: Study, portrait_share: float, part: Partition) -> _People:
     people = len(part.keys)
-    presence = presence_of(part, study.live_days, study.idle_run)
-    units = cut(part, Timeline.of(study.live_days, study.customs), presence, grid)
-    measured = measure(units, grid, study.customs)
-    tallies = np.zeros((people, WIDTH), np.float32)
-    heads = np.flatnonzero(np.diff(units.person, prepend=-1))
-    if len(heads):
-        tallies[units.person[heads]] = np.add.reduceat(measured.tallies, heads)
+    all_whole = len(study.week_days) == len(study.live_days)
+    units = _cut(part, study.live_days, study, grid)
+    measured = measure(units, grid, study.customs, np.inf if all_whole else 0)
+    tallies = _by_person(measured.tallies, units, people)
     windows = np.zeros((people, 3 * FORTNIGHT), np.float32)
     np.add.at(
         windows,
@@ -206,16 +233,34 @@ def _measure_people(grid: Grid, study: Study, portrait_share: float, part: Parti
         1 / np.bincount(units.person)[units.person],
     )
 
+    if not all_whole:
+        units = _cut(part, study.week_days, study, grid)
+        measured = measure(units, grid, study.customs)
+        weekly = np.r_[columns_of("portraits"), columns_of("regular")]
+        tallies[:, weekly] = _by_person(measured.tallies[:, weekly], units, people)
     portrayed = sample_hashes(part.keys) < portrait_share
     whose = units.person[measured.fortnight]
     weeks = np.bincount(whose, minlength=people)[portrayed]
     return _People(tallies, windows, weeks, measured.portraits[portrayed[whose]])
 
 
+def _cut(part: Partition, days: Ints, study: Study, grid: Grid) -> Fortnights:
+    return cut(part, Timeline.of(days, study.customs), presence_of(part, days, study.idle_run), grid)
+
+
+def _by_person(rows: Floats, units: Fortnights, people: int) -> Floats:
+    sums = np.zeros((people, rows.shape[1]), np.float32)
+    heads = np.flatnonzero(np.diff(units.person, prepend=-1))
+    if len(heads):
+        sums[units.person[heads]] = np.add.reduceat(rows, heads)
+    return sums
+
+
 def _tally_ratios(mechanism: Mechanism, tallies: Floats, study: Study, people: float) -> Estimate:
     records, days = 1.3 * study.records, 1.2 * study.active_days
     present = days * (1 + study.idle_run)
     guesses = {"days": days, "days_present": present, "weeks": present / 7, "day_pairs": days**2 / present}
+    guesses["portraits"] = present / 7 * len(study.week_days) / len(study.live_days)
     guesses["hour_pairs"] = guesses["day_pairs"] * min(records / days / 8, 1) ** 2 * 4
     found = Estimate(np.zeros(WIDTH), np.full(WIDTH, np.inf))
     for group in dict.fromkeys(one.group for one in RATIOS.values()):
@@ -280,7 +325,7 @@ def _by_zone(
     study: Study,
     surfaces: Surfaces,
     executor: Executor,
-) -> tuple[Floats, float | None]:
+) -> tuple[Floats, Meeting | None]:
     """Each band's shares by zone, and the chance of meeting."""
     visits, zone_of = surfaces.visits, surfaces.zone_of
     homes = surfaces.city.maps["homes"]
@@ -305,7 +350,8 @@ def _by_zone(
     twice = (np.minimum(crowds, limit) * (2 * crowds - np.minimum(crowds, limit))).sum()
     twice -= int(sums["own"].at(np.zeros(1, np.int64))[0])
     pairs, sd = mechanism.release("meeting", np.array([twice // (2 * UNIT)]), limit / UNIT + 1 / UNIT)
-    meeting = 2 * max(pairs[0], sd) / total**2 / (1 - 1 / study.people) if pairs[0] > 0 else None
+    chance = 2 * max(pairs[0], sd) / total**2 / (1 - 1 / study.people)
+    meeting = Meeting(chance, limit / UNIT / total) if pairs[0] > 0 else None
     return zones / zones.sum(axis=1, keepdims=True).clip(1e-300), meeting
 
 
