@@ -24,7 +24,6 @@ MONDAY = np.datetime64("2024-03-04T00:00:00")
 MONDAY_NUMBER = int(MONDAY.astype("M8[D]").astype(int))
 BOUNDS = (-15_000, -15_000, 15_000, 15_000)
 """Planar bounds. They keep the grid small, and so a fit quick."""
-REAL_SETS = ("foursquare_nyc", "yjmob", "hangzhou")
 
 
 @contextmanager
@@ -87,12 +86,6 @@ def with_towers(frame, step=0.01):
     ids = "mast" + at.lat.astype(str) + "/" + at.lon.astype(str)
     towers = (at * step + 0.00123).assign(tower=ids).drop_duplicates("tower", ignore_index=True)
     return frame[["user", "time"]].assign(tower=ids), towers
-
-
-def real_set(folder, name):
-    """A real set's path, and the options that read it."""
-    towers = {"towers": folder / "records/hangzhou_towers.csv"} if name == "hangzhou" else {}
-    return folder / f"records/{name}.csv.gz", towers
 
 
 def mean_daily_range_m(records):

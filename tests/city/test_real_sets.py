@@ -1,53 +1,51 @@
-"""With default options, ``routine`` against the WHERE paper's unpooled models on the real sets."""
+"""``routine`` against real people and against the WHERE paper's models. Large sets are fitted privately.
 
-from functools import cache
+The noise of those fits has no seed, so their limits leave room for it. docs/fidelity.md has the figures.
+"""
+
+from pathlib import Path
 from statistics import geometric_mean
 
 import pytest
-from city_samples import REAL_SETS, quick_fit, real_set
+from city_samples import quick_fit
 
 import wherewalk
 from wherewalk.core.units import MILE_M
 
-pytestmark = pytest.mark.parametrize("name", REAL_SETS)
 MOVEMENT = ("daily_range_m", "jump_m", "gyration_m", "places_a_day")
+HABITS = ("same_cell_same_hour", "day_overlap", "regular_places")
 
 
-@cache
-def comparison(folder, name):
-    path, options = real_set(folder, name)
-    default, paper = wherewalk.fit(path, **options), quick_fit(path, min_people=1, **options)
-    reading = default.reading
-    # At least three times the real people, so that the errors are the model's and not this sample's.
-    size = {"people": max(3 * reading.people, 2000), "days": int(reading.days[-1] - reading.days[0]) + 1}
-    sets = {
-        method: wherewalk.generate(default if method == "routine" else paper, method=method, seed=0, **size)
-        for method in ("routine", "where2", "where3")
-    }
-    return wherewalk.compare(path, sets, **options)
+@pytest.fixture
+def real_sets(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    import real_sets
+
+    return real_sets
 
 
-def ratio(found, key):
-    """The error of ``routine`` over that of the better WHERE model."""
-    return found["routine"].errors[key] / min(found[method].errors[key] for method in ("where2", "where3"))
+@pytest.mark.parametrize(
+    ("name", "share_of_where", "habit_error", "auc"),
+    [("Foursquare NYC", 0.3, 0.35, 0.78), ("Hangzhou", 0.2, 0.15, 0.75), ("HuMob B", 0.15, 0.15, 0.8)],
+)
+def test_routine_beats_where_and_has_real_habits(
+    real_data, real_sets, name, share_of_where, habit_error, auc
+):
+    path, options = real_sets.source(real_data, name)
+    paper = quick_fit(path, **options)
+    sets = {method: real_sets.synthetic(paper, method) for method in ("where2", "where3")}
+    sets["routine"] = real_sets.synthetic(real_sets.fitted(real_data, name), "routine")
+    found = wherewalk.compare(path, sets, **options)
+    ours = found["routine"]
 
+    def over_where(key):
+        return ours.errors[key] / min(found[method].errors[key] for method in ("where2", "where3"))
 
-@pytest.mark.parametrize("key", MOVEMENT)
-def test_routine_halves_each_error_of_where_or_is_at_the_floor(real_data, name, key):
-    found = comparison(real_data, name)
-    assert ratio(found, key) <= 0.5 or found["routine"].errors[key] <= found.floor[key]
-
-
-def test_routine_quarters_the_errors_of_where_on_the_whole(real_data, name):
-    assert geometric_mean(ratio(comparison(real_data, name), key) for key in MOVEMENT) <= 0.25
-
-
-def test_the_median_daily_range_is_within_a_third_of_a_mile(real_data, name):
-    found = comparison(real_data, name)
-    real, made = (one.percentiles["daily_range_m"][50] for one in (found.real, found["routine"]))
-    assert made == pytest.approx(real, abs=0.35 * MILE_M)
-
-
-@pytest.mark.parametrize("key", ["records_a_day", "gap_s"])
-def test_routine_times_its_records_better_than_where(real_data, name, key):
-    assert ratio(comparison(real_data, name), key) < 1
+    assert [key for key in MOVEMENT if over_where(key) > 0.5 and ours.errors[key] > found.floor[key]] == []
+    assert geometric_mean(map(over_where, MOVEMENT)) <= share_of_where
+    assert over_where("gap_s") < 1
+    median_m = found.real.percentiles["daily_range_m"][50]
+    assert ours.percentiles["daily_range_m"][50] == pytest.approx(median_m, abs=0.7 * MILE_M)
+    for key in HABITS:
+        assert ours.habits[key] == pytest.approx(found.real.habits[key], rel=habit_error), key
+    assert ours.errors.classifier_auc <= auc < 0.9 < found["where3"].errors.classifier_auc

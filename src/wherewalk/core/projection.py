@@ -235,6 +235,10 @@ def _onto_ellipsoid(x_m: Floats, y_m: Floats, lon0: float, lat0: float) -> Pair:
     stretch = 1 / (1 - _E2)
     lon, lat = np.empty(len(x_m)), np.empty(len(x_m))
     for i in range(len(x_m)):
+        if i and x_m[i] == x_m[i - 1] and y_m[i] == y_m[i - 1]:  # most records of a stay
+            lon[i] = lon[i - 1]
+            lat[i] = lat[i - 1]
+            continue
         # Drop from the plane along its normal until we meet the ellipsoid: the near root of a quadratic.
         outward = normal0 * cos0 - y_m[i] * sin0
         upward = normal0 * (1 - _E2) * sin0 + y_m[i] * cos0

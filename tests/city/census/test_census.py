@@ -29,6 +29,7 @@ from wherewalk.city.census.borrow import _rebinned
 from wherewalk.city.census.generic import Generic
 from wherewalk.city.model.file import fingerprint
 from wherewalk.core.privacy import Privacy
+from wherewalk.people.customs import Customs
 from wherewalk.stats.quadtree import QuadMap
 
 
@@ -270,3 +271,8 @@ def test_the_commands_work_from_files_and_generate_stays_light(cli, tmp_path, mo
     assert len(wherewalk.generate("city.ww", people=20, days=1).plot().axes) == 3
     code = "import sys, wherewalk.api.generate; print({'shapely', 'matplotlib', 'duckdb'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("change", [{"tz": "Asia/Tokyo"}, {"customs": Customs(weekend=(4, 5))}])
+def test_a_run_is_not_resumed_with_a_model_of_another_zone_or_weekend(change):
+    assert fingerprint(replace(town().city, **change)) != fingerprint(town().city)

@@ -69,3 +69,22 @@ def test_more_records_bring_a_model_closer_as_in_figure_10(real_data):
     found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 10_000)
     errors_m = [one.errors.hourly_emd_m for one in found.synthetic]
     assert errors_m == sorted(errors_m, reverse=True)
+
+
+def test_dc_workers_make_few_trips_and_leave_home_when_the_acs_says(real_data):
+    folder = real_data / "census"
+    model = wherewalk.census(folder / "dc_od_main_JT00_2023.csv.gz", zones=folder / "dc_xwalk.csv.gz")
+    diary = wherewalk.generate(model, people=3000, days=5, start="2024-03-18", seed=1).diary.to_pandas()
+    diary = diary.assign(day=diary.start.dt.day, before=diary.purpose.shift())
+    trips = diary[diary.kind != "stay"]
+    assert 3 <= len(trips) / 3000 / 5 <= 5
+
+    # The last departure from home before a day's first arrival at work.
+    left = trips.start.dt.hour.where(trips.before == "home").groupby([trips.user, trips.day]).ffill()
+    hours = left[trips.purpose == "work"].groupby([trips.user, trips.day]).first().dropna()
+    shares = 100 * hours.clip(4, 9).value_counts(normalize=True).reindex(range(4, 10), fill_value=0)
+    acs = pd.read_csv(real_data / "travel/acs_commuting_2018.csv")
+    by_half_hour = acs.dc[acs.label.str.contains("TIME LEAVING HOME")].to_numpy()
+    wanted = np.add.reduceat(by_half_hour, [0, 1, 3, 5, 7, 9])
+    print(len(trips) / 15000, shares.round(1).tolist(), wanted)
+    assert shares.to_numpy() == pytest.approx(wanted, abs=10)

@@ -6,6 +6,9 @@ import pytest
 from city_samples import BOUNDS, MONDAY, generated, quick_fit
 
 import wherewalk
+from wherewalk.city.fit import pipeline
+from wherewalk.city.fit.calibration.simulation import Simulator
+from wherewalk.city.fit.measures.tallies import columns_of
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-8000, 8000, (2, 600, 2))
 BOTH_WAYS = pytest.mark.parametrize("min_people", [1, 10], ids=["unprotected", "private"])
@@ -113,3 +116,24 @@ def test_a_sensors_tick_and_lattice_are_found(step, tick_s):
         records.assign(time=records.time.dt.floor(step), **on_lattice), min_people=10
     ).city.routine
     assert (routine.tick_s, routine.on_cells) == (tick_s, tick_s > 60)
+
+
+def test_weekly_habits_are_learned_from_whole_weeks(monkeypatch):
+    """Everyone is at one place on three days of each whole week. Across the gaps, a "week" would miss that."""
+    days = [0, 1, *range(7, 14), 20, 21, 22, *range(28, 35)]
+    user, day = np.repeat(np.arange(40), len(days)), np.tile(days, 40)
+    x_m = np.where(day % 7 < 3, day // 7, 10 + day % 7) * 600.0 - 5000
+    time = MONDAY + (day * 86_400 + 43_200).astype("m8[s]")
+    seen = []
+    monkeypatch.setattr(pipeline, "Simulator", lambda *given: seen.append(given[1]) or Simulator(*given))
+    quick_fit(pd.DataFrame({"user": user, "time": time, "x_m": x_m, "y_m": 0.0}), bounds=BOUNDS)
+    assert seen[0].ratios.values[columns_of("regular")] == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [({"memory": "500MB"}, "at least 0.9GB"), ({"memory": "1GB", "cell": "100m"}, "larger --cell")],
+)
+def test_a_fit_that_would_outgrow_its_memory_is_refused(options, advice):
+    with pytest.raises(wherewalk.InputError, match=advice):
+        wherewalk.fit(town(people=20), min_people=1, **options)

@@ -1,12 +1,14 @@
 import json
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import shapely
 from census_town import LAT, LON, box, people, points_m, records, ring, town, write_polygons
+from city_samples import generated
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, kstest
@@ -84,6 +86,21 @@ def test_places_move_evenly_into_a_region(kind, moves, stays):
     west, _, east, _ = FIELD["box"]
     assert kstest(after[f"{moves}lon"], "uniform", (west, east - west)).pvalue > 1e-3
     assert kstest(after[f"{moves}lon"], "uniform", (west, 1.03 * (east - west))).pvalue < 1e-6
+
+
+@pytest.mark.parametrize("method", ["routine", "where2"])
+def test_people_go_to_jobs_that_moved_to_empty_land(method):
+    fitted = wherewalk.info(Path(__file__).parents[2] / "models/city-2.ww")
+    at_sea = {"lat": 38.25, "lon": -40.3, "radius": "1km"}
+    moved = wherewalk.whatif(fitted, [{"kind": "move_jobs", "share": 1, "to": at_sea}])
+    before, after = ((generated(model, method, 1000).place == "work").mean() for model in (fitted, moved))
+    assert after > 0.5 * before > 0.03
+
+
+def test_maps_that_would_outgrow_the_memory_are_refused():
+    wide = CityModel(replace(town().city, grid=Grid(100, 12)))
+    with pytest.raises(InputError, match=r"4,096 x 4,096 cells do not fit in --memory"):
+        wherewalk.generate(wide, people=1, days=1, memory="500MB")
 
 
 @pytest.mark.parametrize(("kind", "place"), [("add_homes", "home_"), ("add_jobs", "work_")])

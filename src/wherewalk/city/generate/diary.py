@@ -337,7 +337,8 @@ def _live_day(traits: Any, venues: Venues, origin_s: int, entries: int, scratch:
             went = _visit(traits, place, me.free_s, stay_h * HOUR_S, scratch)
     if me.stays == me.day_limit - _MOST_STAYS_A_DAY:  # a day in bed's place ends with an evening's move
         me.free_s = max(me.free_s, me.end_s - 8 * HOUR_S)
-    _travel(traits, places[me.bed], me.free_s, scratch)
+    bed = places[me.bed]
+    _travel(bed, me.free_s, _trip_s(traits, scratch.stays[me.stays - 1], bed), scratch)
 
 
 @lean_kernel
@@ -361,18 +362,18 @@ def _visit(traits: Any, place: Any, due_s: float, stay_s: float, scratch: _Scrat
     latest_s = me.end_s - _trip_s(traits, place, scratch.places[me.bed])
     if arrive_s + _SHORTEST_STAY_S > latest_s or me.stays >= me.day_limit:
         return False
-    _travel(traits, place, arrive_s - trip_s, scratch)
+    _travel(place, arrive_s - trip_s, trip_s, scratch)
     me.free_s = min(arrive_s + max(stay_s, _SHORTEST_STAY_S), latest_s)
     return True
 
 
 @lean_kernel
-def _travel(traits: Any, place: Any, leave_s: float, scratch: _Scratch) -> None:
+def _travel(place: Any, leave_s: float, trip_s: float, scratch: _Scratch) -> None:
     """End the present stay and begin one at ``place``, unless that is the same."""
     here = scratch.stays[scratch.person[0].stays - 1]
     if here.x_m != place.x_m or here.y_m != place.y_m or (here.purpose != place.purpose != OTHER):
         here.leave_s = max(int(leave_s), here.arrive_s + 1)
-        _append(scratch, place, here.leave_s + int(_trip_s(traits, here, place)))
+        _append(scratch, place, here.leave_s + int(trip_s))
 
 
 @lean_kernel

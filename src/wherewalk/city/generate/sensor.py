@@ -209,15 +209,21 @@ def _watch_until(traits: Any, until_s: int, factor: float, sensor: _Sensor, scra
     origin_s = sensor.days.origin_s[state.day]
     factor *= traits.rate / DAY_S
     while state.now_s < until_s:
-        hour = int(state.now_s - origin_s + HOUR_S * 24) // HOUR_S - 24
-        rate = factor * _readiness(hour, sensor, scratch)
-        stop_s = min(origin_s + (hour + 1) * HOUR_S, until_s)
-        fires_s = state.now_s + state.hazard / rate
-        if min(fires_s, state.due_s) >= stop_s:
-            state.hazard -= rate * (stop_s - state.now_s)
-            state.now_s = stop_s
-            continue
-        at_s = max(min(fires_s, state.due_s), state.now_s)
+        now_s, hazard = state.now_s, state.hazard
+        hour = int(now_s - origin_s + HOUR_S * 24) // HOUR_S - 24
+        while True:
+            rate = factor * _readiness(hour, sensor, scratch)
+            stop_s = min(origin_s + (hour + 1) * HOUR_S, until_s)
+            if rate * (stop_s - now_s) > hazard or state.due_s < stop_s:
+                break
+            hazard -= rate * (stop_s - now_s)
+            now_s = stop_s
+            hour += 1
+            if stop_s == until_s:
+                state.now_s = now_s
+                state.hazard = hazard
+                return
+        at_s = max(min(now_s + hazard / rate, state.due_s, stop_s - 1e-3), now_s)
         midnight_s = sensor.days.midnight_s[state.day]
         stamp_s = midnight_s + int((at_s - midnight_s) / sensor.tick_s) * sensor.tick_s
         if rate > 0 and (state.busier >= 1 or uniform(stream) < state.busier):
