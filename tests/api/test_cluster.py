@@ -62,7 +62,7 @@ def interrupt():
 
 def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, model, tmp_path, monkeypatch):
     monkeypatch.setattr(buckets, "_BUCKET_ROWS", 2000)
-    monkeypatch.setattr(buckets, "PROGRAM_BYTES", 10**12)  # so that the parts go through shared storage
+    monkeypatch.setattr(buckets, "_HELD_SHARE", 0)  # so that the parts go through shared storage
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",

@@ -51,7 +51,14 @@ def test_every_option_of_fit_reaches_the_fit(monkeypatch, cli, tmp_path):
     for module in (holdout, import_module("wherewalk.api.fit")):
         monkeypatch.setattr(module, "fit_city", refuse)
     REAL.to_parquet(real := tmp_path / "real.parquet")
-    options = ["--epsilon=3", "--min-people=20", "--public-towers", "--cell=1km", "--weekend=fri", "--tz=UTC"]
+    options = [
+        "--epsilon=15",
+        "--min-people=20",
+        "--public-towers",
+        "--cell=1km",
+        "--weekend=fri",
+        "--tz=UTC",
+    ]
     options += ["--bounds=450000,450000,550000,550000", "--since=2024-03-05", "--until=2024-03-15"]
     assert "--holdout: that is all" in cli("compare", real, "--holdout", *options, status=2).stderr
     cli("fit", real, "-o", tmp_path / "city.ww", *options, status=2)

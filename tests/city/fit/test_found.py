@@ -119,7 +119,7 @@ def test_a_sensors_tick_and_lattice_are_found(step, tick_s):
 
 
 def test_weekly_habits_are_learned_from_whole_weeks(monkeypatch):
-    """Everyone is at one place on three days of each whole week. Across the gaps, a "week" would miss that."""
+    """Everyone is at one place on three days of each whole week. A "week" across gaps would miss it."""
     days = [0, 1, *range(7, 14), 20, 21, 22, *range(28, 35)]
     user, day = np.repeat(np.arange(40), len(days)), np.tile(days, 40)
     x_m = np.where(day % 7 < 3, day // 7, 10 + day % 7) * 600.0 - 5000

@@ -282,7 +282,7 @@ def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypa
     source = crowd(20_000, 500)
     expected = [load() for load in read(source).parts]
     with Executor(threads=2) as executor:
-        executor.memory_bytes = buckets.PROGRAM_BYTES + 300_000
+        executor.spare_bytes = 300_000
         records = read_records(source.sort_by([("time", "descending")]), {}, executor)
         assert [file.suffix for file in tmp_path.glob("*/*")] == [".npz"] * 7
         for load, part in zip(records.parts, expected, strict=True):
@@ -293,7 +293,7 @@ def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypa
 def test_a_temporary_folder_that_cannot_be_written_names_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setattr(Executor, "scratch", lambda executor: tmp_path / "gone")
     with Executor() as executor:
-        executor.memory_bytes = 0
+        executor.spare_bytes = 0
         with pytest.raises(InputError, match="--memory, or point the TMPDIR"):
             read_records(table(), {}, executor)
 

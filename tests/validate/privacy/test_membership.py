@@ -3,10 +3,11 @@ from functools import cache
 
 import numpy as np
 import pytest
+from city_samples import quick_fit
 from scipy.stats import mannwhitneyu
 from townsfolk import commuters
 
-from wherewalk import fit, generate, membership
+from wherewalk import generate, membership
 from wherewalk.formats.records import buckets
 from wherewalk.stats.quadtree import QuadMap
 from wherewalk.validate.privacy import membership as attack
@@ -20,7 +21,7 @@ def study(people):
     rng = np.random.default_rng(0)
     records = records[rng.random(len(records)) < rng.uniform(0.1, 1, 2 * people)[records.user]]
     fitted, unseen = records[records.user % 2 == 0], records[records.user % 2 == 1]
-    return fit(fitted, min_people=1), fitted, unseen
+    return quick_fit(fitted), fitted, unseen
 
 
 @pytest.mark.parametrize("people", [200, 1000, 4000])

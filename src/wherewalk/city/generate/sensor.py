@@ -19,7 +19,7 @@ from wherewalk.city.generate.surfaces import cell_of, point_in, snap_to_tower
 from wherewalk.city.generate.traits import Traits
 from wherewalk.city.generate.venues import DESERTED, Venues, descend, level_within
 from wherewalk.city.model.routine import BAND_OF_HOUR, FIRST_BAND, Routine
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.jit import lean_kernel
 from wherewalk.core.streams import Purpose, Stream, quick_normal, restart_at, uniform
 from wherewalk.core.units import DAY_S, HOUR_S
@@ -29,6 +29,7 @@ _RECORD = np.dtype([("utc_s", "i8"), ("x_m", "f8"), ("y_m", "f8"), ("tower", "i4
 _STATE = np.dtype(
     [(name, "f8") for name in ("now_s", "due_s", "hazard", "day_factor", "busier", "x_m", "y_m")]
     + [(name, "i8") for name in ("seed", "count", "stay", "day", "zone", "spot", "spot_stay", "tower")]
+    + [("moved", "i8")]
 )
 """``due_s`` is when a burst or an arrival will fire, and ``hazard`` is what the rate must still add up to."""
 
@@ -54,7 +55,7 @@ class _Sensor(NamedTuple):
     rhythm: Floats
     weekdays: Floats
     by_zone: Floats
-    """``[zone, hour]``"""
+    """``[zone, hour]``. One more row is a typical zone's."""
     tick_s: int
     on_cells: bool
     days: Days
@@ -75,6 +76,7 @@ class _Scratch(NamedTuple):
 class _Watched(NamedTuple):
     numbers: Ints
     busier: Floats
+    moved: Bools
     traits: Traits
     diaries: Diaries
 
@@ -89,16 +91,17 @@ def observe(
     seed: int,
 ) -> Glimpses:
     """Watch these people's diaries."""
+    by_zone = routine.zone_factors[FIRST_BAND + BAND_OF_HOUR].T
     sensor = _Sensor(
         rhythm=routine.rhythm.astype(np.float64),
         weekdays=routine.weekdays.astype(np.float64),
-        by_zone=np.ascontiguousarray(routine.zone_factors[FIRST_BAND + BAND_OF_HOUR].T),
+        by_zone=np.ascontiguousarray(np.vstack([by_zone, np.median(by_zone, axis=0)])),
         tick_s=routine.tick_s,
         on_cells=routine.on_cells,
         days=days,
         venues=venues,
     )
-    watched = _Watched(people.numbers, people.busier, traits, diaries)
+    watched = _Watched(people.numbers, people.busier, people.moved, traits, diaries)
     starts = np.zeros(len(traits) + 1, np.int64)
     room = int(4 * len(days.date) * (traits["rate"] * people.busier + 5).sum())
     while True:  # a second time only if the first had too little room
@@ -125,6 +128,7 @@ def _watch(watched: _Watched, sensor: _Sensor, scratch: _Scratch, starts: Ints) 
         traits, number = watched.traits[p], watched.numbers[p]
         state.stay = watched.diaries.starts[p]
         state.busier = watched.busier[p]
+        state.moved = watched.moved[p]
         restart_at(stream, state.seed, _SENSOR, number, -1)
         _draw_own_rhythm(traits, watched.diaries.day_break_h[p], scratch)
         spell_phase = int(uniform(stream) * _SPELL_DAYS)
@@ -172,6 +176,8 @@ def _watch_day(traits: Any, sensor: _Sensor, scratch: _Scratch) -> None:
     while True:
         stay = stays[state.stay]
         state.zone = sensor.venues.zone_of[max(cell_of(sensor.venues.sites, stay.x_m, stay.y_m), 0)]
+        if state.moved:  # a zone's factor says who used to be there, and a scenario has changed that
+            state.zone = len(sensor.by_zone) - 1
         if stay.arrive_s > sensor.days.midnight_s[state.day]:
             _watch_until(traits, min(stay.arrive_s, end_s), traits.on_trips, sensor, scratch)
             chance = _by_purpose(

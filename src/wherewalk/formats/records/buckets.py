@@ -27,6 +27,7 @@ the bits of floats; in records by tower, east is the tower's row in its table.""
 
 _BUCKET_ROWS = 1 << 18
 _ALLOWED_ROWS = 1 << 20
+_HELD_SHARE = 1 / 3
 _SORTING_BYTES = 130
 _MAX_BUCKETS = 1 << 11
 _MINUS, _ZERO, _NINE = b"-09"
@@ -153,7 +154,7 @@ class Buckets:
             what = f"the {self._sizes.max():,} or more records that must be sorted together"
             self._executor.require(excess_bytes, what, "thin out the records of the busiest ids")
         self._bytes += piece.rows.nbytes
-        if self._bytes > self._executor.spare_bytes // 3:
+        if self._bytes > _HELD_SHARE * self._executor.spare_bytes:
             self._spill()
 
     def close(self) -> list[Bucket]:

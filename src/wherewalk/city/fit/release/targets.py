@@ -350,9 +350,10 @@ def _by_zone(
     twice = (np.minimum(crowds, limit) * (2 * crowds - np.minimum(crowds, limit))).sum()
     twice -= int(sums["own"].at(np.zeros(1, np.int64))[0])
     pairs, sd = mechanism.release("meeting", np.array([twice // (2 * UNIT)]), limit / UNIT + 1 / UNIT)
-    chance = 2 * max(pairs[0], sd) / total**2 / (1 - 1 / study.people)
-    meeting = Meeting(chance, limit / UNIT / total) if pairs[0] > 0 else None
-    return zones / zones.sum(axis=1, keepdims=True).clip(1e-300), meeting
+    zones /= zones.sum(axis=1, keepdims=True).clip(1e-300)
+    if pairs[0] <= 0:
+        return zones, None
+    return zones, Meeting(2 * max(pairs[0], sd) / total**2 / (1 - 1 / study.people), limit / UNIT / total)
 
 
 def _count_by_zone(coverage: Coverage, study: Study, zone_of: Ints, bound: float, part: Partition) -> Entries:
