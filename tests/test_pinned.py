@@ -13,7 +13,7 @@ import wherewalk
 
 MODELS = Path(__file__).parent / "models"
 PINNED = {
-    "routine": "6eed2d2c87fb",
+    "routine": "24b71573ce92",
     "where2": "e9fa67469ce7",
     "where3": "09b5fb8279e4",
     "where5": "2be3c83de057",

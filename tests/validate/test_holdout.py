@@ -60,7 +60,7 @@ def test_every_option_of_fit_reaches_the_fit(monkeypatch, cli, tmp_path):
         "--tz=UTC",
     ]
     options += ["--bounds=450000,450000,550000,550000", "--since=2024-03-05", "--until=2024-03-15"]
-    assert "--holdout: that is all" in cli("compare", real, "--holdout", *options, status=2).stderr
+    assert "half of the people: that is all" in cli("compare", real, "--holdout", *options, status=2).stderr
     cli("fit", real, "-o", tmp_path / "city.ww", *options, status=2)
     assert given[0] == given[1]
     assert "how --holdout fits" in cli("compare", real, real, "--epsilon=3", status=2).stderr

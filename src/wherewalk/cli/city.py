@@ -85,7 +85,8 @@ def generate(
         Option("-o", "--output", metavar="TABLE", help="The records: .parquet, .csv, .csv.gz, or a folder/."),
     ] = None,
     start: Annotated[
-        str | None, Option(metavar="DATE", help="The first day. Default: a Monday at the start of the data.")
+        str | None,
+        Option(metavar="DATE", help="The first day. Default: the Monday of the data's first week."),
     ] = None,
     seed: Annotated[
         int | None, Option(metavar="S", help="Default: a new one, which is shown and saved.")

@@ -51,7 +51,7 @@ READING: Options = {
 HABITS: Options = {
     "home_hours": option(str, "FROM-TO", "Weekday hours that count towards home. Default: 19-7."),
     "work_hours": option(str, "FROM-TO", "Weekday hours that count towards work. Default: 13-17."),
-    "weekend": option(str, "DAYS", "The days off. Default: sat,sun."),
+    "weekend": option(str, "DAYS", "The days off. Default: sat,sun, unless fit finds others."),
     "place_radius": option(str, "LENGTH", "Records this near each other are one place. Default: 1mi."),
 }
 THREADS: Options = {"threads": option(int, "N", "Threads to use. Default: every core.")}

@@ -44,7 +44,7 @@ class HoldoutPlan:
         try:
             city = fit_city(fitted, self.fit, executor)
         except InputError as error:
-            raise InputError(f"--holdout: {error}") from error
+            raise InputError(f"--holdout, which fits half of the people: {error}") from error
         test = MembershipTest.of(city, fitted, unseen, executor)
         holdout = Holdout(fitted.reading.people, unseen.reading.people, city.privacy, test.from_model())
         return holdout, test, OtherSets(self._sets(city, fitted, executor), {})

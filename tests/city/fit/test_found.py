@@ -112,10 +112,9 @@ def test_dense_gps_is_fitted_as_stays():
 def test_a_sensors_tick_and_lattice_are_found(step, tick_s):
     records = town(people=400, days=7)
     on_lattice = (records[["x_m", "y_m"]] / 500).round() * 500 if tick_s > 60 else {}
-    routine = quick_fit(
-        records.assign(time=records.time.dt.floor(step), **on_lattice), min_people=10
-    ).city.routine
-    assert (routine.tick_s, routine.on_cells) == (tick_s, tick_s > 60)
+    model = quick_fit(records.assign(time=records.time.dt.floor(step), **on_lattice), min_people=10)
+    assert model.city.routine.tick_s == tick_s
+    assert (generated(model)[["x_m", "y_m"]] % 500 == 0).all(axis=None) == (tick_s > 60)
 
 
 def test_weekly_habits_are_learned_from_whole_weeks(monkeypatch):
@@ -132,7 +131,7 @@ def test_weekly_habits_are_learned_from_whole_weeks(monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "advice"),
-    [({"memory": "500MB"}, "at least 0.9GB"), ({"memory": "1GB", "cell": "100m"}, "larger --cell")],
+    [({"memory": "500MB"}, "at least 1GB"), ({"memory": "1GB", "cell": "100m"}, "larger --cell")],
 )
 def test_a_fit_that_would_outgrow_its_memory_is_refused(options, advice):
     with pytest.raises(wherewalk.InputError, match=advice):

@@ -33,7 +33,7 @@ _ZONE_PEOPLE = 6
 _MAX_ZONES = 400
 """A zone is split while it has the records of over `_ZONE_PEOPLE`, and over one part in `_MAX_ZONES`."""
 _DERIVING_RECORDS = 600_000
-_CALIBRATION_BYTES = 500_000_000
+_CALIBRATION_BYTES = 520_000_000
 _CELL_BYTES = 115
 _ENTRY_BYTES, _MOST_ENTRIES = 40, 15_000_000
 """Without protection, the hourly maps can have an entry for each record."""
@@ -96,9 +96,7 @@ def fit_city(
         first_day=monday if settings.first_day is None else settings.first_day,
         maps=maps,
         tables=tables,
-        routine=replace(
-            Routine.default(len(maps["zones"].keys)), tick_s=study.tick_s, on_cells=study.on_cells
-        ),
+        routine=replace(Routine.default(len(maps["zones"].keys)), tick_s=study.tick_s, in_cell=study.in_cell),
         towers=towers,
     )
     surfaces = Surfaces(city)
@@ -117,7 +115,7 @@ def fit_city(
 
 def reserve_for_calibration(executor: Executor) -> None:
     """Claim what every fit needs, before the records take their share."""
-    executor.reserve(_CALIBRATION_BYTES, "the people whom a fit measures and simulates", "leave it out")
+    executor.reserve(_CALIBRATION_BYTES, "the people whom a fit measures and simulates", "leave --memory out")
 
 
 def _require_memory(executor: Executor, grid: Grid, mapped_records: int) -> None:

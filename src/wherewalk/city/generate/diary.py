@@ -262,7 +262,7 @@ def _plan(traits: Any, venues: Venues, days: Days, day: int, scratch: _Scratch) 
             hour = place.hour + traits.outing_jitter_h * quick_normal(stream)
             stay_h = place.stay_h * math.exp(0.6 * traits.stay_spread * quick_normal(stream))
             errand = place.errand
-        hour = max(hour + traits.outing_off_h * off, me.day_break_h)
+        hour = me.day_break_h + abs(hour + traits.outing_off_h * off - me.day_break_h)
         if works and begins_h <= hour < ends_h and not errand:
             hour = ends_h + 0.25 * (hour - begins_h) + 0.01
         elif works and hour < begins_h:

@@ -57,7 +57,8 @@ class _Sensor(NamedTuple):
     by_zone: Floats
     """``[zone, hour]``. One more row is a typical zone's."""
     tick_s: int
-    on_cells: bool
+    in_cell: float
+    """Negative if any point may be reported."""
     days: Days
     venues: Venues
 
@@ -97,7 +98,7 @@ def observe(
         weekdays=routine.weekdays.astype(np.float64),
         by_zone=np.ascontiguousarray(np.vstack([by_zone, np.median(by_zone, axis=0)])),
         tick_s=routine.tick_s,
-        on_cells=routine.on_cells,
+        in_cell=-1.0 if routine.in_cell is None else float(routine.in_cell),
         days=days,
         venues=venues,
     )
@@ -309,14 +310,14 @@ def _key(stay: Any) -> int:
 
 @lean_kernel
 def _report(x_m: float, y_m: float, sensor: _Sensor, scratch: _Scratch) -> None:
-    """What the sensor makes of a point: a tower that serves it, the middle of its cell, or the point."""
+    """What the sensor makes of a point: a tower that serves it, its cell's one point, or the point."""
     state, sites = scratch.state[0], sensor.venues.sites
     state.tower = -1
     if len(sites.towers):
         cell = max(cell_of(sites, x_m, y_m), 0)
         x_m, y_m, state.tower = snap_to_tower(scratch.spot_stream, sites, cell, x_m, y_m)
-    elif sensor.on_cells:
-        x_m = (math.floor(x_m / sites.cell_m) + 0.5) * sites.cell_m
-        y_m = (math.floor(y_m / sites.cell_m) + 0.5) * sites.cell_m
+    elif sensor.in_cell >= 0:
+        x_m = (math.floor(x_m / sites.cell_m) + sensor.in_cell) * sites.cell_m
+        y_m = (math.floor(y_m / sites.cell_m) + sensor.in_cell) * sites.cell_m
     state.x_m = x_m
     state.y_m = y_m

@@ -56,7 +56,7 @@ def packed(city: City) -> ModelFile:
 
 def routine_contents(routine: Routine) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """A routine's part of the header, and its arrays."""
-    header = {"clumping": routine.clumping, "tick_s": routine.tick_s, "on_cells": routine.on_cells}
+    header = {"clumping": routine.clumping, "tick_s": routine.tick_s, "in_cell": routine.in_cell}
     return header, {f"routine/{name}": getattr(routine, name) for name in _ROUTINE_ARRAYS}
 
 
@@ -156,11 +156,12 @@ def _routine(file: ModelFile, zones: int) -> Routine:
         arrays[name] = checked_array(file, f"routine/{name}", np.float64, low, _MAX_PARAMETER)
         need(arrays[name].shape == getattr(like, name).shape, name)
     need(form["tick_s"] in TICKS_S and -1 <= form["clumping"] <= MAX_CLUMPING, "routine")
+    need(form["in_cell"] in (None, 0, 0.5), "routine")
     return Routine(
         **arrays,
         clumping=float(form["clumping"]),
         tick_s=int(form["tick_s"]),
-        on_cells=bool(form["on_cells"]),
+        in_cell=form["in_cell"],
     )
 
 

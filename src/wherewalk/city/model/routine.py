@@ -155,8 +155,8 @@ class Routine:
     """Down to -1 the maps are blurred. Above 0 they gain invented clumps of this logarithmic spread."""
     tick_s: int = 1
     """Records are made at multiples of this."""
-    on_cells: bool = False
-    """Whether the sensor reports only the middle of a cell."""
+    in_cell: float | None = None
+    """If the sensor reports one point of each cell: 0 for its south-west corner, and 0.5 for its middle."""
 
     @classmethod
     def default(cls, zones: int) -> Self:

@@ -81,6 +81,8 @@ def read_records(
     tz = options.get("tz")
     tz = checked_tz(tz) if tz else None
     tables, towers = _open(source, options.get("towers"), overrides)
+    if any({"kind", "start_s", "end_s", "distance_m"} <= set(table.columns.names) for table in tables):
+        raise InputError(f"{name} is a diary of stays and trips; give the records or tracks that go with it")
     buckets, kind, found = scan(tables, towers, options.get("time_format"), executor)
     check_timed(name, found.rows, found.left_out, "records")
     if towers and towers.planar != kind.planar:

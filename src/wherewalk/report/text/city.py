@@ -92,7 +92,7 @@ def sections(city: City) -> list[Section]:
     if calibration := about.get("calibration"):
         misses = ", ".join(f"{_MEASURES[name]} {miss:.0%}" for name, miss in calibration["misses"].items())
         verdict = "converged" if calibration["converged"] else "NOT converged"
-        rows.append(("Routine", f"{verdict}; distance from the tables: {misses}"))
+        rows.append(("Routine", f"{verdict}; distance from its targets, beyond any noise: {misses}"))
     rows += [("Note", text) for text in cautions(city, routine=True)]
     resolution = Section(
         "Resolution kept",
@@ -101,7 +101,8 @@ def sections(city: City) -> list[Section]:
             for name, kept in about["resolution"].items()
         ],
         header=("Map", "Entries", "In single cells", "Median side", "90% within"),
-        note="Shares are of each map's weight. Sparser areas have wider entries.",
+        note="Shares are of each map's weight. Sparser areas have wider entries, which take their inner "
+        "shape from the map of records.",
     )
     changes = [(f"{step}.", text) for step, text in enumerate(about["scenario"], 1)]
     scenario = [Section("Scenario", changes, note="The other figures are the baseline's.")] if changes else []
@@ -121,8 +122,14 @@ def cautions(city: City, *, routine: bool) -> list[str]:
         texts.append("people join and leave the records; their absence was not taken for idleness")
     if city.customs.work_hours[0] < _NIGHT_ENDS_H:
         texts.append("most people work at night, so homes were found by day")
+    if city.privacy.level == "personal" and city.notes.get("borrowed") == []:
+        texts.append("the flows were taken for personal; if they are published, give census --public-flows")
     calibration = city.notes.get("calibration")
-    if routine and calibration and not calibration["converged"]:
+    if routine and "migrated_from" in city.notes:
+        texts.append(
+            "this model is of format 1, so its people's habits are defaults; make it again to learn them"
+        )
+    elif routine and calibration and not calibration["converged"]:
         worst = max(calibration["misses"], key=calibration["misses"].get)
         texts.append(
             f"routine did not converge: it cannot reproduce the records' {_MEASURES[worst]}. That happens "

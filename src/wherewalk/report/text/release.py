@@ -70,8 +70,8 @@ def _differential(city: City) -> list[tuple[str, str]]:
             (
                 "In practice",
                 "Someone who knows everybody else's records, and all of one person's, and must say from even "
-                f"odds whether that person took part, is right at most {right:.0%} of the time. Whoever "
-                "knows less does worse: `compare --holdout` measures an attack.",
+                f"odds whether that person took part, is right at most {math.ceil(100 * right)}% of the "
+                "time. Whoever knows less does worse: compare --holdout measures an attack.",
             )
         )
     rows += [
@@ -104,6 +104,6 @@ def _total(total: Privacy, earlier: int) -> str:
         return "One of them had no differential privacy, so together they have no guarantee."
     verdict = "" if total.safe_to_share else " That is too large to promise anything."
     return (
-        f"For a person who is in this and in all {earlier} named, epsilon {total.epsilon:.3g} and delta "
+        f"For a person who is in all {earlier + 1} models, epsilon {total.epsilon:.3g} and delta "
         f"{total.delta or 0:g}.{verdict}"
     )

@@ -7,6 +7,7 @@ import numpy as np
 from wherewalk.city.fit.calibration.simulation import Simulation, Whereabouts
 from wherewalk.city.fit.measures.tallies import columns_of
 from wherewalk.city.fit.release.targets import Targets
+from wherewalk.city.model.bins import RING_EDGES
 from wherewalk.city.model.city import City
 from wherewalk.city.model.file import MAX_CLUMPING
 from wherewalk.city.model.routine import BANDS, FIRST_BAND, HOMES, JOBS, OUTINGS, Routine
@@ -103,6 +104,9 @@ def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace
         for one in (wanted, found)
     ]
     steps[1:] = np.log(lengths[0] / lengths[1])
+    # A workplace within a place's radius of home is never found, so more of them would not help.
+    unseen = 1 + np.flatnonzero(RING_EDGES[:-1] * city.grid.cell_m < city.customs.place_radius_m)
+    steps[unseen] = steps[unseen].clip(max=0)
     pulls = np.r_[_MAP_PULL, np.full(len(steps) - 1, _COMMUTE_PULL)]
     logs = (np.log(routine.commute_factors) + pace * steps.clip(-1, 1)) * (1 - pace * pulls)
     return replace(routine, commute_factors=np.exp(logs.clip(-2 * _MAX_LOG_FACTOR, _MAX_LOG_FACTOR)))

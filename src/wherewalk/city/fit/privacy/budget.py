@@ -69,12 +69,12 @@ def _epsilon_for(people: float) -> float:
 def total_privacy(cities: Sequence[City]) -> Privacy:
     """The guarantee of some models together, for a person who is in them all. Each fit counts once."""
     labels = [one for one in {fingerprint(city): city.privacy for city in cities}.values() if one != PUBLIC]
-    added = reduce(Privacy.mixed_with, labels, PUBLIC)
-    if added.level != "differential" or len(labels) == 1 or any(one.delta != DELTA for one in labels):
-        return added
-    # Fits with Gaussian noise compose more tightly in rho than in epsilon.
-    rho = sum(rho_of(one.epsilon or 0) for one in labels) * 1.0001
-    return Privacy("differential", epsilon=epsilon_of(rho), delta=DELTA)
+    gaussian = [one for one in labels if one.level == "differential" and one.delta == DELTA]
+    if len(gaussian) > 1:  # these compose more tightly in rho than in epsilon
+        rho = sum(rho_of(one.epsilon or 0) for one in gaussian) * 1.0001
+        together = Privacy("differential", epsilon=epsilon_of(rho), delta=DELTA)
+        labels = [together, *(one for one in labels if one not in gaussian)]
+    return reduce(Privacy.mixed_with, labels, PUBLIC)
 
 
 def epsilon_of(rho: float) -> float:

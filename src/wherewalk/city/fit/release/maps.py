@@ -6,6 +6,7 @@ the one fine map, of all records.
 
 from dataclasses import replace
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _RECORDS_FOR_A_HOME = 12
 _DISTRICT_SDS, _REGION_SDS = 30, 120
 """A district, and a region of commutes, is split while it holds over this many times the noise in people."""
 _MAX_DISTRICTS = 400
+_USUAL_COMMUTES_SDS, _COMMUTE_SPREAD = 8, 0.9
 
 
 def private_maps(
@@ -121,5 +123,14 @@ def _smoothed(rings: Noisy) -> Floats:
     weights = np.where(faint, _faint_weight(mean, 0.5 * sd / np.sqrt(near)), counts.clip(0))
     sure = np.flatnonzero(clear | (mean * np.sqrt(near) > 1.7 * sd) & faint)
     weights[sure.max(initial=0) + 4 :] = 0
+    weights[1:] += faint[1:] * _USUAL_COMMUTES_SDS * sd * _usual_commutes(weights[1:])
     weights[0] += 1 / UNIT
     return weights
+
+
+def _usual_commutes(weights: Floats) -> Floats:
+    """By ring, a log-normal law from these weights' median to six times that, for a tail lost in noise."""
+    edges = bins.RING_EDGES[: len(weights)]
+    median = edges[np.searchsorted(weights.cumsum(), weights.sum() / 2)] + 0.5
+    law = NormalDist(np.log(median), _COMMUTE_SPREAD)
+    return np.diff([law.cdf(edge) for edge in np.log(np.append(edges, np.inf).clip(median, 6 * median))])

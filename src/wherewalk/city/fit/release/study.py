@@ -48,7 +48,7 @@ class Study:
     active_days: float
     idle_run: float
     tick_s: int
-    on_cells: bool
+    in_cell: float | None
     record_cap: float
     """In maps, nobody counts for more records than this."""
 
@@ -110,8 +110,9 @@ def surveyed(
         *(np.concatenate([empty, *some]) for empty, *some in zip(_NOBODY, *pieces, strict=True))
     )
     sampled = min(people, _SAMPLE)
-    sums = mechanism.sum_of("sensor", people_rows.sensor, 2.5, 0.75).values
-    logs, (spanning, idle, moved, on_cells), ticks = np.split(sums, [2, 6])
+    sums = mechanism.sum_of("sensor", people_rows.sensor, 2.7, 0.75).values
+    logs, (spanning, idle, moved, on_cells, on_corners), ticks = np.split(sums, [2, 7])
+    in_cell = 0.0 if on_corners > 0.5 * on_cells else 0.5
     records, active_days = np.exp(_TYPICAL_LOG + _LOG_RANGE * (logs / sampled).clip(-1, 1))
     idle_share = float(np.clip(idle / spanning, 0, 0.95)) if spanning > 0.2 * sampled else 0.0
     on_tick = np.flatnonzero(np.cumsum(ticks[::-1])[::-1] > 0.7 * sampled)
@@ -125,7 +126,7 @@ def surveyed(
         active_days=float(active_days),
         idle_run=idle_share / (1 - idle_share),
         tick_s=TICKS_S[on_tick.max(initial=0)],
-        on_cells=bool(moved > 0.5 * sampled and on_cells > 0.7 * moved),
+        in_cell=in_cell if moved > 0.5 * sampled and on_cells > 0.7 * moved else None,
         record_cap=mechanism.bound_on("sensor", people_rows.records, records, 0.25, exceeding),
     )
 
@@ -179,7 +180,7 @@ class _People(NamedTuple):
     contrasts: Floats
 
 
-_NOBODY = _People(np.zeros(0), np.zeros((0, 6 + len(TICKS_S))), np.zeros((0, CONTRASTS)))
+_NOBODY = _People(np.zeros(0), np.zeros((0, 7 + len(TICKS_S))), np.zeros((0, CONTRASTS)))
 
 
 def _describe(live_days: Ints, cell_m: float, part: Partition) -> _People:
@@ -193,7 +194,12 @@ def _describe(live_days: Ints, cell_m: float, part: Partition) -> _People:
     moved = np.logical_or.reduceat(steps.any(axis=1), heads)
     on_cells = np.logical_and.reduceat((np.abs(steps - steps.round()) < 1e-3).all(axis=1), heads)
 
+    on_cells &= moved
+    on_corners = on_cells & (part.x_m[heads] % cell_m == 0) & (part.y_m[heads] % cell_m == 0)
+
     common_s = np.gcd.reduceat(part.local_s % HOUR_S, heads)
     tick = np.where(common_s[:, None] % TICKS_S == 0, np.arange(len(TICKS_S)), 0).max(axis=1)
-    sensor = np.c_[logs.clip(-1, 1), active > 1, idle, moved, moved & on_cells, np.eye(len(TICKS_S))[tick]]
+    sensor = np.c_[
+        logs.clip(-1, 1), active > 1, idle, moved, on_cells, on_corners, np.eye(len(TICKS_S))[tick]
+    ]
     return _People(records.astype(np.float64), sensor, contrasts_of(part))

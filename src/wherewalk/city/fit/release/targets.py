@@ -52,7 +52,8 @@ _ROUGH_PART, _BOUND_PART = 0.13, 0.07
 _ZONE_BOUND = 0.5
 _COUNT_SCALE = 0.7
 _KNOWN_SDS = 3
-_TAIL_DECAY = 0.3
+_TAIL_DECAY, _TAIL_NOISE = 0.3, 0.04
+"""Where the noise is over the second, a faint value may well lie in the body of a distribution."""
 
 
 class Estimate(NamedTuple):
@@ -282,10 +283,13 @@ def _tally_ratios(mechanism: Mechanism, tallies: Floats, study: Study, people: f
 def _quieten_tail(survival: Estimate) -> None:
     """Once a survival function sinks into the noise, take it to die away, in place. Its far segments are so
     wide that their noise would otherwise outweigh all the rest."""
-    faint = np.flatnonzero(survival.values < 1.5 * survival.sd)
+    with_next = (survival.values + np.append(survival.values[1:], 0)) / 2
+    low = np.maximum(survival.values, with_next) < 1.5 * survival.sd
+    faint = np.flatnonzero(low & (survival.sd < _TAIL_NOISE))
     if len(faint) and np.isfinite(survival.sd).all():
         first = faint[0]
-        ceiling = 1.5 * survival.sd[first] * _TAIL_DECAY ** np.arange(len(survival.sd) - first)
+        decay = _TAIL_DECAY + 6 * survival.sd[first]  # a tail that is lost early has further to go
+        ceiling = 1.5 * survival.sd[first] * decay ** np.arange(len(survival.sd) - first)
         survival.values[first:] = survival.values[first:].clip(0.1 * ceiling, 0.7 * ceiling)
         survival.sd[first:] = np.minimum(survival.sd[first:], 0.5 * ceiling)
 
