@@ -86,5 +86,4 @@ def test_dc_workers_make_few_trips_and_leave_home_when_the_acs_says(real_data):
     acs = pd.read_csv(real_data / "travel/acs_commuting_2018.csv")
     by_half_hour = acs.dc[acs.label.str.contains("TIME LEAVING HOME")].to_numpy()
     wanted = np.add.reduceat(by_half_hour, [0, 1, 3, 5, 7, 9])
-    print(len(trips) / 15000, shares.round(1).tolist(), wanted)
     assert shares.to_numpy() == pytest.approx(wanted, abs=10)

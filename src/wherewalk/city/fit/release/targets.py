@@ -343,7 +343,7 @@ def _by_zone(
     by_band = mechanism.release("zones", sums["zones"].at(keys), _ZONE_BOUND)
     totals = shrunk(Noisy(by_band.values.sum(axis=0), by_band.sd * BANDS**0.5), usual, 0.2)
     factors = shrunk(by_band, totals, 0.4) / usual.clip(1e-300)
-    zones = np.array([np.bincount(zone_of, visits * band[district_of]) for band in factors])
+    zones = np.array([np.bincount(zone_of, visits * band[district_of]) for band in factors], np.float64)
 
     # Over cells, f(all people's weight) less the sum of f(each one's), where f(x) is x * x / 2 up to a limit
     # and then straight. That is the sum over pairs of people where cells are not crowded, and one person,
