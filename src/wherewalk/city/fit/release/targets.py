@@ -27,29 +27,24 @@ from wherewalk.city.fit.measures.tallies import (
     survival_of,
 )
 from wherewalk.city.fit.measures.weeks import FEATURES, measure
-from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units, shortening
-from wherewalk.city.fit.release.maps import shrunk
+from wherewalk.city.fit.privacy.mechanism import Mechanism
 from wherewalk.city.fit.release.study import Loaders, Study, over_sample
-from wherewalk.city.fit.release.sums import Entries, summed
+from wherewalk.city.fit.release.zones import Meeting, by_zone
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.city import City
-from wherewalk.city.model.routine import BAND_OF_HOUR, BANDS
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
 from wherewalk.core.records import Partition
-from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.records.buckets import sample_hashes
 from wherewalk.people.coverage import Coverage
 from wherewalk.people.customs import SLOTS, weekday_of
-from wherewalk.stats.tally import UNIT, counts_by_person
 
 _TALLY_PEOPLE, _TALLY_RECORDS = 100_000, 40_000_000
 _FEWEST_PEOPLE = 15_000
 _PORTRAIT_PEOPLE, _PORTRAIT_WEEKS = 12_000, 200_000
 _FORTNIGHTS_AT_ONCE = 8000
 _ROUGH_PART, _BOUND_PART = 0.13, 0.07
-_ZONE_BOUND = 0.5
 _COUNT_SCALE = 0.7
 _KNOWN_SDS = 3
 _TAIL_DECAY, _TAIL_NOISE = 0.3, 0.04
@@ -61,14 +56,6 @@ class Estimate(NamedTuple):
 
     values: Floats
     sd: Floats
-
-
-class Meeting(NamedTuple):
-    """The ``chance`` that records of two people share a cell, less the square of whatever share of the
-    records a cell has beyond ``crowded``."""
-
-    chance: float
-    crowded: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +130,9 @@ def released_targets(
     weeks, centre = _week_moments(mechanism, people, weeks_each, portrayed)
     windows, sd = mechanism.sum_of("presence", people.windows, 1.0)
     windows = np.where((windows > 3 * sd) | (windows == windows.max()), windows.clip(1e-9), 0)
-    zones, meeting = _by_zone(mechanism, parts, coverage, study, surfaces, executor)
+    slots = columns_of("slots")
+    by_slot = np.where(np.isfinite(ratios.sd[slots]), ratios.values[slots].clip(ratios.sd[slots]), 1 / SLOTS)
+    zones, meeting = by_zone(mechanism, parts, coverage, study, surfaces, by_slot, executor)
     return Targets(
         ratios=ratios,
         timelines=_typical_fortnights(study),
@@ -320,56 +309,3 @@ def _typical_fortnights(study: Study) -> list[Timeline]:
         days = days[0] + np.arange(FORTNIGHT)
     blocks = np.split(days, range(FORTNIGHT, len(days), FORTNIGHT))
     return [Timeline.of(block, study.customs) for block in blocks[:4]]
-
-
-def _by_zone(
-    mechanism: Mechanism,
-    parts: Loaders,
-    coverage: Coverage,
-    study: Study,
-    surfaces: Surfaces,
-    executor: Executor,
-) -> tuple[Floats, Meeting | None]:
-    """Each band's shares by zone, and the chance of meeting."""
-    visits, zone_of = surfaces.visits, surfaces.zone_of
-    homes = surfaces.city.maps["homes"]
-    district_of = homes.labels() % np.int32(len(homes.keys) + 1) if mechanism.private else zone_of
-    usual = np.bincount(district_of, visits)
-    count = partial(
-        _count_by_zone, coverage, study, district_of, _ZONE_BOUND if mechanism.private else np.inf
-    )
-    sums = summed(count, parts, executor, "Zoning")
-    keys = np.arange(len(usual)) * BANDS + np.arange(BANDS)[:, None]
-    by_band = mechanism.release("zones", sums["zones"].at(keys), _ZONE_BOUND)
-    totals = shrunk(Noisy(by_band.values.sum(axis=0), by_band.sd * BANDS**0.5), usual, 0.2)
-    factors = shrunk(by_band, totals, 0.4) / usual.clip(1e-300)
-    zones = np.array([np.bincount(zone_of, visits * band[district_of]) for band in factors], np.float64)
-
-    # Over cells, f(all people's weight) less the sum of f(each one's), where f(x) is x * x / 2 up to a limit
-    # and then straight. That is the sum over pairs of people where cells are not crowded, and one person,
-    # whose weights add up to 1 at most, changes it by no more than the limit.
-    total = max(by_band.values.sum(), 1.0)
-    limit = int(UNIT * (1 + 4 * total * ((visits / visits.sum()) ** 2).sum())) if mechanism.private else 2**62
-    crowds = sums["cells"].sums()[1].astype(object)
-    twice = (np.minimum(crowds, limit) * (2 * crowds - np.minimum(crowds, limit))).sum()
-    twice -= int(sums["own"].at(np.zeros(1, np.int64))[0])
-    pairs, sd = mechanism.release("meeting", np.array([twice // (2 * UNIT)]), limit / UNIT + 1 / UNIT)
-    zones /= zones.sum(axis=1, keepdims=True).clip(1e-300)
-    if pairs[0] <= 0:
-        return zones, None
-    return zones, Meeting(2 * max(pairs[0], sd) / total**2 / (1 - 1 / study.people), limit / UNIT / total)
-
-
-def _count_by_zone(coverage: Coverage, study: Study, zone_of: Ints, bound: float, part: Partition) -> Entries:
-    sizes = np.diff(part.starts)
-    whose = np.repeat(np.arange(len(sizes)), sizes)
-    band = BAND_OF_HOUR[part.local_s % DAY_S // HOUR_S]
-    person, keys, records = counts_by_person(whose, zone_of[coverage.cells(part)] * BANDS + band)
-    weight = 1 / sizes.clip(study.record_cap)
-    weight *= shortening(weight * np.sqrt(np.bincount(person, records.astype(np.float64) ** 2)), bound)
-    yield "zones", keys, in_units(records * weight[person])
-
-    person, cells, records = counts_by_person(whose, coverage.grid.cells(part.x_m, part.y_m))
-    weights = in_units(records * weight[person])
-    yield "cells", cells, weights
-    yield "own", np.zeros(1, np.int64), np.array([(weights * weights).sum()])
