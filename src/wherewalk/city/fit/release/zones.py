@@ -59,7 +59,8 @@ def by_zone(
     by_band, sd = mechanism.release("zones", sums["zones"].at(keys), _BOUND)
     all_hours = Noisy((by_band / count.boosts[:, None]).sum(axis=0), sd * np.linalg.norm(1 / count.boosts))
     maps = [shrunk(all_hours, usual, _VARIATION / 1.5)]
-    maps += [np.bincount(count.district_of, surfaces.dense(name)) for name in ("homes", "jobs")]
+    for name in ("homes", "jobs"):
+        maps.append(np.bincount(count.district_of, surfaces.dense(name)).astype(np.float64))
     expected = np.array([_likeliest_mix(maps, Noisy(counts, sd)) for counts in by_band])
     factors = shrunk(Noisy(by_band, sd), expected, _VARIATION) / usual.clip(1e-300)
     zones = np.array([np.bincount(zone_of, visits * band[count.district_of]) for band in factors], np.float64)
