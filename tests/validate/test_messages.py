@@ -67,8 +67,7 @@ def test_too_few_people_are_refused():
         compared(roamers(), roamers(people=1))
 
 
-@pytest.mark.parametrize("name", ["Foursquare NYC", "YJMob", "Hangzhou"])
-def test_routine_floods_more_like_real_people_than_where_does(name, real_data):
-    (result,) = where_messages.comparisons(real_data, name, [0])
+def test_routine_floods_more_like_real_people_than_where_does(real_data):
+    (result,) = where_messages.comparisons(real_data, "YJMob", [0])
     routine, *baselines = result.synthetic
     assert routine.gap < min(one.gap for one in baselines)

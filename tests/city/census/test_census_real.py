@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 import shapely
 from census_town import people
+from city_samples import calibrating
 
 import wherewalk
 from wherewalk.formats.regions import outline
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,8 @@ def test_telecommuting_shortens_daily_ranges_a_little_as_in_figure_13(real_data)
 
 
 def test_more_records_bring_a_model_closer_as_in_figure_10(real_data):
-    found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 10_000)
+    with calibrating(1):  # the figure uses only the paper's methods
+        found = runpy.run_path(EXAMPLES / "where_public_data.py")["comparison"](real_data, 10_000)
     errors_m = [one.errors.hourly_emd_m for one in found.synthetic]
     assert errors_m == sorted(errors_m, reverse=True)
 
