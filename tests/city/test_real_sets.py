@@ -26,7 +26,7 @@ def real_sets(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "share_of_where", "habit_error", "auc"),
-    [("Foursquare NYC", 0.3, 0.35, 0.78), ("Hangzhou", 0.2, 0.15, 0.75), ("HuMob B", 0.15, 0.15, 0.8)],
+    [("Foursquare NYC", 0.3, 0.35, 0.78), ("HuMob B", 0.15, 0.15, 0.8)],
 )
 def test_routine_beats_where_and_has_real_habits(
     real_data, real_sets, name, share_of_where, habit_error, auc

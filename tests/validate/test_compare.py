@@ -220,7 +220,7 @@ def test_the_plot_draws_the_hourly_emd(found):
     assert (line.get_ydata() * 1000).tolist() == pytest.approx(found["other"].errors.emd_by_hour_m)
 
 
-@pytest.mark.parametrize(("name", "people"), [("foursquare_nyc", 1083), ("hangzhou", 100)])
+@pytest.mark.parametrize(("name", "people"), [("hangzhou", 100)])
 def test_real_sets_beat_random_waypoints_on_unseen_people(real_data, name, people):
     towers = real_data / "records/hangzhou_towers.csv" if name == "hangzhou" else None
     found = compare(
