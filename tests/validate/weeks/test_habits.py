@@ -7,10 +7,11 @@ from math import dist
 import numpy as np
 import pandas as pd
 import pytest
+from city_samples import quick_fit
 from scipy.stats import entropy, wasserstein_distance
 from townsfolk import MONDAY, commuters
 
-from wherewalk import compare, fit, generate
+from wherewalk import compare, generate
 from wherewalk.core.executor import Executor
 from wherewalk.formats.records import buckets
 from wherewalk.formats.records.read import read_records
@@ -152,7 +153,7 @@ def test_a_fortnight_shows_the_distance_from_home_hour_by_hour():
 @pytest.mark.parametrize("name", ["foursquare_nyc", "yjmob", "humob_a"])
 def test_weighted_random_waypoints_are_not_within_noise_of_their_own_people(real_data, name):
     path = real_data / f"records/{name}.csv.gz"
-    made = generate(fit(path, min_people=1), people=5000, days=14, seed=0, method="wrwp")
+    made = generate(quick_fit(path, min_people=1), people=5000, days=14, seed=0, method="wrwp")
     found = compare(path, made)
     assert found.grade(found.synthetic[0].errors, HOURLY_EMD) != "within noise"
     assert found.grade(found.synthetic[0].errors, CLASSIFIER) == "far"
