@@ -96,11 +96,6 @@ def test_next_to_nothing_gives_nulls_and_a_page(cli, tmp_path, lines, count):
         ("--width 0", "--width"),
         ("--interval 0.001", "--interval"),
         ("--exact", "needs tracks"),
-        ("--tz Asia/Tokyo", "--tz has no effect"),
-        ("--time-format dmy", "--time-format has no effect"),
-        ("--angle 180 --width 9", "--width has no effect"),
-        ("--exact --angle 10", "--angle has no effect"),
-        ("--since 2024-01-01", "no dates"),
         ("-o {}/flights.csv", "--steps"),
         ("--report {}/a.txt", "would replace the input"),
     ],
@@ -111,12 +106,17 @@ def test_bad_options_get_a_message(cli, tmp_path, options, message):
     assert message in cli("flights", tmp_path, *options, status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("options", "message"), [({"gap": 60}, "--gap has no"), ({"exact": True}, "--exact")]
-)
-def test_sampled_tracks_have_no_gaps_and_no_exact_legs(options, message):
-    with pytest.raises(wherewalk.InputError, match=message):
-        wherewalk.flights(wherewalk.walk(nodes=2, duration="1h", every=30, seed=1), **options)
+@pytest.mark.parametrize("options", ["--tz Asia/Tokyo", "--since 2024-01-01", "--width 9 --angle 180"])
+def test_an_option_with_no_effect_is_listed(cli, tmp_path, options):
+    (tmp_path / "a.txt").write_text("0 0 0\n30 70 0")
+    assert f"{options.split()[0]}: no effect" in cli("flights", tmp_path, *options.split()).stdout
+
+
+def test_sampled_tracks_have_no_gaps_and_no_exact_legs():
+    sampled = wherewalk.walk(nodes=2, duration="1h", every=30, seed=1)
+    assert wherewalk.flights(sampled, gap=60).unused == ["--gap"]
+    with pytest.raises(wherewalk.InputError, match="--exact"):
+        wherewalk.flights(sampled, exact=True)
 
 
 def test_sparse_fixes_are_cut_at_their_own_interval_and_give_their_walk_back():

@@ -67,9 +67,6 @@ def test_options_change_single_parts():
         ("--kind run", "choose from levy"),
         ("--preset paris", "choose from ncsu"),
         ("--kind brownian --alpha 1", "does not go with"),
-        ("--kind waypoint --max-flight 1km", "does not go with"),
-        ("--pause 0-9 --beta 1", "does not go with"),
-        ("--max-pause 0 --beta 1", "does not go with"),
         ("--area 1x2x3", "--area"),
         ("--area 0x5", "--area"),
         ("--speed 0-2", "--speed"),
@@ -98,9 +95,20 @@ def test_a_misspelt_option_is_no_silent_default():
         wherewalk.walk(nodes=1, duration=1, alfa=2)
 
 
-def test_a_cluster_that_would_stand_idle_is_refused():
-    with pytest.raises(InputError, match="--scheduler has no effect"):
-        wherewalk.walk(nodes=1, duration="1h", every=1e-4, scheduler=object())
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ({"kind": "waypoint"}, {"max_flight": "1km"}),
+        ({"pause": "0-9"}, {"beta": 1.5}),
+        ({"max_pause": 0}, {"beta": 1.5}),
+        ({"every": 1e-3}, {"scheduler": object()}),
+    ],
+)
+def test_an_option_with_no_effect_is_listed(monkeypatch, options, idle):
+    monkeypatch.setattr("wherewalk.walks.generate.run._BATCH_ROWS", 1000)
+    plain, result = (wherewalk.walk(nodes=1, duration=9, seed=1, **options, **more) for more in ({}, idle))
+    assert (plain.unused, result.unused) == ([], [f"--{name.replace('_', '-')}" for name in idle])
+    assert result.table.equals(plain.table)
 
 
 def test_too_much_to_hold_is_refused():

@@ -15,7 +15,7 @@ from wherewalk.core.clock import checked_tz
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import left_out_rows
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, flags, unused_rows
 from wherewalk.core.units import Quantity, metres, seconds
 from wherewalk.formats.census import lodes
 from wherewalk.formats.census.flows import OTHER_STATE, Losses, read_flows
@@ -65,6 +65,7 @@ class FlowReading:
     rows_left_out: dict[str, int]
     examples: dict[str, str]
     states_without_aux: list[str]
+    unused_options: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
@@ -86,7 +87,7 @@ class FlowReading:
             rows += left_out_rows(counts, examples)
         for state in self.states_without_aux:
             rows.append(("Left out", f"all who commute into {state} from other states: no aux file was read"))
-        return Section(f"Read {self.name}", rows, note=advice)
+        return Section(f"Read {self.name}", rows + unused_rows(self.unused_options), note=advice)
 
 
 def census(
@@ -121,16 +122,19 @@ def census(
     if unknown := set(options) - set(CensusOptions.__annotations__):
         raise TypeError(f"unknown option {min(unknown)!r}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    idle: list[str] = []
     if state is None:
         if flows is None or zones is None:
             raise InputError("give a table of flows and its --zones, or a US --state to download")
-        _refuse(given, _DOWNLOADING, "goes with --state, not with files")
+        idle += _DOWNLOADING
     elif flows is not None or zones is not None:
         raise InputError("--state downloads its own flows and zones; give either it or files")
     if behaviour_from is not None:
-        _refuse(given, _GENERIC, "sets generic behaviour, which --behaviour-from replaces")
+        idle += _GENERIC
     if hourly_from is not None:
-        _refuse(given, ["records_a_day"], "sets the generic calls, which --hourly-from replaces")
+        idle.append("records_a_day")
+    unused = [name for name in given if name in idle]
+    given = {name: value for name, value in given.items() if name not in idle}
     settings = CensusSettings(
         cut=Cut(
             bounds=bounds,
@@ -160,13 +164,10 @@ def census(
     if output is not None:
         packed(city).save(output)
     return CityModel(
-        city, _reading(name, kept, losses, places), None if output is None else os.fspath(output)
+        city,
+        _reading(name, kept, losses, places, flags(unused)),
+        None if output is None else os.fspath(output),
     )
-
-
-def _refuse(given: dict[str, Any], names: Sequence[str], why: str) -> None:
-    if name := next(filter(given.__contains__, names), None):
-        raise InputError(f"--{name.replace('_', '-')} {why}; leave it out")
 
 
 def _generic(given: dict[str, Any]) -> Generic:
@@ -182,7 +183,7 @@ def _generic(given: dict[str, Any]) -> Generic:
     return Generic(**given)
 
 
-def _reading(name: str, kept: Kept, losses: Losses, zones: Zones) -> FlowReading:
+def _reading(name: str, kept: Kept, losses: Losses, zones: Zones, unused: list[str]) -> FlowReading:
     rows = {"rows": losses.rows, "zones": zones.left_out}
     return FlowReading(
         name=name,
@@ -190,6 +191,7 @@ def _reading(name: str, kept: Kept, losses: Losses, zones: Zones) -> FlowReading
         jobs=round(kept.jobs),
         zones=kept.zones,
         states_without_aux=losses.without_aux,
+        unused_options=unused,
         jobs_left_out={
             why: round(n) for why, n in sorted((losses.jobs | {OUTSIDE: kept.jobs_outside}).items()) if n
         },

@@ -11,7 +11,7 @@ from wherewalk.api.result import TableResult
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import Privacy
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, flags
 from wherewalk.core.units import DAY_S, Quantity, metres, seconds
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.formats.gps.read import TraceReader
@@ -47,6 +47,8 @@ class FlightsResult(TableResult):
     sweep: dict[str, statistics.Slopes | None] | None
     fitted: Fitted | None
     written: dict[str, str]
+    unused: list[str]
+    """The options that were given and had no effect."""
 
     @property
     def model(self) -> Walk | None:
@@ -103,11 +105,12 @@ class FlightsResult(TableResult):
             "reading": self.reading.to_dict(),
             "privacy": self.privacy.to_dict(),
             "written": self.written,
+            "unused_options": self.unused,
         }
 
     def sections(self) -> list[Section]:
         sections = [
-            text.reading_section(self.name, self.reading, self.privacy),
+            text.reading_section(self.name, self.reading, self.privacy, self.unused),
             text.overview_section(self.study),
             *text.tail_sections(self.study),
         ]
@@ -135,6 +138,7 @@ def flights(
     exact: bool = False,
     sweep: bool = False,
     fit: bool = False,
+    keep_far_times: bool = False,
     steps: PathLike | None = None,
     report: PathLike | None = None,
     threads: int | None = None,
@@ -150,7 +154,7 @@ def flights(
     pauses, and ``report`` a page.
     """
     fit = fit or output is not None
-    rule = _rule(pause_radius, width, angle, exact, compared=fit or report is not None)
+    rule = _rule(pause_radius, width, angle)
     interval_s = None if interval is None else seconds(interval, "--interval")
     if interval_s is not None and not 0.1 <= interval_s <= DAY_S:
         raise InputError(f"--interval is {interval}; give a time from 0.1s to 24h")
@@ -164,17 +168,21 @@ def flights(
     written = {what: os.fspath(path) for what, path in outputs.items() if path is not None}
 
     with Executor(threads, memory) as executor:
-        reader = TraceReader(traces, reading, executor)
+        reader = TraceReader(traces, reading, executor, keep_far_times)
         check_outputs([output, steps], [traces, reader.files, reading.get("towers")], report)
         loaded = load_traces(reader, interval_s, gap_s, exact)
         samples = loaded.samples
         waypoints = exact_steps(loaded.tracks, samples.interval_s) if exact else None
         study = Study(CutTraces(samples, rule, tail_from_m), pause_from_s, waypoints)
-        reader.budget.reserve(steps=len(study.steps.trace))
+        study.reserve(executor)
         slopes = None
         if sweep or report is not None:
-            parallel = reader.budget.has_room(steps=executor.threads * len(study.steps.trace))
+            parallel = executor.threads * study.steps_bytes <= executor.spare_bytes
             slopes = statistics.sweep(samples, tail_from_m, executor, parallel)
+        # A fit or a report cuts the samples by other rules too, and so uses every part of this one.
+        unused = [] if fit or report is not None else _unused_in_rule(pause_radius, width, angle, exact)
+        if gap is not None and not reader.has_fixes:
+            unused.append("gap")
         result = FlightsResult(
             name=name_of(traces),
             study=study,
@@ -183,11 +191,12 @@ def flights(
             sweep=slopes,
             fitted=fit_walk(study, loaded, executor) if fit else None,
             written=written,
+            unused=flags(unused + reader.unused),
         )
     if report is not None:
         from wherewalk.report.html.flights import write_report
 
-        read = text.reading_section(result.name, result.reading, result.privacy)
+        read = text.reading_section(result.name, result.reading, result.privacy, result.unused)
         write_report(report, study, read, result.privacy, result.sweep, result.fitted)
     if steps is not None:
         write_table(steps, [result.table], result._metadata)
@@ -196,20 +205,7 @@ def flights(
     return result
 
 
-def _rule(
-    pause_radius: Quantity | None, width: Quantity | None, angle: float | None, exact: bool, compared: bool
-) -> FlightRule:
-    """A fit or a report cuts the samples by other rules too, and so uses every part of this one."""
-    given = {"--pause-radius": pause_radius, "--width": width, "--angle": angle}
-    for option, value in given.items():
-        if value is not None and exact and not compared:
-            raise InputError(
-                f"{option} has no effect with --exact, which takes legs as they are; leave one out"
-            )
-    if width is not None and angle == 180 and not compared:
-        raise InputError(
-            "--width has no effect with --angle 180, where only pauses end flights; leave one out"
-        )
+def _rule(pause_radius: Quantity | None, width: Quantity | None, angle: float | None) -> FlightRule:
     default = FlightRule()
     return FlightRule(
         pause_radius_m=metres(
@@ -218,3 +214,13 @@ def _rule(
         width_m=metres(default.width_m if width is None else width, "--width"),
         angle_deg=default.angle_deg if angle is None else angle,
     )
+
+
+def _unused_in_rule(
+    pause_radius: Quantity | None, width: Quantity | None, angle: float | None, exact: bool
+) -> list[str]:
+    """Exact legs are taken as they are, and at 180 degrees only pauses end flights."""
+    if exact:
+        given = {"pause_radius": pause_radius, "width": width, "angle": angle}
+        return [name for name, value in given.items() if value is not None]
+    return ["width"] if width is not None and angle == 180 else []

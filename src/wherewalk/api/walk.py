@@ -12,7 +12,7 @@ from wherewalk.api.result import TableResult
 from wherewalk.core.arrays import starts_of
 from wherewalk.core.errors import whole_number
 from wherewalk.core.executor import Executor
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, flags, unused_rows
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.tracks import MAX_NODES, Tracks
 from wherewalk.core.units import Quantity, seconds, show_duration
@@ -21,7 +21,7 @@ from wherewalk.formats.write.tables import check_table_path, with_metadata, writ
 from wherewalk.report.text.walk import walk_section
 from wherewalk.walks.generate.run import Run
 from wherewalk.walks.generate.tables import walk_tables
-from wherewalk.walks.model.choices import WalkOptions, chosen_walk
+from wherewalk.walks.model.choices import WalkOptions, chosen_walk, unused_by
 from wherewalk.walks.model.walk import Walk
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class WalkResult(TableResult):
     seed: int
     rows: int
     flights: int
+    unused: list[str]
+    """The options that were given and had no effect."""
 
     @cached_property
     def tracks(self) -> Tracks:
@@ -57,7 +59,10 @@ class WalkResult(TableResult):
 
     def to_dict(self) -> dict[str, Any]:
         names = ("output", "nodes", "duration_s", "every_s", "seed", "rows", "flights")
-        return {name: getattr(self, name) for name in names} | {"walk": self.model.to_dict()}
+        return {name: getattr(self, name) for name in names} | {
+            "walk": self.model.to_dict(),
+            "unused_options": self.unused,
+        }
 
     def sections(self) -> list[Section]:
         what = f"positions, every {show_duration(self.every_s)}" if self.every_s else "waypoints"
@@ -66,6 +71,7 @@ class WalkResult(TableResult):
             ("Flights", f"{self.flights:,}"),
             ("Rows", f"{self.rows:,} {what}"),
             ("Seed", str(self.seed)),
+            *unused_rows(self.unused),
         ]
         return [Section(f"Wrote {self.output}" if self.output else "Tracks", rows), walk_section(self.model)]
 
@@ -105,6 +111,9 @@ def walk(
     )
     if output is None:
         run.check_fits_in_memory()
+    unused = unused_by(chosen, options)
+    if scheduler is not None and not run.in_parallel:
+        unused.append("scheduler")
     settings = {"nodes": run.nodes, "duration_s": run.duration_s, "every_s": run.every_s, "seed": run.seed}
     metadata = chosen.reference_frame.to_dict() | settings | {"walk": chosen.to_dict()}
     flights = 0
@@ -132,4 +141,5 @@ def walk(
         seed=run.seed,
         rows=rows,
         flights=flights,
+        unused=flags(unused),
     )

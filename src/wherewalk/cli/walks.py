@@ -31,6 +31,9 @@ _FLIGHTS: Options = {
     "exact": option(
         bool, None, "For tracks: take each leg between waypoints as a flight or pause.", "--exact"
     ),
+    "keep_far_times": option(
+        bool, None, "For tracks: keep rows timed far from the rest.", "--keep-far-times"
+    ),
 }
 _WORK = THREADS | {
     "memory": option(str, "SIZE", "Memory to stay within; traces that need more are refused. Default: 4GB.")

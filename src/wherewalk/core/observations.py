@@ -69,6 +69,7 @@ class Observations:
                 start_utc_s=start_utc_s,
                 tz=records.clock.tz,
                 privacy=records.privacy,
+                run=records.run,
             ),
         )
 

@@ -125,6 +125,8 @@ class Records:
     towers: Towers | None
     reading: Reading
     privacy: Privacy
+    run: str | None
+    """As in a `ReferenceFrame`."""
     metadata: dict[str, Any]
     """What wherewalk saved with the table, if it wrote it."""
     names: pa.Table

@@ -30,6 +30,8 @@ class ReferenceFrame:
     """The instant at which ``t_s`` is 0."""
     tz: str | None = None
     privacy: Privacy = PERSONAL
+    run: str | None = None
+    """Names the random run that the ids or the movement come from. Real data has none."""
 
     def to_dict(self) -> dict[str, Any]:
         """The form kept in a table's metadata, where the time zone is ``zone``."""
@@ -45,6 +47,7 @@ class ReferenceFrame:
             start_utc_s=metadata.get("start_utc_s"),
             tz=metadata.get("zone"),
             privacy=Privacy(**privacy) if privacy else PERSONAL,
+            run=metadata.get("run"),
         )
 
 

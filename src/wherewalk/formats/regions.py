@@ -15,6 +15,8 @@ from wherewalk.core.units import show_length
 from wherewalk.formats.write.output import PathLike
 
 MAX_CORNERS = 200_000
+MAX_SPIKINESS = 10_000_000
+"""Corners, times how much longer the outline is than its box. Mending and cutting take time in proportion."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,16 @@ def outline(path: PathLike, planar: bool) -> Any:
 
     from wherewalk.formats.geojson import read_features
 
-    return shapely.union_all(
-        shapely.make_valid(read_features(path, planar=planar).shapes, method="structure")
-    )
+    shapes = read_features(path, planar=planar).shapes
+    parts = shapely.get_parts(shapes)
+    parts = parts[shapely.length(parts) > 0]
+    windings = shapely.length(parts) / shapely.length(shapely.envelope(parts))
+    if windings @ shapely.get_num_coordinates(parts) > MAX_SPIKINESS:
+        raise InputError(
+            f"{path} is too spiky: an outline is {windings.max():,.0f} times as long as the box around it, "
+            f"and the limit for that times its corners is {MAX_SPIKINESS:,}; simplify it"
+        )
+    return shapely.union_all(shapely.make_valid(shapes, method="structure"))
 
 
 def from_file(path: PathLike, projection: Projection) -> Region:

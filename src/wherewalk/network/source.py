@@ -11,6 +11,7 @@ from wherewalk.core.contacts import Contacts
 from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
 from wherewalk.core.records import Reading, Records
+from wherewalk.core.sections import flags
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.records.read import ReadOptions, read_records
@@ -193,7 +194,7 @@ class NetworkSource:
             legs=self._legs,
             rule=self.rule,
             settings=self.settings | (settings or {}),
-            unused=[f"--{name.replace('_', '-')}" for name in names],
+            unused=flags(names),
         )
 
     def _traced(self) -> Contacts:

@@ -164,7 +164,6 @@ def test_a_city_on_the_date_line_has_a_small_grid():
         ({"centre": "200,10"}, "LAT,LON"),
         ({"attendance": 92}, "--attendance is 92"),
         ({"working_day": "9"}, "--working-day"),
-        ({"year": 2020}, "goes with --state"),
         ({"state": "dc"}, "either it or files"),
         ({"cell": "1m"}, "--cell"),
     ],

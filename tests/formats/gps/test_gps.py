@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import wherewalk
 from wherewalk import InputError
+from wherewalk.formats.traces.far import FAR_TIMES
 from wherewalk.formats.write.tables import write_table
 
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -224,12 +225,12 @@ def test_a_mistimed_waypoint_changes_nothing_and_is_counted(t_s):
     tracks = wherewalk.walk(nodes=3, duration="2h", seed=1).table.replace_schema_metadata().to_pandas()
     slipped = pd.concat([tracks, tracks.iloc[[5]].assign(t_s=t_s), tracks.iloc[[5]].assign(t_s=t_s, node=9)])
     assert steps(slipped) == steps(tracks)
-    assert wherewalk.flights(slipped).to_dict()["reading"]["left_out"] == {"timed far from the rest": 2}
+    assert wherewalk.flights(slipped).to_dict()["reading"]["left_out"] == {FAR_TIMES: 2}
 
 
 def test_what_would_not_fit_in_memory_is_refused_before_it_is_made(tmp_path):
     years = saved(tmp_path, "years.csv", "node,t_s,x_m,y_m\n0,0,0,0\n0,3e9,500,0\n")
-    with pytest.raises(InputError, match=r"need 9.\dGB .* --memory is 4GB"):
+    with pytest.raises(InputError, match=r"--memory 4GB; give at least 9.\dGB"):
         wherewalk.flights(years)
     bridged = fixes([0] * 1000).assign(time=pd.date_range(START, periods=1000, freq="23h"))
     with pytest.raises(InputError, match="longer --interval"):

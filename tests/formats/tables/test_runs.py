@@ -37,3 +37,18 @@ def test_replicates_are_refused_and_later_days_of_one_population_are_read(tmp_pa
             read(tmp_path)
     with pytest.raises(InputError, match="different runs"):
         read([tmp_path / "a", table()])
+
+
+def test_what_is_made_from_two_runs_of_a_personal_model_stays_apart(tmp_path):
+    for seed, name in [(1, "one"), (1, "again"), (2, "two"), (None, "real")]:
+        run = {"synthetic": True, "seed": seed, "privacy": {"level": "personal"}} if seed else {}
+        write_table(records := tmp_path / f"{name}.parquet", [table()], run)
+        tracks = wherewalk.tracks(records, tmp_path / f"{name}-tracks.csv")
+        wherewalk.contacts(tracks, tmp_path / f"{name}-contacts.csv", range="5km")
+        wherewalk.contacts(records, tmp_path / f"{name}-cells.csv")
+    for kind in ("tracks", "contacts", "cells"):
+        one, again, *others = (tmp_path / f"{name}-{kind}.csv" for name in ("one", "again", "two", "real"))
+        assert wherewalk.contacts([one, again]).table.equals(wherewalk.contacts(one).table)
+        for other in others:
+            with pytest.raises(InputError, match="different runs"):
+                wherewalk.contacts([one, other])

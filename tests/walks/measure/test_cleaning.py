@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wherewalk.core.executor import Executor
 from wherewalk.formats.gps.fixes import Fixes, TraceReading
-from wherewalk.formats.gps.memory import MemoryBudget
 from wherewalk.walks.measure.cleaning import cleaned
 
 
@@ -42,7 +42,7 @@ def test_cleaning_is_that_of_the_plain_rule(seed):
         30.0,
         None,
         TraceReading(),
-        MemoryBudget(10**9),
+        Executor(),
     )
     expected = plain_cleaning(t_s, x_m, 60)
     assert np.diff(samples.starts).tolist() == list(map(len, expected))

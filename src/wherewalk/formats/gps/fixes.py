@@ -1,4 +1,4 @@
-"""From rows of GPS fixes as they were read to runs in time order: time time_zones, filters and repeats."""
+"""From rows of GPS fixes as they were read to runs in time order: time zones, filters and repeats."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -48,6 +48,8 @@ class TraceReading:
     left_out: LeftOut = field(default_factory=LeftOut)
     notes: LeftOut = field(default_factory=LeftOut)
     time_zones: set[str] = field(default_factory=set)
+    dated: bool = False
+    """Whether any fix has a date."""
 
     def note(self, what: str, example: str = "", count: int = 1) -> None:
         """Count something other than dropped rows."""
@@ -101,12 +103,6 @@ class Filters:
         """Whether local dates are needed."""
         return bool(self.days) or self.min_days > 1
 
-    def refuse(self, what: str, bounds: bool = True) -> None:
-        """Stop if a filter was asked for that cannot be applied."""
-        if self.by_day or (bounds and self.bounds is not None):
-            options = "--since, --until and --min-days" if self.by_day else "--bounds"
-            raise InputError(f"{options} cannot be applied to {what}; leave them out")
-
 
 class FixColumns(NamedTuple):
     """Some rows of `RawFixes`."""
@@ -159,11 +155,11 @@ class RawFixes:
         """Order and filter the rows. Of those at one instant, the westernmost stays, then southernmost."""
         if not len(self.run):
             return
-        if not self.dated:
-            filters.refuse(f"{self.sources[0]}, which has no dates", bounds=False)
+        reading.dated |= self.dated
+        by_day = filters.by_day and self.dated
         rows, repeats = self._ordered()
         keep = np.ones(len(rows.run), np.bool_)
-        if filters.by_day or not rows.instant.all():
+        if by_day or not rows.instant.all():
             clocks = rows._clocks(filters.time_zone, reading)
             if not rows.instant.all():
                 shifted = replace(rows, t_s=rows.t_s - rows._offsets(clocks, local=True) * ~rows.instant)
@@ -176,7 +172,7 @@ class RawFixes:
         if filters.bounds is not None:
             inside = Bounds.parse(filters.bounds, self.planar).contains(rows.east, rows.north)
             reading.left_out.drop(keep, ~inside, OUTSIDE)
-        if filters.by_day:
+        if by_day:
             rows._choose_days(clocks, filters, keep, reading.left_out)
         if keep.any():
             reading.points += int(np.count_nonzero(keep))

@@ -8,7 +8,6 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,16 +15,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Bools, Floats, starts_of
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
 from wherewalk.core.progress import track
 from wherewalk.core.tracks import Tracks, number_nodes
-from wherewalk.core.units import DAY_S
 from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
 from wherewalk.formats.gps.fixes import Filters, FixColumns, Fixes, RawFixes, TraceReading
-from wherewalk.formats.gps.memory import MemoryBudget
 from wherewalk.formats.records.read import (
     RECORD_COLUMNS,
     ReadOptions,
@@ -47,10 +44,10 @@ from wherewalk.formats.tables.sources import (
 from wherewalk.formats.tables.times import UNREADABLE, TimeReader, time_columns
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
 from wherewalk.formats.traces.kinds import kind_of
-from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks
+from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks, without_far_times
 
-_MIN_FAR_S = 7 * DAY_S
-_FAR_TIMES = "timed far from the rest"
+_FIX_BYTES = 70
+"""The peak for one fix over all the stages of measuring it."""
 _TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".txt"))
 
 
@@ -74,12 +71,14 @@ class _Parsed(NamedTuple):
 class TraceReader:
     """Yields the traces of a source, a file at a time where it can, with counts of all in ``reading``."""
 
-    def __init__(self, source: Source, options: ReadOptions, executor: Executor) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, executor: Executor, keep_far_times: bool = False
+    ) -> None:
+        self._keep_far_times = keep_far_times
         self.source = source
         self.options = options
         self.executor = executor
         self.reading = TraceReading()
-        self.budget = MemoryBudget(executor.memory_bytes)
         self.privacy = PUBLIC
         self.summary_privacy = PUBLIC
         """The label of a few statistics over many of the walkers."""
@@ -107,7 +106,6 @@ class TraceReader:
         return walked and not (self.has_fixes or self.sampled_every_s)
 
     def __iter__(self) -> Iterator[Fixes | Tracks]:
-        self._refuse_table_options()
         for path in track(self._logs, "Reading", len(self._logs)):
             self._label(PERSONAL)
             yield from self._log(path).fixes(self._filters, self.reading)
@@ -116,15 +114,19 @@ class TraceReader:
             yield from read(run).fixes(self._filters, self.reading)
         for run in self._track_runs:
             yield self._tracks(run)
-        if self._filters.time_zone and not self.reading.time_zones:
-            raise InputError("--tz has no effect, as no time here is on a local clock; leave it out")
 
-    def _refuse_table_options(self) -> None:
-        for name, value in self.options.items():
-            for_tables = name in ("towers", "time_format") or name.endswith("_column")
-            if for_tables and value is not None and not self._fix_tables:
-                option = "--" + name.replace("_", "-")
-                raise InputError(f"{option} has no effect, as no input is a table of fixes; leave it out")
+    @property
+    def unused(self) -> list[str]:
+        """After reading, the options that were given and applied to no input."""
+        used = {"bounds"} if self.has_fixes else set()
+        if self._fix_tables:
+            used |= set(self.options) - {"tz"}
+        if self.reading.dated:
+            used |= {"since", "until", "min_days"}
+        if self.reading.time_zones:
+            used.add("tz")
+        unused = [name for name, value in self.options.items() if value is not None and name not in used]
+        return [*unused, "keep_far_times"] if self._keep_far_times and not self._track_runs else unused
 
     def _in_runs(self, items: list[Any]) -> tuple[list[_Run], list[_Run]]:
         """The tables of fixes, and those of tracks. One id in two runs is two walkers.
@@ -150,15 +152,18 @@ class TraceReader:
         return list(of_fixes.values()), list(of_tracks.values())
 
     def _tracks(self, run: _Run) -> Tracks:
-        self._filters.refuse(f"{name_of(run.parts)}, which holds tracks")
-        self.budget.reserve(fixes=sum(table.rows for table in run.tables))
+        self._reserve(sum(table.rows for table in run.tables))
         tracks, left_out = read_tracks(run.parts)
-        if not run.saved:  # our own tracks have no slips
-            tracks = _without_far_times(tracks, left_out)
+        if not (run.saved or self._keep_far_times):  # our own tracks have no slips
+            tracks = without_far_times(tracks, left_out)
         self._label(tracks.frame.privacy, walked="walk" in run.saved)
         self.reading.left_out.add(left_out)
         self.reading.points += len(tracks.t_s)
         return tracks
+
+    def _reserve(self, fixes: int) -> None:
+        what = f"the fixes of {name_of(self.source)}"
+        self.executor.reserve(fixes * _FIX_BYTES, what, "give fewer traces")
 
     def _label(self, privacy: Privacy, walked: bool = False) -> None:
         """However many were ``walked`` from a model, a summary of them gives that model back."""
@@ -201,8 +206,8 @@ class TraceReader:
         return True
 
     def _log(self, path: Path) -> RawFixes:
-        log = open_log(path, self.budget.free_bytes)
-        self.budget.reserve(fixes=log.table.rows)
+        log = open_log(path, self.executor.spare_bytes)
+        self._reserve(log.table.rows)
         names = log.table.columns.names
         planar = "x" in names
         times = TimeReader([log.table])
@@ -230,7 +235,7 @@ class TraceReader:
 
     def _tables(self, run: _Run) -> RawFixes:
         tables = run.tables
-        self.budget.reserve(fixes=sum(table.rows for table in tables))
+        self._reserve(sum(table.rows for table in tables))
         self._label(frame_of(tables[:1]).privacy)
         layouts = [_layout(table) for table in tables]
         if len({"x" in layout for layout in layouts}) > 1:
@@ -274,7 +279,7 @@ class TraceReader:
     def _by_tower(self, run: _Run) -> RawFixes:
         """Towers belong to one city, so the reader of records does all that is needed."""
         records = read_records(run.parts, self.options, self.executor)
-        self.budget.reserve(fixes=records.reading.records)
+        self._reserve(records.reading.records)
         self._label(records.privacy)
         if records.clock.tz:
             self.reading.time_zones.add(records.clock.tz)
@@ -291,27 +296,6 @@ class TraceReader:
             instant = np.ones(len(person), bool)
             batches.append(FixColumns(person, part.utc_s.astype(np.float64), east, north, instant))
         return RawFixes.of(batches, pa.concat_arrays(names), projection.planar)
-
-
-def _without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
-    """A fix with a slip in its time lies beyond a gap, but a waypoint would make one enormous leg."""
-    first_s, last_s = tracks.span_s
-    if last_s - first_s <= _MIN_FAR_S:
-        return tracks
-    low_s = np.quantile(tracks.t_s, 0.01, method="lower")
-    high_s = np.quantile(tracks.t_s, 0.99, method="higher")
-    margin_s = max(_MIN_FAR_S, 10 * (high_s - low_s))
-    keep = np.ones(len(tracks.t_s), np.bool_)
-    left_out.drop(keep, (tracks.t_s < low_s - margin_s) | (tracks.t_s > high_s + margin_s), _FAR_TIMES)
-    counts = np.add.reduceat(keep, tracks.starts[:-1], dtype=np.int64)
-    return replace(
-        tracks,
-        nodes=tracks.nodes.filter(counts > 0),
-        starts=starts_of(counts[counts > 0]),
-        t_s=tracks.t_s[keep],
-        x_m=tracks.x_m[keep],
-        y_m=tracks.y_m[keep],
-    )
 
 
 def _layout(table: TableSource) -> dict[str, int]:

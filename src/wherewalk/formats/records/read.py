@@ -23,6 +23,7 @@ from wherewalk.formats.records.dates import near_dates
 from wherewalk.formats.records.scan import ScanSummary, scan
 from wherewalk.formats.records.towers import TowerTable, read_towers
 from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, Overrides, plain
+from wherewalk.formats.tables.runs import run_of
 from wherewalk.formats.tables.sources import Source, TableSource, files_and_frames, name_of, open_tables
 from wherewalk.formats.tables.times import UNREADABLE, time_columns
 from wherewalk.formats.tables.values import LeftOut, check_usable
@@ -152,6 +153,7 @@ def read_records(
             examples=found.left_out.examples,
         ),
         privacy=privacy.pop() if len(privacy) == 1 else PERSONAL,
+        run=run_of(tables),
         metadata=tables[0].metadata,
         names=found.names,
         numbered=found.numbered,

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,16 +43,27 @@ def check_one_run(tables: Sequence["TableSource"], specs: Sequence[ColumnSpec]) 
         earlier[own[0].name] = ids
 
 
+def run_of(tables: Sequence["TableSource"]) -> str | None:
+    """The name that all that is made from these tables inherits, whatever its privacy label."""
+    runs = sorted(set(map(_run_of, tables)))
+    return _digest(runs) if len(runs) > 1 else runs[0] or None
+
+
 def _run_of(table: "TableSource") -> str:
+    """Empty for real data."""
     metadata = table.metadata
     if metadata.get("seed") is not None:
         ignored = _STORAGE | _EXTENT if metadata.get("synthetic") else _STORAGE
-        return json.dumps({key: metadata[key] for key in sorted(metadata.keys() - ignored)})
-    if is_personal(metadata):
-        return "real"
+        return _digest({key: metadata[key] for key in metadata.keys() - ignored})
+    if metadata.get("run") or is_personal(metadata):
+        return str(metadata.get("run") or "")
     # Made from invented people, by a run that we can tell only by where it wrote.
     path = Path(table.name)
-    return str(path.parent if path.match(PARTS) else path)
+    return _digest(str(path.parent if path.match(PARTS) else path))
+
+
+def _digest(facts: object) -> str:
+    return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _ids(tables: Sequence["TableSource"], specs: Sequence[ColumnSpec]) -> pa.Array:

@@ -13,6 +13,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, ReferenceFrame, Tracks, number_nodes
 from wherewalk.formats.tables.columns import X, Y
+from wherewalk.formats.tables.runs import run_of
 from wherewalk.formats.tables.sources import (
     Batch,
     Source,
@@ -152,4 +153,4 @@ def frame_of(tables: Sequence[TableSource]) -> ReferenceFrame:
             area_m=frame.area_m if frame.area_m == other.area_m else None,
             privacy=frame.privacy if frame.privacy == other.privacy else PERSONAL,
         )
-    return frame
+    return replace(frame, run=run_of(tables))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from wherewalk.core.arrays import Floats
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import left_out_rows
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, unused_rows
 from wherewalk.core.units import HOUR_S, show_duration, show_length
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.report.text.tails import tail_section
@@ -18,7 +18,7 @@ from wherewalk.walks.measure.statistics import Slopes
 from wherewalk.walks.measure.study import Study
 
 
-def reading_section(name: str, reading: TraceReading, privacy: Privacy) -> Section:
+def reading_section(name: str, reading: TraceReading, privacy: Privacy, unused: list[str]) -> Section:
     """What was read, what was left out, and the label of all that is measured on it."""
     files = f" in {reading.files:,} files" if reading.files > 1 else ""
     rows = [("Points", f"{reading.points:,}{files}")]
@@ -26,7 +26,7 @@ def reading_section(name: str, reading: TraceReading, privacy: Privacy) -> Secti
         rows.append(("Time zone", ", ".join(sorted(reading.time_zones))))
     rows += left_out_rows(+reading.left_out.counts, reading.left_out.examples)
     rows += [("Note", note) for note in reading.worded()]
-    return Section(f"Read {name}", [*rows, ("Privacy", str(privacy))])
+    return Section(f"Read {name}", [*rows, *unused_rows(unused), ("Privacy", str(privacy))])
 
 
 def overview_section(study: Study) -> Section:

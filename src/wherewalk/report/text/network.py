@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Reading, left_out_rows
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, unused_rows
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import show_duration, show_length
 from wherewalk.formats.traces.contacts import TraceReading
@@ -42,10 +42,7 @@ def input_sections(provenance: Provenance) -> list[Section]:
 
 def closing_rows(provenance: Provenance, privacy: Privacy) -> list[_Row]:
     """The rows that end a summary."""
-    rows = [("Privacy", str(privacy))]
-    if provenance.unused:
-        rows.insert(0, ("Not used", f"{', '.join(provenance.unused)}: no effect here"))
-    return rows
+    return [*unused_rows(provenance.unused), ("Privacy", str(privacy))]
 
 
 def tracks_sections(

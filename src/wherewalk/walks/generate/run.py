@@ -46,18 +46,16 @@ class Run:
         if rows > MAX_HELD_ROWS:
             raise InputError(f"about {rows:.1e} rows are too many to hold in memory; give an output path")
 
+    @property
+    def in_parallel(self) -> bool:
+        """A worker hands its batch back whole, so nodes that are too long for that are walked in turn."""
+        return self._node_rows < 4 * _BATCH_ROWS
+
     def chunks(self, executor: Executor) -> Iterator[Chunk]:
         """The tracks table, in order of node and time."""
         size = max(int(_BATCH_ROWS / max(self._node_rows, self._node_flights)), 1)
         batches = (range(first, min(first + size, self.nodes)) for first in range(0, self.nodes, size))
-        # A worker hands its batch back whole, so nodes that are each too long for that are walked in turn.
-        parallel = self._node_rows < 4 * _BATCH_ROWS
-        if executor.scheduler is not None and not parallel:
-            raise InputError(
-                f"--scheduler has no effect: each node has about {self._node_rows:.1e} rows, too many for a "
-                "worker to hand back; leave it out, or lower --duration"
-            )
-        walked = executor.map(self._whole_batch, batches) if parallel else map(self._batch, batches)
+        walked = executor.map(self._whole_batch, batches) if self.in_parallel else map(self._batch, batches)
         with BAR.get()("Walking", self.nodes * self.duration_s) as advance:
             done_s = 0.0
             for chunk in chain.from_iterable(walked):

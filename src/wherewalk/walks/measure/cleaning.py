@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import DAY_S, show_duration
 from wherewalk.formats.gps.fixes import DEGREE_M, MAX_SPEED_M_S, Fixes, TraceReading
-from wherewalk.formats.gps.memory import MemoryBudget
-from wherewalk.walks.measure.samples import ALONE, Samples
+from wherewalk.walks.measure.samples import ALONE, Samples, reserve_samples
 
 BRIDGE_M = 20.0
 """A walker who comes back within this distance, and within a day, has paused during the gap."""
@@ -63,7 +63,7 @@ class _Knots(NamedTuple):
 
 
 def cleaned(
-    fixes: Fixes, interval_s: float, gap_s: float | None, reading: TraceReading, budget: MemoryBudget
+    fixes: Fixes, interval_s: float, gap_s: float | None, reading: TraceReading, executor: Executor
 ) -> Samples:
     """Average the fixes of each interval, and bridge or split at gaps.
 
@@ -98,7 +98,7 @@ def cleaned(
     reading.lose(ALONE, events[_Event.ALONE])
 
     samples = int(knots.sample[-1]) + 1 if len(knots.sample) else 0
-    budget.reserve(samples=samples, traces=len(knots.first_knot))
+    reserve_samples(samples, len(knots.first_knot), executor)
     x_m, y_m = knots.east, knots.north
     origins = np.full((len(knots.first_knot), 2), math.nan)
     if not fixes.planar:

@@ -37,8 +37,6 @@ def load_traces(reader: TraceReader, interval_s: float | None, gap_s: float | No
         raise InputError(
             "--exact needs tracks, whose waypoints are exact; leave it out for fixes and sampled positions"
         )
-    if gap_s is not None and not reader.has_fixes:
-        raise InputError("--gap has no effect on tracks, which have no gaps; leave it out")
     reading = reader.reading
     inputs = list(reader)
     if interval_s is None:
@@ -52,9 +50,9 @@ def load_traces(reader: TraceReader, interval_s: float | None, gap_s: float | No
         silence_s = max(silence_s, reader.sampled_every_s)
         interval_s = float(min(round(silence_s), DAY_S)) if silence_s > SPARSE * INTERVAL_S else INTERVAL_S
     parts = [
-        sampled(one, interval_s, reading, reader.budget)
+        sampled(one, interval_s, reading, reader.executor)
         if isinstance(one, Tracks)
-        else cleaned(one, interval_s, gap_s, reading, reader.budget)
+        else cleaned(one, interval_s, gap_s, reading, reader.executor)
         for one in inputs
     ]
     tracks = [one for one in inputs if isinstance(one, Tracks)]

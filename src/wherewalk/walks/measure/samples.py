@@ -10,11 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats, Ints, starts_of
+from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import Tracks
 from wherewalk.formats.gps.fixes import TraceReading
-from wherewalk.formats.gps.memory import MemoryBudget
 
 ALONE = "in a trace shorter than one interval"
+FEWER_SAMPLES = "give fewer traces or a longer --interval"
+
+_SAMPLE_BYTES = 90
+_TRACE_BYTES = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,17 +77,23 @@ class Samples:
         )
 
 
+def reserve_samples(samples: float, traces: int, executor: Executor) -> None:
+    """Keep room for so many samples through all the stages of measuring them, or refuse them."""
+    needed_bytes = samples * _SAMPLE_BYTES + traces * _TRACE_BYTES
+    executor.reserve(needed_bytes, f"{samples:,.0f} samples", FEWER_SAMPLES)
+
+
 def sample_counts(tracks: Tracks, interval_s: float) -> Floats:
     """How many samples each node's track holds. It takes two to make a trace."""
     spans_s = tracks.t_s[tracks.starts[1:] - 1] - tracks.t_s[tracks.starts[:-1]]
     return np.floor(spans_s / interval_s + 1e-9) + 1
 
 
-def sampled(tracks: Tracks, interval_s: float, reading: TraceReading, budget: MemoryBudget) -> Samples:
+def sampled(tracks: Tracks, interval_s: float, reading: TraceReading, executor: Executor) -> Samples:
     """Read off where each node is. Tracks are exact and unbroken, so nothing is averaged or bridged."""
     first_s = tracks.t_s[tracks.starts[:-1]]
     counts = sample_counts(tracks, interval_s)
-    budget.reserve(samples=counts.sum(), traces=len(counts))
+    reserve_samples(counts.sum(), len(counts), executor)
     reading.lose(ALONE, int(np.diff(tracks.starts)[counts < 2].sum()))
     nodes = np.flatnonzero(counts > 1)
     starts = starts_of(counts[nodes].astype(np.int64))

@@ -9,13 +9,16 @@ import pyarrow as pa
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.projection import Projection
 from wherewalk.people.motion import range_m
 from wherewalk.stats.tails import MIN_VALUES, Tail, fit_tail, tail_slope
-from wherewalk.walks.measure.samples import Samples
+from wherewalk.walks.measure.samples import FEWER_SAMPLES, Samples
 from wherewalk.walks.measure.statistics import Diffusion, autocorrelation, flight_time, turning_shares
 from wherewalk.walks.measure.steps import FlightRule, Steps
 from wherewalk.walks.model.laws import FlightTime
+
+_STEP_BYTES = 110
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,15 @@ class Study:
     def steps(self) -> Steps:
         """The flights and pauses."""
         return self.exact or self.traces.steps
+
+    @property
+    def steps_bytes(self) -> int:
+        """The memory that the steps take at most, with a report and their table."""
+        return len(self.steps.trace) * _STEP_BYTES
+
+    def reserve(self, executor: Executor) -> None:
+        """Keep room for the steps, or refuse them."""
+        executor.reserve(self.steps_bytes, f"{len(self.steps.trace):,} flights and pauses", FEWER_SAMPLES)
 
     @cached_property
     def flights(self) -> Flights:

@@ -36,7 +36,7 @@ class WalkOptions(TypedDict, total=False):
 
 
 def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOptions]) -> Walk:
-    """The walk that these options of `wherewalk.walk` describe. Options that would do nothing are refused.
+    """The walk that these options of `wherewalk.walk` describe.
 
     >>> chosen_walk(kind="waypoint", area="2x1km", speed="3.6-7.2km/h").timing
     SpeedRange(min_m_s=1.0, max_m_s=2.0)
@@ -52,6 +52,16 @@ def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOpti
         width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
         walk = replace(walk, width_m=width_m, height_m=height_m)
     return walk
+
+
+def unused_by(walk: Walk, options: WalkOptions) -> list[str]:
+    """The options that were given for a part which the chosen walk does not have."""
+    idle = ["alpha", "flight_scale", "max_flight"] if walk.flights_m is None else []
+    if not isinstance(walk.pauses_s, Stable):
+        idle += ["beta", "pause_scale"]
+    if options.get("pause") is not None:
+        idle.append("max_pause")
+    return [name for name in idle if options.get(name) is not None]
 
 
 def _base(model: Walk | PathLike | None, preset: str | None) -> Walk:
@@ -73,11 +83,11 @@ def _flights(walk: Walk, options: WalkOptions) -> Stable | None:
     if kind is not None:
         one_of(kind, "--kind", KINDS)
     if (kind or walk.kind) == "waypoint":
-        _refuse(given, "--kind waypoint, whose flights go to uniform points")
         return None
     flights = _changed(walk.flights_m or DEFAULT_FLIGHTS_M, given, metres)
     if kind == "brownian":
-        _refuse({"--alpha": None if alpha == 2 else alpha}, "--kind brownian, which is alpha 2")
+        if alpha not in (None, 2):
+            raise InputError("--alpha does not go with --kind brownian, which is alpha 2; leave one out")
         return Stable(exponent=2.0, scale=flights.scale, max=flights.max)
     if kind == "levy" and alpha is None and flights.exponent == 2:
         raise InputError("this model is Brownian motion; to make it a Levy walk, give an --alpha under 2")
@@ -93,21 +103,13 @@ def _pauses(walk: Walk, options: WalkOptions) -> Stable | Uniform:
         "--max-pause": max_pause,
     }
     if pause is not None:
-        _refuse(given, "--pause, which makes pauses uniform")
         min_s, max_s = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
         return Uniform(min=min_s, max=max_s)
     if max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
-        _refuse(given | {"--max-pause": None}, "--max-pause 0, which gives no pauses")
         return NO_PAUSES
     if all(value is None for value in given.values()):
         return walk.pauses_s
     return _changed(walk.pauses_s if isinstance(walk.pauses_s, Stable) else DEFAULT_PAUSES_S, given, seconds)
-
-
-def _refuse(options: dict[str, Quantity | None], reason: str) -> None:
-    for option, value in options.items():
-        if value is not None:
-            raise InputError(f"{option} does not go with {reason}; leave one out")
 
 
 def _changed(distribution: Stable, options: dict[str, Quantity | None], unit: _Unit) -> Stable:
