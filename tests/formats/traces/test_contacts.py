@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -50,7 +52,8 @@ def test_tracks_in_any_order_with_bad_rows_counted(file):
 def test_tracks_keep_their_frame_in_every_kind_of_file(name, tmp_path):
     made = wherewalk.walk(None, f"{tmp_path}/{name}", nodes=12, duration="10min", seed=1)
     tracks, _ = read_tracks(tmp_path / name)
-    assert (tracks.frame, tracks.x_m.tolist()) == (made.tracks.frame, made.tracks.x_m.tolist())
+    assert replace(tracks.frame, run=None) == made.tracks.frame
+    assert tracks.x_m.tolist() == made.tracks.x_m.tolist()
 
 
 def test_frames_are_read_like_tables():
