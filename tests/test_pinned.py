@@ -13,13 +13,13 @@ import wherewalk
 
 MODELS = Path(__file__).parent / "models"
 PINNED = {
-    "routine": "24b71573ce92",
+    "routine": "2cb8dd6eec7f",
     "where2": "e9fa67469ce7",
     "where3": "09b5fb8279e4",
     "where5": "2be3c83de057",
     "rwp": "8f9a9a48695d",
     "wrwp": "ddfe80a5c238",
-    "census routine": "7b1d9db7ff86",
+    "census routine": "c1373e6e7f13",
     "census where2": "bbdeab8b3b76",
     "levy": "e38abdcc416a",
     "brownian": "28cc9c69c0c4",

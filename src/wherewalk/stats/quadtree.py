@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.grid import Grid
+from wherewalk.core.grid import MAX_DEPTH, Grid
 
 WHOLE = 0b1111
 _LEVEL_SHIFT = 56
@@ -112,12 +112,15 @@ class QuadMap:
         return density
 
 
-def divide(grid: Grid, by_cell: Floats, limit: float) -> QuadMap:
-    """Cut a map into squares, quartering each that weighs over ``limit``. Every entry gets weight 1."""
+def divide(grid: Grid, by_cell: Floats, limit: float, coarsest: int = MAX_DEPTH) -> QuadMap:
+    """Cut a map into squares, quartering each that weighs over ``limit`` or is above the level ``coarsest``.
+
+    Every entry gets weight 1, and squares with no weight are left out.
+    """
     sums, nodes, found = pyramid(by_cell), np.zeros(1, np.int64), []
     for level in range(grid.depth, -1, -1):
         nodes = nodes[sums[level][nodes] > 0]
-        heavy = (sums[level][nodes] > limit) & (level > 0)
+        heavy = ((sums[level][nodes] > limit) | (level > coarsest)) & (level > 0)
         found.append(key_of(level, nodes[~heavy], WHOLE))
         nodes = (nodes[heavy, None] << 2 | _QUADRANTS).ravel()
     keys = np.concatenate(found)

@@ -8,8 +8,8 @@ from census_town import town
 from city_samples import p_value
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from routine_samples import model_with, plain_city, run_of
-from scipy.stats import kstest, lognorm, norm, poisson
+from routine_samples import HOME, model_with, plain_city, run_of
+from scipy.stats import kstest, norm, poisson
 
 import wherewalk
 from wherewalk import InputError
@@ -144,9 +144,19 @@ def first_outings(**changes):
 
 def test_a_new_place_lies_at_about_the_drawn_distance():
     distances_m = first_outings(new_m=4000).distance_m
-    # The search stretches a distance by about a quarter, and ends somewhere in a block.
-    assert kstest(distances_m, lognorm(0.58, scale=3950).cdf).statistic < 0.04
-    assert kstest(distances_m, lognorm(0.58, scale=4800).cdf).statistic > 0.08
+    # On an even map the search takes any distance within an e-fold, and ends somewhere in a block.
+    rng = np.random.default_rng(0)
+    expected_m = 4000 * rng.lognormal(0, 0.5, 50_000) * np.exp(rng.uniform(-1, 1, 50_000))
+    assert kstest(distances_m, expected_m).statistic < 0.05
+    assert kstest(distances_m, 1.2 * expected_m).statistic > 0.08
+
+
+def test_people_in_empty_country_go_further_to_reach_a_town():
+    grid = plain_city().grid
+    east_m = grid.centres(np.arange(grid.side**2))[0] + plain_city().area.projection.east
+    town = {"outings": QuadMap.of_cells(grid, np.where(east_m > HOME.real + 3500, 30.0, 1.0))}
+    even, drawn = (first_outings(maps=maps, new_m=3000).distance_m.median() for maps in (None, town))
+    assert drawn > 1.2 * even
 
 
 def test_a_new_place_follows_the_map():

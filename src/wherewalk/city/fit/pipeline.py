@@ -29,9 +29,10 @@ from wherewalk.people.customs import WEEKDAYS, Customs, weekday_of
 from wherewalk.people.stays import through_stays
 from wherewalk.stats.quadtree import WHOLE, QuadMap, divide, key_of, unpacked
 
-_ZONE_PEOPLE = 6
+_ZONE_PEOPLE, _ZONE_SDS = 6, 12
 _MAX_ZONES = 400
-"""A zone is split while it has the records of over `_ZONE_PEOPLE`, and over one part in `_MAX_ZONES`."""
+"""A zone is split while it has the records of over `_ZONE_PEOPLE`, over `_ZONE_SDS` times the map's noise,
+and over one part in `_MAX_ZONES`."""
 _DERIVING_RECORDS = 600_000
 _CALIBRATION_BYTES = 520_000_000
 _CELL_BYTES = 115
@@ -85,7 +86,8 @@ def fit_city(
     else:
         maps, tables = paper_tables(parts, coverage, study, executor)
     by_cell = maps["visits"].dense()
-    maps["zones"] = divide(grid, by_cell, by_cell.sum() / np.clip(people / _ZONE_PEOPLE, 1, _MAX_ZONES))
+    zone_people = max(_ZONE_PEOPLE, _ZONE_SDS * mechanism.noise_sd("visits"))
+    maps["zones"] = divide(grid, by_cell, by_cell.sum() / np.clip(people / zone_people, 1, _MAX_ZONES))
     monday = int(study.live_days[0] - weekday_of(study.live_days[:1])[0])
     city = City(
         area=records.area,

@@ -18,9 +18,9 @@ class Stages:
     def __init__(self, surfaces: Surfaces, routine: Routine) -> None:
         self.routine = routine
         zone_of, factors = surfaces.zone_of, routine.zone_factors
-        homes, jobs, outings = (
-            surfaces.clumped(name, routine.clumping) for name in ("homes", "jobs", "outings")
-        )
+        homes, jobs = (surfaces.clumped(name, routine.clumping) for name in ("homes", "jobs"))
+        # Blurring parts those who would copy one real home or workplace. Outings are rightly shared.
+        outings = surfaces.clumped("outings", routine.clumping.clip(0))
         self.venues = Venues.of(outings * factors[OUTINGS][zone_of], zone_of, surfaces.sites)
         jobs = jobs * factors[JOBS][zone_of] * surfaces.factors("job_factors")
         draws = draws_of(surfaces, homes * factors[HOMES][zone_of], jobs, venues=self.venues)

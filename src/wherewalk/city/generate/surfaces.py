@@ -6,18 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wherewalk.city.generate.clumps import Clumps
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats, Ints, grouped
 from wherewalk.core.grid import Grid, cell_at, column_and_row
 from wherewalk.core.jit import lean_kernel
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Towers
-from wherewalk.core.streams import Purpose, Stream, normals, uniform
+from wherewalk.core.streams import Stream, uniform
 from wherewalk.people.coverage import Coverage
-
-_BLUR_CELLS = 2.5
-_CLUMP_VARIANCE = (0.45, 0.35, 0.2)
-"""How it is shared among cells, and blocks two and four cells wide."""
 
 
 class TowerIndex(NamedTuple):
@@ -38,7 +35,6 @@ class Surfaces:
         self.city = city
         self.grid = city.grid
         self._dense: dict[str, Floats] = {}
-        self._blurred: dict[str, Floats] = {}
 
     @cached_property
     def visits(self) -> Floats:
@@ -87,35 +83,14 @@ class Surfaces:
         zones = self.city.maps["zones"]
         return zones.labels() % np.int32(len(zones.keys) + 1)
 
-    def clumped(self, name: str, clumping: float) -> Floats:
-        """A map blurred, down to a ``clumping`` of -1, or with invented clumps that keep zones' weights."""
-        weights = self.dense(name)
-        if clumping < 0:
-            if name not in self._blurred:
-                self._blurred[name] = self._blur(weights)
-            return (1 + clumping) * weights - clumping * self._blurred[name]
-        if clumping == 0:
-            return weights
-        clumps = weights * np.exp(clumping * self._clump_scores)
-        before, after = (np.bincount(self.zone_of, one) for one in (weights, clumps))
-        return np.asarray(clumps * (before / after.clip(1e-300))[self.zone_of])
-
-    def _blur(self, weights: Floats) -> Floats:
-        from scipy.ndimage import gaussian_filter
-
-        blurred = self.grid.by_cell(gaussian_filter(self.grid.image(weights), _BLUR_CELLS, truncate=3))
-        blurred *= self._allowed.clip(max=1)
-        return np.asarray(blurred * weights.sum() / blurred.sum())
-
     @cached_property
-    def _clump_scores(self) -> Floats:
-        """A normal score for each cell, which is much like its neighbours', and the same in every city."""
-        scores = np.zeros(1, np.float32)
-        for level, share in reversed(list(enumerate(_CLUMP_VARIANCE))):
-            blocks = np.arange(self.grid.side**2 >> 2 * level)
-            own = normals(blocks, level, Purpose.CLUMPS.value, 1)[:, 0]
-            scores = np.repeat(scores, len(own) // len(scores)) + share**0.5 * own
-        return scores
+    def clumps(self) -> Clumps:
+        """What `clumped` needs."""
+        return Clumps(self.grid, self.visits, self.zone_of, self._allowed)
+
+    def clumped(self, name: str, clumping: Floats) -> Floats:
+        """`dense`, with each belt's ``clumping``."""
+        return self.clumps.applied(name, self.dense(name), clumping)
 
     @cached_property
     def _allowed(self) -> Floats:

@@ -4,6 +4,7 @@ Every cell has venues in proportion to its weight, with Zipf's law for their pop
 is a hash of its number, so all people and all seeds share them, and none is a real address.
 """
 
+import cmath
 import math
 from typing import NamedTuple, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from wherewalk.city.generate.surfaces import TowerIndex, cell_of, point_in
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import lean_kernel
-from wherewalk.core.streams import Purpose, Stream, quick_normal, restart, uniform
+from wherewalk.core.streams import Purpose, Stream, restart, uniform
 from wherewalk.stats.quadtree import pyramid
 
 NO_VENUE = -1
@@ -21,8 +22,9 @@ _VENUES = Purpose.VENUES.value
 _VENUES_IN_ALL = 50_000
 _FEWEST_IN_CELL, _MOST_IN_CELL = 4, 9999
 _HEADINGS = 6
-_TURN = complex(math.cos(2 * math.pi / _HEADINGS), math.sin(2 * math.pi / _HEADINGS))
-_DISTANCE_SPREAD = 0.25
+_LOG_REACH = 1.0
+_TURN = cmath.rect(math.exp(2 * _LOG_REACH / _HEADINGS), math.pi * (3 - math.sqrt(5)))
+"""The places looked at lie on a spiral, a golden angle apart, within `_LOG_REACH` e-folds of the distance."""
 _TRIES = 6
 DESERTED = 1e-11
 """A cell with less weight lies outside the study area, or has never had a record."""
@@ -88,18 +90,18 @@ def descend(stream: Stream, venues: Venues, level: int, block: int) -> int:
 def cell_about(stream: Stream, venues: Venues, x_m: float, y_m: float, distance_m: float) -> int:
     """A cell about this far from a point, by weight, at a cost that no map raises.
 
-    Look in six directions, at blocks about half as wide as the distance. Choose one by weight, and go down
-    the quadtree to a cell. If nothing is there, look nearer, and at last take the point's own cell.
+    Look in six directions, some nearer and some farther, at blocks about half as wide as the distance. Choose
+    one by weight, as a gravity model would, and go down the quadtree to a cell. If nothing is there, look
+    nearer, and at last take the point's own cell.
     """
     for _ in range(_TRIES):
         level = level_within(venues, 0.6 * distance_m)
-        angle = 2 * math.pi * uniform(stream)
-        step = distance_m * complex(math.cos(angle), math.sin(angle))
+        nearest_m = distance_m * math.exp(_LOG_REACH * (2 * uniform(stream) / _HEADINGS - 1))
+        step = cmath.rect(nearest_m, 2 * math.pi * uniform(stream))
         chosen = -1
         total = 0.0
         for _ in range(_HEADINGS):
-            stretch = 1 + _DISTANCE_SPREAD * quick_normal(stream)
-            cell = cell_of(venues.sites, x_m + stretch * step.real, y_m + stretch * step.imag)
+            cell = cell_of(venues.sites, x_m + step.real, y_m + step.imag)
             keep = uniform(stream)
             if cell >= 0:
                 block = cell >> 2 * level

@@ -22,11 +22,11 @@ from wherewalk.formats.scenario import MAX_CHANGES, Change
 from wherewalk.people.customs import Customs
 from wherewalk.stats.quadtree import WHOLE, QuadMap, unpacked
 
-MAX_CLUMPING = 4.0
+MAX_CLUMPING = 3.0
 _MAX_WEIGHT = 1e15
 """No sum of weights below this overflows."""
 _MAX_PARAMETER = 1e6
-_ROUTINE_ARRAYS = ("loadings", "rhythm", "weekdays", "zone_factors", "commute_factors")
+ROUTINE_ARRAYS = ("loadings", "rhythm", "weekdays", "zone_factors", "commute_factors", "clumping")
 
 
 def packed(city: City) -> ModelFile:
@@ -56,8 +56,8 @@ def packed(city: City) -> ModelFile:
 
 def routine_contents(routine: Routine) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """A routine's part of the header, and its arrays."""
-    header = {"clumping": routine.clumping, "tick_s": routine.tick_s, "in_cell": routine.in_cell}
-    return header, {f"routine/{name}": getattr(routine, name) for name in _ROUTINE_ARRAYS}
+    header = {"tick_s": routine.tick_s, "in_cell": routine.in_cell}
+    return header, {f"routine/{name}": getattr(routine, name) for name in ROUTINE_ARRAYS}
 
 
 def fingerprint(city: City) -> str:
@@ -151,18 +151,13 @@ def _customs(form: dict[str, Any]) -> Customs:
 def _routine(file: ModelFile, zones: int) -> Routine:
     form, like = file.header["routine"], Routine.default(zones)
     arrays = {}
-    for name in _ROUTINE_ARRAYS:
-        low = {"loadings": -_MAX_PARAMETER, "rhythm": 0}.get(name, 1 / _MAX_PARAMETER)
+    for name in ROUTINE_ARRAYS:
+        low = {"loadings": -_MAX_PARAMETER, "rhythm": 0, "clumping": -1}.get(name, 1 / _MAX_PARAMETER)
         arrays[name] = checked_array(file, f"routine/{name}", np.float64, low, _MAX_PARAMETER)
         need(arrays[name].shape == getattr(like, name).shape, name)
-    need(form["tick_s"] in TICKS_S and -1 <= form["clumping"] <= MAX_CLUMPING, "routine")
+    need(form["tick_s"] in TICKS_S and bool(arrays["clumping"].max() <= MAX_CLUMPING), "routine")
     need(form["in_cell"] in (None, 0, 0.5), "routine")
-    return Routine(
-        **arrays,
-        clumping=float(form["clumping"]),
-        tick_s=int(form["tick_s"]),
-        in_cell=form["in_cell"],
-    )
+    return Routine(**arrays, tick_s=int(form["tick_s"]), in_cell=form["in_cell"])
 
 
 def _towers(file: ModelFile) -> Towers | None:

@@ -24,6 +24,8 @@ BAND_OF_HOUR = np.repeat(np.arange(6), [4, 3, 4, 5, 4, 4])
 BANDS = 6
 HOMES, JOBS, OUTINGS, FIRST_BAND = range(4)
 """The rows of `Routine.zone_factors`."""
+BELTS = 3
+"""Country, suburbs and centre: the city by its density, with a third of the records in each."""
 TICKS_S = (1, 60, 300, 600, 900, 1800, 3600)
 
 
@@ -151,8 +153,8 @@ class Routine:
     column is for everywhere else."""
     commute_factors: Floats
     """``[ring]``: corrections to the commutes, since records miss some workplaces and invent others."""
-    clumping: float = 0.0
-    """Down to -1 the maps are blurred. Above 0 they gain invented clumps of this logarithmic spread."""
+    clumping: Floats
+    """``[belt]``: down to -1 the maps are blurred. Above 0 they gain clumps of this logarithmic spread."""
     tick_s: int = 1
     """Records are made at multiples of this."""
     in_cell: float | None = None
@@ -171,6 +173,7 @@ class Routine:
             loadings=loadings,
             rhythm=np.ones(SLOTS),
             weekdays=np.ones(7),
+            clumping=np.zeros(BELTS),
             commute_factors=np.ones(RINGS),
             zone_factors=np.ones((FIRST_BAND + BANDS, zones + 1)),
         )

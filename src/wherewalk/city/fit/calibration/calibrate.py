@@ -9,13 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherewalk.city.fit.calibration.factors import improved_commutes, improved_maps, improved_rhythm
+from wherewalk.city.fit.calibration.factors import (
+    improved_clumping,
+    improved_commutes,
+    improved_maps,
+    improved_rhythm,
+)
 from wherewalk.city.fit.calibration.loss import Loss, shares_of_mean
 from wherewalk.city.fit.calibration.simulation import Simulation, Simulator
 from wherewalk.city.fit.calibration.start import starting_point, with_rate
 from wherewalk.city.fit.measures.tallies import MEASURES, RATIOS, columns_of, records_a_day
 from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.model.city import City
+from wherewalk.city.model.file import ROUTINE_ARRAYS
 from wherewalk.city.model.routine import Routine
 from wherewalk.core.arrays import Floats
 from wherewalk.core.progress import BAR
@@ -41,6 +47,10 @@ MIGRATION_EFFORT = Effort(rounds=7, settling=7, work=500_000)
 _RECORDS_A_PERSON = 120
 _SLOPE_MEMORY = 0.75
 _COVARIANCE_EVERY = 4
+_ROUGH_ROUNDS = 6
+"""The first rounds are far from the targets, and need only half the people to tell the way."""
+_SETTLING_TWINS_EVERY = 3
+"""Slopes change little once the loss is level."""
 
 
 def calibrated(
@@ -63,16 +73,19 @@ def calibrated(
         while len(settled) < effort.settling:
             settling = bool(settled) or number >= effort.rounds or loss.is_level
             reweighing = targets.weeks is not None and not settled and number % _COVARIANCE_EVERY == 0
-            simulation = simulate(routine, people, number, slopes=True, covariance=reweighing)
+            size = people // 2 if number < _ROUGH_ROUNDS and not settling else people
+            twins = not settling or len(settled) % _SETTLING_TWINS_EVERY == 0
+            simulation = simulate(routine, size, number, slopes=twins, covariance=reweighing)
             if simulation.week_covariance is not None:
                 loss.weigh_weeks(simulation.week_covariance)
-            assert simulation.slopes is not None
-            memory = min(_SLOPE_MEMORY, number / (number + 3))
-            slopes = memory * slopes + (1 - memory) * simulation.slopes if number else simulation.slopes
+            if simulation.slopes is not None:
+                memory = min(_SLOPE_MEMORY, number / (number + 3))
+                slopes = memory * slopes + (1 - memory) * simulation.slopes if number else simulation.slopes
             pace = 0.4 if settling else 0.8
             routine = replace(routine, loadings=loss.stepped(routine.loadings, simulation, slopes, pace))
             routine = improved_rhythm(routine, targets, simulation, pace)
-            routine = improved_maps(routine, city, targets, simulation, pace)
+            routine = improved_maps(routine, targets, simulation, pace)
+            routine = improved_clumping(routine, city, targets, simulation, pace)
             routine = improved_commutes(routine, city, simulation, pace)
             if settling:
                 settled.append(routine)
@@ -91,12 +104,9 @@ def calibrated(
 
 def _mean(routines: list[Routine]) -> Routine:
     means: dict[str, Any] = {
-        name: np.mean([getattr(one, name) for one in routines], axis=0)
-        for name in ("loadings", "rhythm", "weekdays", "zone_factors", "commute_factors")
+        name: np.mean([getattr(one, name) for one in routines], axis=0) for name in ROUTINE_ARRAYS
     }
-    return replace(
-        routines[-1], **means, clumping=round(float(np.mean([one.clumping for one in routines])), 1)
-    )
+    return replace(routines[-1], **means)
 
 
 def _distances(targets: Targets, simulation: Simulation) -> dict[str, float]:

@@ -22,7 +22,12 @@ _NEVER = 2e-5
 """An exact share of 0 comes out within this, from rounding."""
 _COMMUTE_PULL = 0.1
 _RING_WINDOW = np.array([1, 2, 3, 2, 1]) / 9
-_MEETING_SLACK = 0.02
+_MEETING_SLACK = 0.05
+_USUAL_CLUMPING, _CLUMPING_PULL, _MEETING_SPREAD = 2.5, 0.3, 0.1
+"""Where a chance's noise is over the last share of it, the map is poorly resolved and needs usual clumps."""
+_COMPANY, _RESOLVING_PEOPLE = 0.2, 5000
+"""Real people go out together, and so meet more often than their places alone explain. Tighter clumps stand
+in for that, unless the map rests on so many people that they would spoil it."""
 _PRIOR_PEOPLE = 2.0
 _WORKING_BANDS = (2, 3)
 
@@ -53,10 +58,8 @@ def improved_rhythm(routine: Routine, targets: Targets, simulation: Simulation, 
     return replace(routine, rhythm=rhythm, weekdays=weekdays)
 
 
-def improved_maps(
-    routine: Routine, city: City, targets: Targets, simulation: Simulation, pace: float
-) -> Routine:
-    """The factors by zone and the clumping, after one step.
+def improved_maps(routine: Routine, targets: Targets, simulation: Simulation, pace: float) -> Routine:
+    """The factors by zone, after one step.
 
     A zone's homes gain if their people's records fall where there are too few, as in Richardson and Lucy's
     deconvolution. So a home that is seldom seen, or is a visitor's, comes to weigh little. Jobs gain likewise
@@ -82,15 +85,27 @@ def improved_maps(
     pulls = np.r_[np.full(FIRST_BAND, _MAP_PULL), np.full(BANDS, _SENSOR_PULL)]
     logs = (np.log(routine.zone_factors) + pace * steps) * (1 - pace * pulls[:, None])
     logs = logs.clip(-_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)
-    logs[FIRST_BAND:] = _keeping_volume(logs[FIRST_BAND:], np.log(routine.zone_factors[FIRST_BAND:]), counts)
-    routine = replace(routine, zone_factors=np.exp(logs))
+    # The sensor's factors only move records about. Their level is fixed by the targets, not by the simulated
+    # records, since a trip's records take the factor of its destination, wherever they fall.
+    logs[FIRST_BAND:] -= np.average(logs[FIRST_BAND:], 1, wanted + 1e-12, keepdims=True)
+    return replace(routine, zone_factors=np.exp(logs))
 
-    if targets.meeting is None or (meeting := _meeting(chunks, targets.meeting.crowded)) <= 0:
+
+def improved_clumping(
+    routine: Routine, city: City, targets: Targets, simulation: Simulation, pace: float
+) -> Routine:
+    """The clumping of each belt, after one step."""
+    if targets.meetings is None or simulation.meetings is None:
         return routine
-    residual = np.clip(np.log(targets.meeting.chance / meeting), -0.6, 0.6)
-    clumping = routine.clumping + 0.8 * pace * (residual - np.clip(residual, -_MEETING_SLACK, _MEETING_SLACK))
+    chance, sd = targets.meetings.chance, targets.meetings.sd
+    simulated = simulation.meetings.clip(1e-12)
+    company = 1 + _COMPANY / (1 + city.people / _RESOLVING_PEOPLE)
+    residuals = (company * chance / simulated - 1).clip(-0.6, 0.6)
+    residuals -= residuals.clip(-_MEETING_SLACK, _MEETING_SLACK)
+    trust = 1 / (1 + (sd / simulated / _MEETING_SPREAD) ** 2)
+    steps = trust * residuals + (1 - trust) * _CLUMPING_PULL * (_USUAL_CLUMPING - routine.clumping)
     least = 0 if city.privacy.level == "differential" else -1  # a private map is blurred enough already
-    return replace(routine, clumping=float(np.clip(clumping, least, MAX_CLUMPING)))
+    return replace(routine, clumping=(routine.clumping + pace * steps).clip(least, MAX_CLUMPING))
 
 
 def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace: float) -> Routine:
@@ -113,7 +128,7 @@ def improved_commutes(routine: Routine, city: City, simulation: Simulation, pace
 
 
 def _keeping_volume(logs: Floats, before: Floats, records: Floats) -> Floats:
-    """Shift new factors on the sensor so that they only move records about. The loadings set their number."""
+    """Shift new factors on hours or days so that they only move records about. The loadings set how many."""
     growth = np.average(np.exp(logs - before), -1, records + 1e-12, keepdims=True)
     return np.asarray(logs - np.log(growth))
 
@@ -127,16 +142,3 @@ def _mean_by(anchor: str, residuals: Floats, chunks: list[Whereabouts], prior_re
         sums += np.bincount(zone, residuals.ravel()[chunk.key], zones + 1)
         records += np.bincount(zone, minlength=zones + 1)
     return np.asarray(sums / (records + prior_records))[:-1]
-
-
-def _meeting(chunks: list[Whereabouts], crowded: float) -> float:
-    """The chance of a `Meeting`, between records of different chunks and so of different people."""
-    cells = max(int(one.cell.max(initial=0)) for one in chunks) + 1
-    earlier = np.zeros(cells, np.int64)
-    shared = pairs = 0
-    for chunk in chunks:
-        shared += earlier[chunk.cell].sum()
-        pairs += earlier.sum() * len(chunk.cell)
-        earlier += np.bincount(chunk.cell, minlength=cells)
-    excess = (earlier / max(earlier.sum(), 1) - crowded).clip(0)
-    return float(shared / max(pairs, 1) - excess @ excess)

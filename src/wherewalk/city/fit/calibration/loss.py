@@ -25,6 +25,8 @@ _WEEK_TOLERANCE = 0.06
 _WEEK_RIDGE = 0.1
 _TABLE_LOSS, _WEEK_LOSS = 2000, 2500
 """A table that is further off than this may be beyond the model, and counts for ever less."""
+_LONE_NOISE = 0.3
+"""A lone figure would be outvoted by the hundreds of moments of weeks, which clipping biases all one way."""
 _VOLUME = ("active", "day_records")
 """These always count in full, so that the number of records is never traded for anything else."""
 
@@ -111,7 +113,8 @@ def _weights(name: str, ratios: Estimate) -> Floats:
     ratio = RATIOS[name]
     values, sd = ratios.values[columns_of(name)], ratios.sd[columns_of(name)]
     if not len(ratio.knots):
-        return np.diag(1 / np.hypot(ratio.tolerance * (np.abs(values).mean() + 0.01), sd))
+        noise = sd * _LONE_NOISE if ratio.size == 1 else sd
+        return np.diag(1 / np.hypot(ratio.tolerance * (np.abs(values).mean() + 0.01), noise))
     shares = shares_of_mean(values, ratio.knots)
     segments = np.diag(1 / np.hypot(ratio.tolerance / np.sqrt(shares + 0.1), sd))
     return np.vstack([segments, shares / np.hypot(1.5 * ratio.tolerance, np.linalg.norm(shares * sd))])

@@ -16,6 +16,7 @@ from wherewalk.city.fit.measures.fortnights import Fortnights, Presence, Timelin
 from wherewalk.city.fit.measures.moments import pair_moments, ramp_moments, total_weights, week_weights
 from wherewalk.city.fit.measures.tallies import PER, WIDTH
 from wherewalk.city.fit.measures.weeks import measure
+from wherewalk.city.fit.release.meetings import meeting_chances
 from wherewalk.city.fit.release.paper import commute_bins
 from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.generate.calendar import Calendar, Days
@@ -50,7 +51,6 @@ class Whereabouts(NamedTuple):
     work_zone: Ints
     person: Ints
     key: Ints
-    cell: Ints
     commutes: Ints
     """How many of the people seem to have a commute in each ring, judged from their records."""
 
@@ -61,6 +61,8 @@ class Simulation:
 
     ratios: Floats
     whereabouts: list[Whereabouts]
+    meetings: Floats | None
+    """The chance in each belt."""
     slopes: Floats | None
     """``[column, free loading]``, for a nudge of each."""
     week_covariance: Floats | None
@@ -69,9 +71,10 @@ class Simulation:
 
 class _Chunk(NamedTuple):
     whereabouts: Whereabouts
+    in_blocks: tuple[Ints, Floats] | None
     rows: Floats
-    nudged_rows: Floats | None
-    nudges: Floats | None
+    nudged_rows: Floats | None = None
+    nudges: Floats | None = None
     """``[person, free loading]``: the sign of the trait's nudge, times the covariate."""
 
 
@@ -116,6 +119,7 @@ class Simulator:
         return Simulation(
             ratios[:-1],
             [chunk.whereabouts for chunk in chunks],
+            self._meetings(chunks),
             np.sum(list(map(slopes_of, chunks)), axis=0, dtype=np.float64) if slopes else None,
             np.sum(list(map(covariance_of, chunks)), axis=0, dtype=np.float64) if covariance else None,
         )
@@ -135,7 +139,7 @@ class Simulator:
         covariates = covariates_of(people, seed)
         linked = linked_traits(covariates, stages.routine.loadings)
         units = self._fortnights(stages, people, linked, presence, days, seed)
-        plain = _Chunk(self._whereabouts(people, units), self._rows(units, days), None, None)
+        plain = _Chunk(self._whereabouts(people, units), self._in_blocks(units), self._rows(units, days))
         if not nudged:
             return plain
         signs = rng.choice(np.array([-1, 1], np.float32), linked.shape)
@@ -167,9 +171,22 @@ class Simulator:
         work_zone = np.where(people.cells[:, WORK] < 0, zones, zone_of[people.cells[:, WORK]])
         key = BAND_OF_HOUR[units.second // HOUR_S] * zones + zone_of[units.cell]
         person = np.repeat(units.person, np.diff(units.starts))
-        return Whereabouts(
-            zone_of[people.cells[:, HOME]], work_zone, person, key, units.cell, self._commutes(units)
-        )
+        return Whereabouts(zone_of[people.cells[:, HOME]], work_zone, person, key, self._commutes(units))
+
+    def _in_blocks(self, units: Fortnights) -> tuple[Ints, Floats] | None:
+        if self._targets.meetings is None:
+            return None
+        sizes = np.diff(units.starts)
+        typical_records = np.exp(np.log(np.append(sizes[sizes > 0], 1)).mean())
+        return self._targets.meetings.weighing.of(sizes, units.cell, typical_records)
+
+    def _meetings(self, chunks: list[_Chunk]) -> Floats | None:
+        if self._targets.meetings is None:
+            return None
+        pieces = [chunk.in_blocks for chunk in chunks if chunk.in_blocks]
+        blocks, weights = map(np.concatenate, zip(*pieces, strict=True))
+        belt_of, crowded = self._surfaces.clumps.belt_of_block, self._targets.meetings.crowded
+        return meeting_chances(blocks, weights, belt_of, crowded)
 
     def _commutes(self, units: Fortnights) -> Ints:
         starts = np.unique(units.starts)

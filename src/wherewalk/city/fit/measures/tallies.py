@@ -76,7 +76,7 @@ COUNTS = ("records", "jumps", "gaps", "days", "days_present", "weeks", "portrait
 RATIOS = {
     "range": _lengths("lengths", "days", 0.002, 5000),
     "range_off": _lengths("lengths", "days", 0.004, 1000, 0.6),
-    "gyration": _lengths("lengths", "weeks", 0.003, 4000),
+    "gyration": _lengths("lengths", "weeks", 0.002, 4000),
     "jump": _lengths("jumps", "jumps", 0.002, 2000),
     "quick_jump": _lengths("jumps", "jumps", 0.008, 700, 0.6),
     "places": _counts(0.002),
@@ -91,7 +91,7 @@ RATIOS = {
     "moves": _shares(SLOTS // 2, 0.05, 0.2),
     "same_hour": _single("habits", "hour_pairs", 0.006, 2.5, 0.3),
     "overlap": _single("habits", "day_pairs", 0.006, 4, 0.2),
-    "regular": _single("habits", "portraits", 0.004, 1.2, 1.5),
+    "regular": _single("habits", "portraits", 0.0022, 1.2, 1.5),
 }
 MEASURES = ("range", "jump", "gyration", "places", "day_records", "gap")
 """The distributions by which a calibration is judged."""

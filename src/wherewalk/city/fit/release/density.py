@@ -1,32 +1,42 @@
 """The one fine map of a private model: where the records are.
 
-It is measured from coarse blocks down to cells, and only inside blocks that hold enough people, so the budget
-goes where the city is. Each noisy count is set against what the coarser map, smoothed, leads one to expect
-there. A faint count in empty country is then taken for noise, and the same count beside a crowd for people.
+It is counted from coarse blocks down to cells, and only inside blocks that hold enough people, so the budget
+goes where the city is. One smooth field is fitted to all the coarser counts, and clear counts sharpen it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from wherewalk.city.fit.privacy.mechanism import Mechanism, in_units, shortening
+from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units, shortening
+from wherewalk.city.fit.release.shrinkage import Image, likeliest_density, shrunk
 from wherewalk.city.fit.release.study import Study
 from wherewalk.city.fit.release.sums import Entries
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.grid import Grid
 from wherewalk.stats.quadtree import QuadMap, divide, pyramid, unpacked
 from wherewalk.stats.tally import Tally, counts_by_person
 
 _TOP_DEPTH = 3
 """The first counts are of 8 x 8 blocks."""
-_LEVEL_SHARES = (2, 3, 3, 2, 1.2, 0.8, 0.6)
-"""Of the budget, from the top down. Finer levels get the last."""
+_FIELD_LEVELS = 5
+"""The field is fitted to so many levels, down to 128 x 128 blocks."""
+_LEVEL_SHARES = (1.5, 2.7, 3.3, 2.3, 1.3, 0.8, 0.6)
+"""Of the budget, from the top. Any further levels get as much as the last."""
 _SHRINK_A_LEVEL = 0.8
 """About how much shorter a person's vector of records gets with each finer level."""
-_SURE_SDS = 4.5
-_PRIOR_SPREAD = 1.3
-"""How far the logarithm of a block's true count may lie from what is expected of it."""
-_DETAIL = 2
-"""The smoothed map is kept this many levels finer than the counts."""
-_SMALLEST_ENTRY_SDS = 0.5
+_SURE_SDS, _CLEAR_SDS = 4.5, 3.5
+_FIELD_VARIATION, _FINE_VARIATION = 0.05, 1.5
+"""By what share a block's true count may differ from the field; and, below the field, from its neighbours."""
+_SMALLEST_ENTRY_SDS = 0.3
+
+
+class _Counted(NamedTuple):
+    """The noisy counts of some blocks of one level. Below the top they come in fours, as quadrants."""
+
+    level: int
+    blocks: Ints
+    noisy: Noisy
 
 
 def level_entries(grid: Grid, study: Study, sizes: Ints, cells: Ints) -> Entries:
@@ -45,32 +55,27 @@ def noisy_density(
     mechanism: Mechanism, sums: dict[str, Tally], grid: Grid, allowed: Floats, people: float, min_people: int
 ) -> QuadMap:
     """The map, from the sums of `level_entries`. Only a block that counts ``min_people`` is split."""
-    levels = _levels(grid)
-    shares = np.array(_LEVEL_SHARES).take(np.arange(len(levels)), mode="clip")
+    counted = _counted_downwards(mechanism, sums, grid, min_people)
     land = pyramid(allowed.clip(max=1))
-    detail = max(levels[0] - _DETAIL, 0)
-    side = grid.side >> detail
-    x, y = Grid(16 / side, grid.depth - detail).centres(np.arange(side**2))
-    density: Floats = land[detail] * (1 + x * x + y * y) ** -1.5
-    density *= people / density.sum()
-    measured = np.arange(4 ** (grid.depth - levels[0]))
-    sd = 0.0
-    for level, share in zip(levels, shares / shares.sum(), strict=True):
-        counts, sd = mechanism.release("visits", sums[f"level {level}"].at(measured), 1.0, share)
-        expected = density.reshape(-1, 4 ** (level - detail)).sum(axis=1).clip(1e-300)
-        if level == levels[0] and counts.max() < _SURE_SDS * sd:
-            raise mechanism.too_few()
-        weights, counted = _revised(expected, measured, counts, sd, depth=levels[0] - level)
-        density = _smoothed(density, weights, land[detail])
-        measured = (measured[counted >= min_people, None] << 2 | np.arange(4)).ravel()
-        if not len(measured):
-            break
-        if detail:
-            detail -= 1
-            density = np.repeat(density / land[detail + 1], 4) * land[detail]
+    detail = _field_level(grid)
+    density = _field(counted[:_FIELD_LEVELS], land[detail] / 4**detail, grid)
+    for one in counted[:_FIELD_LEVELS]:
+        density = _weighed(density, _sharpened(density, one, grid, _FIELD_VARIATION))
+    # A smooth field trails off into empty country. Cut off as much of it as the noise could have made.
+    faintest = np.argsort(density)
+    density[faintest[density[faintest].cumsum() < counted[0].noisy.sd]] = 0
+    for one in counted[_FIELD_LEVELS:]:
+        detail -= 1
+        density = _refined(density, land[detail])
+        density = _sharpened(density, one, grid, _FINE_VARIATION)
     by_cell = np.repeat(density / land[detail], 4**detail) * land[0]
     by_cell *= people / by_cell.sum()
-    keys = divide(grid, by_cell, _SMALLEST_ENTRY_SDS * mechanism.noise_sd("visits")).keys
+    return _stored(grid, by_cell, _SMALLEST_ENTRY_SDS * mechanism.noise_sd("visits"))
+
+
+def _stored(grid: Grid, by_cell: Floats, limit: float) -> QuadMap:
+    """Entries of up to ``limit`` people. None is wider than the field's, so empty country stays empty."""
+    keys = divide(grid, by_cell, limit, coarsest=_field_level(grid)).keys
     level_of, block, _ = unpacked(keys)
     totals = pyramid(by_cell)
     offsets = np.cumsum([0, *map(len, totals)])
@@ -81,53 +86,88 @@ def _levels(grid: Grid) -> range:
     return range(max(grid.depth - _TOP_DEPTH, 0), -1, -1)
 
 
-def _revised(
-    expected: Floats, measured: Ints, counts: Floats, sd: float, depth: int
-) -> tuple[Floats, Floats]:
-    """Each block's weight after a level's counts, and the likely true counts of the ``measured`` ones."""
-    # Counts and weights have different units, since vectors were shortened.
-    telling = counts > _SURE_SDS * sd if depth == 0 else np.ones(len(counts), np.bool_)
-    unit = max(counts[telling].sum(), sd) / (expected if depth == 0 else expected[measured]).sum()
-    likely = _posterior(counts, sd, unit * expected[measured])
-    if depth < 2:  # on wide blocks a little false weight would lie far from anybody
-        likely *= np.where(likely < (2 - depth) * sd, 0.05, 1)
-    weights = expected.copy()
-    weights[measured] = likely / unit
-    if depth:
-        parents = expected.reshape(-1, 4).sum(axis=1) / weights.reshape(-1, 4).sum(axis=1).clip(1e-300)
-        weights *= np.repeat(parents**0.8, 4)
-    return weights, likely
+def _field_level(grid: Grid) -> int:
+    return _levels(grid)[:_FIELD_LEVELS][-1]
 
 
-def _posterior(counts: Floats, sd: float, expected: Floats) -> Floats:
-    """The square of the posterior mean of each count's root, under a log-normal prior, by quadrature."""
-    likely = counts.copy()
-    faint = np.flatnonzero(counts < _SURE_SDS * sd)
-    for some in np.array_split(faint, len(faint) // 10_000 + 1):
-        middle = np.log(expected[some].clip(1e-6 * sd)) - _PRIOR_SPREAD**2 / 2
-        high = np.log(counts[some].clip(0) + 4 * sd)
-        logs = np.linspace(np.minimum(middle, high) - 3 * _PRIOR_SPREAD, high, 96)
-        misfit = ((counts[some] - np.exp(logs)) / sd) ** 2 + ((logs - middle) / _PRIOR_SPREAD) ** 2
-        likely[some] = np.average(np.exp(logs / 2), 0, np.exp((misfit.min(axis=0) - misfit) / 2)) ** 2
-    return likely
+def _counted_downwards(
+    mechanism: Mechanism, sums: dict[str, Tally], grid: Grid, min_people: int
+) -> list[_Counted]:
+    """Each level's counts, in the top level's unit. People's vectors were shortened level by level."""
+    levels = _levels(grid)
+    shares = np.array(_LEVEL_SHARES).take(np.arange(len(levels)), mode="clip")
+    counted: list[_Counted] = []
+    blocks = np.arange(4 ** (grid.depth - levels[0]))
+    unit = 1.0
+    parents: Floats = np.zeros(0)
+    for level, share in zip(levels, shares / shares.sum(), strict=True):
+        counts, sd = mechanism.release("visits", sums[f"level {level}"].at(blocks), 1.0, share)
+        if counted:
+            # By least squares, since the faint parents are those that were split for their noise.
+            unit = max(counts.reshape(-1, 4).sum(axis=1) @ parents / (parents @ parents), unit / 2)
+        elif counts.max() < _SURE_SDS * sd:
+            raise mechanism.too_few()
+        counted.append(_Counted(level, blocks, Noisy(counts / unit, sd / unit)))
+        split = counts >= max(min_people, sd)
+        if not split.any():
+            break
+        parents = counts[split] / unit
+        blocks = (blocks[split, None] << 2 | np.arange(4)).ravel()
+    return counted
 
 
-def _smoothed(density: Floats, weights: Floats, land: Floats) -> Floats:
-    """A density whose blocks have these weights, and within each leans towards the heavier neighbours."""
+def _field(counted: list[_Counted], land: Floats, grid: Grid) -> Floats:
+    """The smooth density on the blocks of ``land``."""
+    images = []
+    for level, blocks, noisy in counted:
+        layout = Grid(1, grid.depth - level)
+        counts, sd = np.zeros(layout.side**2), np.full(layout.side**2, np.inf)
+        counts[blocks] = noisy.values
+        sd[blocks] = np.hypot(noisy.sd, _FIELD_VARIATION * noisy.values)
+        images.append(Image(layout.image(counts), layout.image(sd)))
+    level, _, noisy = counted[:3][-1]
+    clear = np.append(noisy.values[noisy.values > 2 * noisy.sd], noisy.sd)
+    typical = np.exp(np.average(np.log(clear), weights=clear)) * 4 ** (grid.depth - level) / len(land)
+    layout = _layout(land)
+    country = land * np.repeat(_inhabited(counted[0].noisy), len(land) // len(counted[0].blocks))
+    density = layout.by_cell(likeliest_density(images, layout.image(country), typical))
+    return np.asarray(density + 1e-12 * typical * land)
+
+
+def _inhabited(top: Noisy) -> Bools:
+    """The widest blocks that stand out from the noise, and those beside them."""
+    from scipy.ndimage import binary_dilation
+
+    layout = _layout(top.values)
+    clear = layout.image(top.values > _CLEAR_SDS * top.sd)
+    return layout.by_cell(binary_dilation(clear, np.ones((3, 3))))
+
+
+def _sharpened(density: Floats, counted: _Counted, grid: Grid, variation: float) -> Floats:
+    """The weights of a level's blocks, after each counted parent's is shared out anew among its quadrants."""
+    weights = density.reshape(4 ** (grid.depth - counted.level), -1).sum(axis=1)
+    siblings = len(weights) if counted.level == _levels(grid)[0] else 4
+    expected = weights[counted.blocks].reshape(-1, siblings)
+    likely = shrunk(Noisy(counted.noisy.values.reshape(-1, siblings), counted.noisy.sd), expected, variation)
+    parents = expected.sum(axis=1, keepdims=True)
+    weights[counted.blocks] = (likely / likely.sum(axis=1, keepdims=True).clip(1e-300) * parents).ravel()
+    return np.asarray(weights)
+
+
+def _weighed(density: Floats, weights: Floats) -> Floats:
+    """The same density within each block, but with these weights of the blocks."""
+    by_block = density.reshape(len(weights), -1)
+    return np.asarray(by_block * (weights / by_block.sum(axis=1).clip(1e-300))[:, None]).ravel()
+
+
+def _refined(weights: Floats, land: Floats) -> Floats:
+    """The next finer level, on which each block's weight leans towards its heavier neighbours."""
     from scipy.ndimage import gaussian_filter
 
-    block = len(density) // len(weights)
-    grid = Grid(1, len(density).bit_length() // 2)
+    layout = _layout(land)
+    blurred = gaussian_filter(layout.image(np.repeat(weights, 4)), 0.8, mode="nearest")
+    return _weighed(layout.by_cell(blurred) * land, weights)
 
-    def blurred(by_cell: Floats) -> Floats:
-        return grid.by_cell(gaussian_filter(grid.image(by_cell), 0.35 * block**0.5, mode="nearest"))
 
-    def weighed(by_cell: Floats) -> Floats:
-        factors: Floats = weights / by_cell.reshape(-1, block).sum(axis=1).clip(1e-300)
-        return by_cell * np.repeat(factors, block)
-
-    if block > 1:
-        near_land = land / blurred(land)
-        for _ in range(3):
-            density = blurred(weighed(density)) * near_land
-    return weighed(density)
+def _layout(by_block: Floats) -> Grid:
+    return Grid(1, len(by_block).bit_length() // 2)

@@ -13,6 +13,7 @@ import numpy as np
 from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units
 from wherewalk.city.fit.release.density import level_entries, noisy_density
 from wherewalk.city.fit.release.paper import commute_bins
+from wherewalk.city.fit.release.shrinkage import shrunk
 from wherewalk.city.fit.release.study import Loaders, Study
 from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.model import bins
@@ -63,16 +64,6 @@ def private_maps(
     tables = _commutes(mechanism, sums["commute"], regions, study.people)
     jobs = anchors("jobs", max(tables["commute"][0, 1:].sum(), 1e-3))
     return {"visits": visits, "homes": homes, "jobs": jobs, "regions": regions}, tables
-
-
-def shrunk(noisy: Noisy, usual: Floats | Ints, variation: float) -> Floats:
-    """Noisy counts drawn towards their ``usual`` shares along the last axis, from which the true ones differ
-    by about ``variation`` of their size. A count that should be small thus stays small."""
-    total = noisy.values.sum(axis=-1, keepdims=True).clip(noisy.sd + 1e-9)
-    expected = total * usual / usual.sum(axis=-1, keepdims=True).clip(1e-300)
-    variance = (variation * expected) ** 2 + ((noisy.values - expected) ** 2 - (4.5 * noisy.sd) ** 2).clip(0)
-    trust = variance / (variance + noisy.sd**2 + 1e-300)
-    return np.asarray((expected + trust * (noisy.values - expected)).clip(0.01 * expected * (noisy.sd > 0)))
 
 
 def _count(coverage: Coverage, study: Study, part: Partition) -> Entries:

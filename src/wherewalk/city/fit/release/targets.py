@@ -28,8 +28,9 @@ from wherewalk.city.fit.measures.tallies import (
 )
 from wherewalk.city.fit.measures.weeks import FEATURES, measure
 from wherewalk.city.fit.privacy.mechanism import Mechanism
+from wherewalk.city.fit.release.meetings import Meetings, released_meetings
 from wherewalk.city.fit.release.study import Loaders, Study, over_sample
-from wherewalk.city.fit.release.zones import Meeting, by_zone
+from wherewalk.city.fit.release.zones import by_zone
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats, Ints, starts_of
@@ -75,7 +76,7 @@ class Targets:
     """Whether only weeks of seven days were portrayed."""
     zones: Floats | None = None
     """``[band, zone]``: shares of each band's records."""
-    meeting: Meeting | None = None
+    meetings: Meetings | None = None
 
     @property
     def records_a_day(self) -> float:
@@ -132,7 +133,6 @@ def released_targets(
     windows = np.where((windows > 3 * sd) | (windows == windows.max()), windows.clip(1e-9), 0)
     slots = columns_of("slots")
     by_slot = np.where(np.isfinite(ratios.sd[slots]), ratios.values[slots].clip(ratios.sd[slots]), 1 / SLOTS)
-    zones, meeting = by_zone(mechanism, parts, coverage, study, surfaces, by_slot, executor)
     return Targets(
         ratios=ratios,
         timelines=_typical_fortnights(study),
@@ -140,8 +140,8 @@ def released_targets(
         weeks=weeks,
         centre=centre,
         whole_weeks=len(study.week_days) % 7 == 0,
-        zones=zones,
-        meeting=meeting,
+        zones=by_zone(mechanism, parts, coverage, study, surfaces, by_slot, executor),
+        meetings=released_meetings(mechanism, parts, study, surfaces, executor),
     )
 
 

@@ -1,4 +1,4 @@
-"""Where the records are in each band of hours, and how often people share a cell."""
+"""Where the records are in each band of hours."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units, shortening
-from wherewalk.city.fit.release.maps import shrunk
+from wherewalk.city.fit.release.shrinkage import likeliest_counts
 from wherewalk.city.fit.release.study import Loaders, Study
 from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.generate.surfaces import Surfaces
@@ -16,21 +16,31 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.coverage import Coverage
-from wherewalk.stats.tally import UNIT, Tally, counts_by_person
+from wherewalk.stats.quadtree import divide
+from wherewalk.stats.tally import counts_by_person
 
-_BOUND = 0.5
-_QUIET_SHARE, _BOOST_POWER = 0.1, 0.8
+_BOUND = 0.4
+_QUIET_SHARE, _BOOST_POWER = 0.1, 0.9
 """The records of a band with less than this share count for more, or its map would be all noise."""
-_MIX_SPREAD = 0.3
-_VARIATION = 0.18
+_WIDER_SHARES = (1 / 4, 1 / 20)
+"""Beside the districts, two layers of wider areas are counted, each with up to this share of the records."""
+_WIDER_BUDGET = 0.4
+"""The share of the budget for each of those layers."""
+_TRAIT_SD, _OWN_VARIANCE = 3.0, 0.5
+"""What a district's traits explain, and what nothing does, beside the variance of 1 that neighbours share."""
+_REACH = 0.7
+"""Neighbours are within about this share of the mean distance between two records."""
 
 
-class Meeting(NamedTuple):
-    """The ``chance`` that records of two people share a cell, less the square of whatever share of the
-    records a cell has beyond ``crowded``."""
+class _Layer(NamedTuple):
+    """The ``area`` that each district lies in, and what a record counts for."""
 
-    chance: float
-    crowded: float
+    area: Ints
+    scale: float
+
+    @property
+    def areas(self) -> int:
+        return int(self.area.max()) + 1
 
 
 def by_zone(
@@ -41,74 +51,95 @@ def by_zone(
     surfaces: Surfaces,
     by_slot: Floats,
     executor: Executor,
-) -> tuple[Floats, Meeting | None]:
-    """Each band's shares by zone, and the chance of meeting. ``by_slot`` is as released."""
-    visits, zone_of = surfaces.visits, surfaces.zone_of
+) -> Floats:
+    """``[band, zone]``: each band's shares of the records. ``by_slot`` is as released."""
     if mechanism.private:
-        homes = surfaces.city.maps["homes"]
-        district_of = homes.labels() % np.int32(len(homes.keys) + 1)
-        quiet = _QUIET_SHARE / np.bincount(np.tile(BAND_OF_HOUR, 2), by_slot)
-        boosts = (quiet**_BOOST_POWER).clip(1, max(0.3 * _BOUND * study.record_cap, 1))
-        count = _Counter(coverage, study.record_cap, district_of, boosts, _BOUND)
+        zones = _through_districts(mechanism, parts, coverage, study, surfaces, by_slot, executor)
     else:
-        count = _Counter(coverage, study.record_cap, zone_of, np.ones(BANDS), np.inf)
-    sums = summed(count, parts, executor, "Zoning")
-
-    usual = np.bincount(count.district_of, visits)
-    keys = np.arange(len(usual)) * BANDS + np.arange(BANDS)[:, None]
-    by_band, sd = mechanism.release("zones", sums["zones"].at(keys), _BOUND)
-    all_hours = Noisy((by_band / count.boosts[:, None]).sum(axis=0), sd * np.linalg.norm(1 / count.boosts))
-    maps = [shrunk(all_hours, usual, _VARIATION / 1.5)]
-    for name in ("homes", "jobs"):
-        maps.append(np.bincount(count.district_of, surfaces.dense(name)).astype(np.float64))
-    expected = np.array([_likeliest_mix(maps, Noisy(counts, sd)) for counts in by_band])
-    factors = shrunk(Noisy(by_band, sd), expected, _VARIATION) / usual.clip(1e-300)
-    zones = np.array([np.bincount(zone_of, visits * band[count.district_of]) for band in factors], np.float64)
-    meeting = _meeting(mechanism, sums, visits, max(all_hours.values.sum(), 1.0), study.people)
-    return zones / zones.sum(axis=1, keepdims=True).clip(1e-300), meeting
+        layer = _Layer(np.arange(surfaces.zone_of.max() + 1), 1.0)
+        counter = _Counter(coverage, study.record_cap, surfaces.zone_of, [layer], np.ones(BANDS), np.inf)
+        zones = counter.released(mechanism, parts, executor).values
+    return np.asarray(zones / zones.sum(axis=1, keepdims=True).clip(1e-300))
 
 
-def _likeliest_mix(maps: list[Floats], noisy: Noisy) -> Floats:
-    """The mix of some maps that is nearest to noisy counts, and leans to the first if those say little.
+def _through_districts(
+    mechanism: Mechanism,
+    parts: Loaders,
+    coverage: Coverage,
+    study: Study,
+    surfaces: Surfaces,
+    by_slot: Floats,
+    executor: Executor,
+) -> Floats:
+    """Zones are too small to count with noise. Each takes the day of its district."""
+    visits, homes = surfaces.visits, surfaces.city.maps["homes"]
+    district_of = homes.labels() % np.int32(len(homes.keys) + 1)
+    usual = np.bincount(district_of, visits, len(homes.keys) + 1).clip(1e-12) / visits.sum()
+    layers = _layers(surfaces, district_of, len(usual))
+    quiet = _QUIET_SHARE / np.bincount(np.tile(BAND_OF_HOUR, 2), by_slot)
+    boosts = (quiet**_BOOST_POWER).clip(1, max(0.3 * _BOUND * study.record_cap, 1))
+    counter = _Counter(coverage, study.record_cap, district_of, layers, boosts, _BOUND)
+    by_band, sd = counter.released(mechanism, parts, executor)
+
+    design = np.vstack([layer.scale * np.eye(layer.areas)[:, layer.area] for layer in layers])
+    likeness = _likeness(surfaces, district_of, usual)
+    all_hours = Noisy((by_band / boosts[:, None]).sum(axis=0), sd * np.linalg.norm(1 / boosts))
+    expected = likeliest_counts(all_hours, design, usual, likeness / 4)
+    expected /= expected.sum()
+    factors = [likeliest_counts(Noisy(sums, sd), design, expected, likeness) / usual for sums in by_band]
+    return np.array([np.bincount(surfaces.zone_of, visits * band[district_of]) for band in factors])
+
+
+def _layers(surfaces: Surfaces, district_of: Ints, districts: int) -> list[_Layer]:
+    """Wide areas first. In sums of the districts alone, noise would hide a shift across the whole city."""
+    layers = []
+    for share in _WIDER_SHARES:
+        area = np.zeros(districts, np.int64)
+        area[district_of] = divide(surfaces.grid, surfaces.visits, share * surfaces.visits.sum()).labels()
+        layers.append(_Layer(np.unique(area, return_inverse=True)[1], _WIDER_BUDGET**0.5))
+    return [*layers, _Layer(np.arange(districts), (1 - len(layers) * _WIDER_BUDGET) ** 0.5)]
+
+
+def _likeness(surfaces: Surfaces, district_of: Ints, usual: Floats) -> Floats:
+    """How alike each two districts' days should be, by their distance, crowding, homes and jobs.
 
     A night's records are too few to map, but enough to show that they lie where the homes are.
     """
-    from scipy.optimize import nnls
+    cells = np.flatnonzero(surfaces.visits)
+    weights = surfaces.visits[cells] / surfaces.visits.sum()
 
-    shares = np.array([one / max(one.sum(), 1e-300) for one in maps]).T
-    total = max(noisy.values.sum(), noisy.sd, 1e-9)
-    errors = np.hypot(noisy.sd, _VARIATION * total * shares.mean(axis=1)) + 1e-9 * total
-    prior = np.eye(len(maps)) / _MIX_SPREAD
-    weights, _ = nnls(
-        np.vstack([total * shares / errors[:, None], prior]), np.r_[noisy.values / errors, prior[0]]
-    )
-    return np.asarray(shares @ weights + 0.02 * shares[:, 0])
+    def mean_of(by_cell: Floats) -> Floats:
+        return np.bincount(district_of[cells], weights * by_cell, len(usual)) / usual
 
-
-def _meeting(
-    mechanism: Mechanism, sums: dict[str, Tally], visits: Floats, total: float, people: float
-) -> Meeting | None:
-    # Over cells, f(all people's weight) less the sum of f(each one's), where f(x) is x * x / 2 up to a limit
-    # and then straight. That is the sum over pairs of people where cells are not crowded, and one person,
-    # whose weights add up to 1 at most, changes it by no more than the limit.
-    limit = int(UNIT * (1 + 4 * total * ((visits / visits.sum()) ** 2).sum())) if mechanism.private else 2**62
-    crowds = sums["cells"].sums()[1].astype(object)
-    twice = (np.minimum(crowds, limit) * (2 * crowds - np.minimum(crowds, limit))).sum()
-    twice -= int(sums["own"].at(np.zeros(1, np.int64))[0])
-    (pairs,), sd = mechanism.release("meeting", np.array([twice // (2 * UNIT)]), limit / UNIT + 1 / UNIT)
-    if pairs <= 0:
-        return None
-    return Meeting(2 * max(pairs, sd) / total**2 / (1 - 1 / people), limit / UNIT / total)
+    east_m, north_m = map(mean_of, surfaces.grid.centres(cells))
+    apart_m = np.hypot(east_m - east_m[:, None], north_m - north_m[:, None])
+    nearness = np.exp(-apart_m / (_REACH * usual @ apart_m @ usual + 1))
+    crowding = mean_of(np.log(weights))
+    traits = [(crowding - usual @ crowding) / 3]
+    for name in ("homes", "jobs"):
+        shares = np.bincount(district_of, surfaces.dense(name), len(usual))
+        traits.append((shares / shares.sum() / usual - 1).clip(-1, 2))
+    shared_traits = _TRAIT_SD**2 * np.transpose(traits) @ traits
+    return np.asarray(nearness + shared_traits + _OWN_VARIANCE * np.eye(len(usual)))
 
 
 @dataclass(frozen=True)
 class _Counter:
+    """A person's records by area and band, over all the layers, make one vector of at most ``bound``."""
+
     coverage: Coverage
     record_cap: float
     district_of: Ints
+    layers: list[_Layer]
     boosts: Floats
     """What a record of each band counts for."""
     bound: float
+
+    def released(self, mechanism: Mechanism, parts: Loaders, executor: Executor) -> Noisy:
+        """``[band, area]``, with one layer's areas after another's."""
+        keys = np.arange(sum(layer.areas for layer in self.layers)) * BANDS + np.arange(BANDS)[:, None]
+        sums = summed(self, parts, executor, "Zoning")["zones"].at(keys)
+        return mechanism.release("zones", sums, self.bound)
 
     def __call__(self, part: Partition) -> Entries:
         sizes = np.diff(part.starts)
@@ -116,12 +147,15 @@ class _Counter:
         band = BAND_OF_HOUR[part.local_s % DAY_S // HOUR_S]
         district = self.district_of[self.coverage.cells(part)]
         person, keys, records = counts_by_person(whose, district * BANDS + band)
-        boosted = records * self.boosts[keys % BANDS]
-        weight = 1 / sizes.clip(self.record_cap)
-        weight *= shortening(weight * np.sqrt(np.bincount(person, boosted**2)), self.bound)
-        yield "zones", keys, in_units(boosted * weight[person])
+        district, band = np.divmod(keys, BANDS)
+        weights = records * self.boosts[band] / sizes.clip(self.record_cap)[person]
 
-        person, cells, records = counts_by_person(whose, self.coverage.grid.cells(part.x_m, part.y_m))
-        weights = in_units(records * weight[person])
-        yield "cells", cells, weights
-        yield "own", np.zeros(1, np.int64), np.array([(weights * weights).sum()])
+        entries, first_area = [], 0
+        for layer in self.layers:
+            keys = (first_area + layer.area[district]) * BANDS + band
+            packed, entry = np.unique(person << 32 | keys, return_inverse=True)
+            entries.append((packed >> 32, packed & 0xFFFFFFFF, layer.scale * np.bincount(entry, weights)))
+            first_area += layer.areas
+        person, keys, weights = map(np.concatenate, zip(*entries, strict=True))
+        factors = shortening(np.sqrt(np.bincount(person, weights**2)), self.bound)
+        yield "zones", keys, in_units(weights * factors[person])
