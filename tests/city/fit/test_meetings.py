@@ -38,6 +38,5 @@ def test_both_counts_give_the_chance_that_two_peoples_records_share_a_block(seed
     assert found.chance * records**2 == pytest.approx(shared, rel=0.01, abs=0.3)
 
     weights = found.weighing.of(np.diff(part.starts), cells, RECORDS)
-    assert meeting_chances(*weights, belt_of, found.crowded) == pytest.approx(
-        found.chance, rel=0.03, abs=1e-4
-    )
+    simulated = meeting_chances(*weights, belt_of, found.crowded)
+    assert simulated * records**2 == pytest.approx(shared, abs=1e-6)
