@@ -20,10 +20,9 @@ SETS = ("Foursquare NYC", "YJMob", "Hangzhou")
 METHODS = ("routine", "where3", "where2")
 
 
-def comparisons(folder, name, seeds):
+def comparisons(folder, name, city, seeds):
     """One comparison of the three methods with a real set for each seed."""
     path, options = real_sets.source(folder, name)
-    city = real_sets.fitted(folder, name)
     with Executor() as executor:
         real = read_records(path, options, executor)
         first, last = real.reading.days[[0, -1]]
@@ -39,7 +38,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5, help="how many to average over (default: 5)")
     given = parser.parse_args()
     for name in SETS:
-        runs = list(comparisons(given.data, name, range(given.seeds)))
+        runs = list(comparisons(given.data, name, real_sets.fitted(given.data, name), range(given.seeds)))
         print(
             f"\n{name}: {runs[0].people:,} people, {runs[0].days} days; mean and standard deviation of seeds"
         )

@@ -14,10 +14,12 @@ import wherewalk
 from wherewalk.city import demo as invented
 from wherewalk.city.fit import pipeline
 from wherewalk.city.fit.calibration import calibrate
+from wherewalk.city.fit.privacy.mechanism import Gaussian, Noisy
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Partition
 from wherewalk.formats.records.read import read_records
 from wherewalk.people.metrics import Metrics
+from wherewalk.stats.tally import UNIT
 
 METHODS = ("routine", "where2", "where3", "where5", "rwp", "wrwp")
 MONDAY = np.datetime64("2024-03-04T00:00:00")
@@ -32,6 +34,20 @@ def calibrating(rounds, work=60_000):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(calibrate, "EFFORT", calibrate.Effort(rounds - 1, 1 + rounds // 3, work))
         patch.setattr(pipeline, "_DERIVING_RECORDS", 0)
+        yield
+
+
+@contextmanager
+def seeded_noise(seed=0):
+    """Make private fits repeatable, with NumPy's noise of the same scale in place of OpenDP's."""
+    rng = np.random.default_rng(seed)
+
+    def noisy(_, sums, sensitivity, rho):
+        sd = sensitivity / (2 * rho) ** 0.5
+        return Noisy(sums / UNIT + rng.normal(0, sd, sums.shape), sd)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Gaussian, "_noisy", noisy)
         yield
 
 

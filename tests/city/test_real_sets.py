@@ -1,13 +1,11 @@
-"""``routine`` against real people and against the WHERE paper's models. Large sets are fitted privately.
+"""``routine`` against real people and against the WHERE paper's models. docs/fidelity.md has the figures."""
 
-The noise of those fits has no seed, so their limits leave room for it. docs/fidelity.md has the figures.
-"""
-
-from pathlib import Path
 from statistics import geometric_mean
 
 import pytest
-from city_samples import quick_fit
+import real_sets
+import where_messages
+from city_samples import quick_fit, seeded_noise
 
 import wherewalk
 from wherewalk.core.units import MILE_M
@@ -16,26 +14,18 @@ MOVEMENT = ("daily_range_m", "jump_m", "gyration_m", "places_a_day")
 HABITS = ("same_cell_same_hour", "day_overlap", "regular_places")
 
 
-@pytest.fixture
-def real_sets(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
-    import real_sets
-
-    return real_sets
-
-
 @pytest.mark.parametrize(
-    ("name", "share_of_where", "habit_error", "auc"),
-    [("Foursquare NYC", 0.3, 0.35, 0.78), ("HuMob B", 0.15, 0.15, 0.8)],
+    ("name", "share_of_where", "auc"),
+    [("Foursquare NYC", 0.25, 0.78), ("YJMob", 0.25, None), ("Hangzhou", 0.2, 0.75), ("HuMob B", 0.15, 0.8)],
 )
-def test_routine_beats_where_and_has_real_habits(
-    real_data, real_sets, name, share_of_where, habit_error, auc
-):
+def test_routine_beats_where_and_has_real_habits(real_data, name, share_of_where, auc):
+    """One test for each set, since its fit takes most of the time. YJMob has no whole weeks to judge by."""
     path, options = real_sets.source(real_data, name)
+    with seeded_noise():
+        model = real_sets.fitted(real_data, name)
     paper = quick_fit(path, **options)
     sets = {method: real_sets.synthetic(paper, method) for method in ("where2", "where3")}
-    sets["routine"] = real_sets.synthetic(real_sets.fitted(real_data, name), "routine")
-    found = wherewalk.compare(path, sets, **options)
+    found = wherewalk.compare(path, sets | {"routine": real_sets.synthetic(model, "routine")}, **options)
     ours = found["routine"]
 
     def over_where(key):
@@ -43,9 +33,16 @@ def test_routine_beats_where_and_has_real_habits(
 
     assert [key for key in MOVEMENT if over_where(key) > 0.5 and ours.errors[key] > found.floor[key]] == []
     assert geometric_mean(map(over_where, MOVEMENT)) <= share_of_where
+    assert over_where("records_a_day") < 1
     assert over_where("gap_s") < 1
     median_m = found.real.percentiles["daily_range_m"][50]
-    assert ours.percentiles["daily_range_m"][50] == pytest.approx(median_m, abs=0.7 * MILE_M)
-    for key in HABITS:
-        assert ours.habits[key] == pytest.approx(found.real.habits[key], rel=habit_error), key
-    assert ours.errors.classifier_auc <= auc < 0.9 < found["where3"].errors.classifier_auc
+    assert ours.percentiles["daily_range_m"][50] == pytest.approx(median_m, abs=0.35 * MILE_M)
+    if auc:
+        for key in HABITS:
+            assert ours.habits[key] == pytest.approx(found.real.habits[key], rel=0.2), key
+        assert ours.errors.classifier_auc <= auc < 0.9 < found["where3"].errors.classifier_auc
+    if name in where_messages.SETS:
+        seeds = range(4 if name == "Hangzhou" else 1)  # a hundred people differ much between seeds
+        runs = list(where_messages.comparisons(real_data, name, model, seeds))
+        routine, *baselines = (sum(run.synthetic[method].gap for run in runs) for method in range(3))
+        assert routine < min(baselines)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from city_samples import calibrating
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
@@ -220,12 +221,12 @@ def test_the_plot_draws_the_hourly_emd(found):
     assert (line.get_ydata() * 1000).tolist() == pytest.approx(found["other"].errors.emd_by_hour_m)
 
 
-@pytest.mark.parametrize(("name", "people"), [("hangzhou", 100)])
+@pytest.mark.parametrize(("name", "people"), [("foursquare_nyc", 1083), ("yjmob", 1000), ("hangzhou", 100)])
 def test_real_sets_beat_random_waypoints_on_unseen_people(real_data, name, people):
     towers = real_data / "records/hangzhou_towers.csv" if name == "hangzhou" else None
-    found = compare(
-        real_data / f"records/{name}.csv.gz", holdout=True, method="routine,rwp", towers=towers, min_people=1
-    )
+    options = {"method": "routine,rwp", "towers": towers, "min_people": 1}
+    with calibrating(4):
+        found = compare(real_data / f"records/{name}.csv.gz", holdout=True, **options)
     assert found.holdout.fitted_people + found.holdout.unseen_people == people
     for key in ("hourly_emd_m", "daily_range_m"):
         assert found["routine"].errors[key] < found["rwp"].errors[key]

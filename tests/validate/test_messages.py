@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import where_messages
 from network_twins import records_table
 
 from wherewalk import InputError
@@ -65,9 +64,3 @@ def test_people_seen_for_part_of_the_time_are_matched_by_such_people():
 def test_too_few_people_are_refused():
     with pytest.raises(InputError, match="fewer than two people"):
         compared(roamers(), roamers(people=1))
-
-
-def test_routine_floods_more_like_real_people_than_where_does(real_data):
-    (result,) = where_messages.comparisons(real_data, "YJMob", [0])
-    routine, *baselines = result.synthetic
-    assert routine.gap < min(one.gap for one in baselines)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -27,6 +28,12 @@ def lean_kernel(function: _Function) -> _Function:
     return _compiled(function, _nrt=False, forceinline=True)
 
 
+def inlined(function: _Function) -> _Function:
+    """A part of a `lean_kernel` that only kernels call. With no entry from Python it compiles much sooner."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(_Function, register_jitable(**options)(function))
+
+
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function now, for a kernel to call by its address. A user's own is not cached."""
     compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
@@ -37,7 +44,7 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 
 
 def _compiled(function: _Function, **options: bool) -> _Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
         _attach_cache(compiled, function)
     return cast(_Function, compiled)

@@ -20,7 +20,7 @@ from wherewalk.city.generate.population import Population
 from wherewalk.city.generate.traits import Traits
 from wherewalk.city.generate.venues import NO_VENUE, Venues, cell_about, venue_in, venue_point
 from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.jit import kernel, lean_kernel
+from wherewalk.core.jit import inlined, kernel
 from wherewalk.core.streams import Purpose, Stream, poisson, quick_normal, restart, restart_at, uniform
 from wherewalk.core.units import HOUR_S
 from wherewalk.people.places import HOME, OTHER, WORK
@@ -106,7 +106,7 @@ def _live(cast: _Cast, venues: Venues, days: Days, scratch: _Scratch) -> tuple[I
     return starts, day_break_h
 
 
-@lean_kernel
+@inlined
 def _live_all(
     cast: _Cast, venues: Venues, days: Days, scratch: _Scratch, starts: Ints, day_break_h: Floats
 ) -> None:
@@ -131,7 +131,7 @@ def _live_all(
         day_break_h[p] = me.day_break_h
 
 
-@lean_kernel
+@inlined
 def _introduce(cast: _Cast, p: int, scratch: _Scratch) -> None:
     """Take up the next person: their home, their workplace and their timetable."""
     me, traits = scratch.person[0], cast.traits[p]
@@ -150,7 +150,7 @@ def _introduce(cast: _Cast, p: int, scratch: _Scratch) -> None:
     me.day_break_h = min(max(me.start_h - 4.5, 0.0), 3.5) + max(me.start_h - 13, 0.0)
 
 
-@lean_kernel
+@inlined
 def _set(place: Any, x_m: float, y_m: float, venue: int, purpose: int) -> None:
     place.x_m = x_m
     place.y_m = y_m
@@ -158,7 +158,7 @@ def _set(place: Any, x_m: float, y_m: float, venue: int, purpose: int) -> None:
     place.purpose = purpose
 
 
-@lean_kernel
+@inlined
 def _find(place: Any, stream: Stream, venues: Venues, origin: complex, distance_m: float) -> None:
     """Make ``place`` a venue about this far from ``origin``. The stream is then that venue's."""
     cell = cell_about(stream, venues, origin.real, origin.imag, distance_m)
@@ -167,12 +167,12 @@ def _find(place: Any, stream: Stream, venues: Venues, origin: complex, distance_
     _set(place, x_m, y_m, venue, OTHER)
 
 
-@lean_kernel
+@inlined
 def _point(place: Any) -> complex:
     return complex(place.x_m, place.y_m)
 
 
-@lean_kernel
+@inlined
 def _fresh(scratch: _Scratch, venues: Venues, origin: complex, distance_m: float) -> Any:
     """A new place of today. It takes one draw of the day's stream, however long the search."""
     restart(scratch.place_stream, 0, _DAYS, int(uniform(scratch.stream) * 2.0**52))
@@ -180,7 +180,7 @@ def _fresh(scratch: _Scratch, venues: Venues, origin: complex, distance_m: float
     return scratch.places[_FRESH]
 
 
-@lean_kernel
+@inlined
 def _usual(traits: Any, venues: Venues, row: int, scratch: _Scratch) -> Any:
     """A usual place, drawn when it is first needed, from a stream of its own."""
     me, place, stream = scratch.person[0], scratch.places[row], scratch.place_stream
@@ -202,7 +202,7 @@ def _usual(traits: Any, venues: Venues, row: int, scratch: _Scratch) -> Any:
     return place
 
 
-@lean_kernel
+@inlined
 def _bed(traits: Any, venues: Venues, date: int, scratch: _Scratch) -> int:
     """Where the night after a date is spent."""
     me, stream = scratch.person[0], scratch.place_stream
@@ -218,7 +218,7 @@ def _bed(traits: Any, venues: Venues, date: int, scratch: _Scratch) -> int:
     return _SECOND_HOME
 
 
-@lean_kernel
+@inlined
 def _plan(traits: Any, venues: Venues, days: Days, day: int, scratch: _Scratch) -> int:
     """Plan a day, in order of hour, and return the number of entries."""
     me, stream, off = scratch.person[0], scratch.stream, days.off[day]
@@ -271,20 +271,20 @@ def _plan(traits: Any, venues: Venues, days: Days, day: int, scratch: _Scratch) 
     return entries
 
 
-@lean_kernel
+@inlined
 def date_key(date: int) -> int:
     """A date as a key of a stream, clear of the keys of the days of the week."""
     return date + 100
 
 
-@lean_kernel
+@inlined
 def _rank(quantile: float, exponent: float) -> int:
     """A rank from 0, by a power law cut off at the number of ranks."""
     power = 1.0001 - exponent
     return min(int((1 + quantile * ((_RANKS + 1) ** power - 1)) ** (1 / power)) - 1, _RANKS - 1)
 
 
-@lean_kernel
+@inlined
 def _insert(plan: Any, entries: int, hour: float, stay_h: float, place: int) -> int:
     at = entries
     while at and plan[at - 1].hour > hour:
@@ -296,7 +296,7 @@ def _insert(plan: Any, entries: int, hour: float, stay_h: float, place: int) -> 
     return entries + 1
 
 
-@lean_kernel
+@inlined
 def _live_day(traits: Any, venues: Venues, origin_s: int, entries: int, scratch: _Scratch) -> None:
     me, stream, places = scratch.person[0], scratch.stream, scratch.places
     me.day_limit = me.stays + _MOST_STAYS_A_DAY
@@ -341,7 +341,7 @@ def _live_day(traits: Any, venues: Venues, origin_s: int, entries: int, scratch:
     _travel(bed, me.free_s, _trip_s(traits, scratch.stays[me.stays - 1], bed), scratch)
 
 
-@lean_kernel
+@inlined
 def _trip_s(traits: Any, start: Any, end: Any) -> float:
     """How long a trip takes, in whole seconds. A pair of places always takes one person the same time."""
     squared_m = (start.x_m - end.x_m) ** 2 + (start.y_m - end.y_m) ** 2
@@ -353,7 +353,7 @@ def _trip_s(traits: Any, start: Any, end: Any) -> float:
     return float(math.ceil(min(trip_s, _LONGEST_TRIP_S)))
 
 
-@lean_kernel
+@inlined
 def _visit(traits: Any, place: Any, due_s: float, stay_s: float, scratch: _Scratch) -> bool:
     """Be at a place by ``due_s`` or soon after, and stay, unless that leaves no time to reach bed."""
     me = scratch.person[0]
@@ -367,7 +367,7 @@ def _visit(traits: Any, place: Any, due_s: float, stay_s: float, scratch: _Scrat
     return True
 
 
-@lean_kernel
+@inlined
 def _travel(place: Any, leave_s: float, trip_s: float, scratch: _Scratch) -> None:
     """End the present stay and begin one at ``place``, unless that is the same."""
     here = scratch.stays[scratch.person[0].stays - 1]
@@ -376,7 +376,7 @@ def _travel(place: Any, leave_s: float, trip_s: float, scratch: _Scratch) -> Non
         _append(scratch, place, here.leave_s + int(trip_s))
 
 
-@lean_kernel
+@inlined
 def _append(scratch: _Scratch, place: Any, arrive_s: int) -> None:
     me = scratch.person[0]
     stay = scratch.stays[me.stays]

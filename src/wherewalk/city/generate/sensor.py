@@ -20,7 +20,7 @@ from wherewalk.city.generate.traits import Traits
 from wherewalk.city.generate.venues import DESERTED, Venues, descend, level_within
 from wherewalk.city.model.routine import BAND_OF_HOUR, FIRST_BAND, Routine
 from wherewalk.core.arrays import Bools, Floats, Ints
-from wherewalk.core.jit import lean_kernel
+from wherewalk.core.jit import inlined, lean_kernel
 from wherewalk.core.streams import Purpose, Stream, quick_normal, restart_at, uniform
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.places import HOME, OTHER, WORK
@@ -148,7 +148,7 @@ def _watch(watched: _Watched, sensor: _Sensor, scratch: _Scratch, starts: Ints) 
         starts[p + 1] = state.count
 
 
-@lean_kernel
+@inlined
 def _draw_own_rhythm(traits: Any, day_break_h: float, scratch: _Scratch) -> None:
     own = scratch.own_rhythm
     for hour in range(24):
@@ -164,7 +164,7 @@ def _draw_own_rhythm(traits: Any, day_break_h: float, scratch: _Scratch) -> None
         own[hour] = math.exp(own[hour] + night * at_night - traits.own_rhythm**2 / 2)
 
 
-@lean_kernel
+@inlined
 def _watch_day(traits: Any, sensor: _Sensor, scratch: _Scratch) -> None:
     state, stays = scratch.state[0], scratch.stays
     end_s = sensor.days.midnight_s[state.day + 1]
@@ -196,12 +196,12 @@ def _watch_day(traits: Any, sensor: _Sensor, scratch: _Scratch) -> None:
         state.stay += 1
 
 
-@lean_kernel
+@inlined
 def _by_purpose(purpose: int, at_home: float, at_work: float, elsewhere: float) -> float:
     return at_home if purpose == HOME else at_work if purpose == WORK else elsewhere
 
 
-@lean_kernel
+@inlined
 def _readiness(hour: int, sensor: _Sensor, scratch: _Scratch) -> float:
     """The factor on the sensor's chances at an hour of today, in the present zone."""
     state, hour = scratch.state[0], min(max(hour, 0), 23)
@@ -209,7 +209,7 @@ def _readiness(hour: int, sensor: _Sensor, scratch: _Scratch) -> float:
     return float(usual * scratch.own_rhythm[hour] * state.day_factor)
 
 
-@lean_kernel
+@inlined
 def _watch_until(traits: Any, until_s: int, factor: float, sensor: _Sensor, scratch: _Scratch) -> None:
     """Run the Poisson process an hour at a time, and make the records that fall due on the way."""
     state, stream = scratch.state[0], scratch.stream
@@ -242,7 +242,7 @@ def _watch_until(traits: Any, until_s: int, factor: float, sensor: _Sensor, scra
             state.due_s = at_s + traits.burst_s * math.exp(traits.burst_spread * quick_normal(stream))
 
 
-@lean_kernel
+@inlined
 def _record(traits: Any, at_s: float, stamp_s: int, sensor: _Sensor, scratch: _Scratch) -> None:
     state, stream = scratch.state[0], scratch.sight_stream
     stay = scratch.stays[state.stay]
@@ -271,7 +271,7 @@ def _record(traits: Any, at_s: float, stamp_s: int, sensor: _Sensor, scratch: _S
     state.count += 1
 
 
-@lean_kernel
+@inlined
 def _at_spot(traits: Any, stay: Any, sensor: _Sensor, scratch: _Scratch) -> None:
     """Report a place, or one of its wrong spots, which lie the same way for everyone."""
     spot, stream = scratch.state[0].spot, scratch.spot_stream
@@ -287,7 +287,7 @@ def _at_spot(traits: Any, stay: Any, sensor: _Sensor, scratch: _Scratch) -> None
     _report(x_m, y_m, sensor, scratch)
 
 
-@lean_kernel
+@inlined
 def _on_the_way(traits: Any, at_s: float, sensor: _Sensor, scratch: _Scratch) -> None:
     """Report a point of a trip. Its path strays to busy cells, and always to the same ones."""
     state, stream, venues = scratch.state[0], scratch.spot_stream, sensor.venues
@@ -303,12 +303,12 @@ def _on_the_way(traits: Any, at_s: float, sensor: _Sensor, scratch: _Scratch) ->
     _report(x_m, y_m, sensor, scratch)
 
 
-@lean_kernel
+@inlined
 def _key(stay: Any) -> int:
     return int(stay.x_m * 16) * 2**26 + int(stay.y_m * 16)
 
 
-@lean_kernel
+@inlined
 def _report(x_m: float, y_m: float, sensor: _Sensor, scratch: _Scratch) -> None:
     """What the sensor makes of a point: a tower that serves it, its cell's one point, or the point."""
     state, sites = scratch.state[0], sensor.venues.sites

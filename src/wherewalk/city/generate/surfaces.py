@@ -10,7 +10,7 @@ from wherewalk.city.generate.clumps import Clumps
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats, Ints, grouped
 from wherewalk.core.grid import Grid, cell_at, column_and_row
-from wherewalk.core.jit import lean_kernel
+from wherewalk.core.jit import inlined
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Towers
 from wherewalk.core.streams import Stream, uniform
@@ -110,7 +110,7 @@ def allowed_cells(grid: Grid, area: Area, towers: Towers | None) -> Floats:
     return allowed
 
 
-@lean_kernel
+@inlined
 def cell_of(sites: TowerIndex, x_m: float, y_m: float) -> int:
     """The cell of a point, or -1 beyond the grid."""
     column, row = (
@@ -120,7 +120,7 @@ def cell_of(sites: TowerIndex, x_m: float, y_m: float) -> int:
     return cell_at(column, row) if 0 <= column < sites.side and 0 <= row < sites.side else -1
 
 
-@lean_kernel
+@inlined
 def point_in(stream: Stream, sites: TowerIndex, cell: int) -> tuple[float, float]:
     """A point drawn inside a cell, clear of its edges by more than output is rounded."""
     column, row = column_and_row(cell)
@@ -128,7 +128,7 @@ def point_in(stream: Stream, sites: TowerIndex, cell: int) -> tuple[float, float
     return x_m, (row - sites.side // 2 + 0.001 + 0.998 * uniform(stream)) * sites.cell_m
 
 
-@lean_kernel
+@inlined
 def snap_to_tower(
     stream: Stream, sites: TowerIndex, cell: int, x_m: float, y_m: float
 ) -> tuple[float, float, int]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wherewalk.city.generate.surfaces import TowerIndex, cell_of, point_in
 from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.jit import lean_kernel
+from wherewalk.core.jit import inlined
 from wherewalk.core.streams import Purpose, Stream, restart, uniform
 from wherewalk.stats.quadtree import pyramid
 
@@ -50,21 +50,21 @@ class Venues(NamedTuple):
         )
 
 
-@lean_kernel
+@inlined
 def venue_in(stream: Stream, venues: Venues, cell: int) -> int:
     """One of a cell's venues, by popularity."""
     count = min(max(venues.weights[cell] * _VENUES_IN_ALL, _FEWEST_IN_CELL), _MOST_IN_CELL)
     return cell * (_MOST_IN_CELL + 1) + int((count + 1) ** uniform(stream))
 
 
-@lean_kernel
+@inlined
 def venue_point(scratch: Stream, venues: Venues, venue: int) -> tuple[float, float]:
     """Where a venue is."""
     restart(scratch, 0, _VENUES, venue)
     return point_in(scratch, venues.sites, venue // (_MOST_IN_CELL + 1))
 
 
-@lean_kernel
+@inlined
 def level_within(venues: Venues, width_m: float) -> int:
     """The coarsest level of the quadtree whose blocks are at most this wide, or else that of the cells."""
     level = 0
@@ -73,7 +73,7 @@ def level_within(venues: Venues, width_m: float) -> int:
     return level
 
 
-@lean_kernel
+@inlined
 def descend(stream: Stream, venues: Venues, level: int, block: int) -> int:
     """A cell of a block, by weight."""
     for below in range(level - 1, -1, -1):
@@ -86,7 +86,7 @@ def descend(stream: Stream, venues: Venues, level: int, block: int) -> int:
     return block
 
 
-@lean_kernel
+@inlined
 def cell_about(stream: Stream, venues: Venues, x_m: float, y_m: float, distance_m: float) -> int:
     """A cell about this far from a point, by weight, at a cost that no map raises.
 

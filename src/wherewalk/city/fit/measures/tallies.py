@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wherewalk.city.fit.measures.fortnights import FORTNIGHT, Fortnights
 from wherewalk.core.arrays import Bools, Floats, Ints
-from wherewalk.core.jit import kernel, lean_kernel
+from wherewalk.core.jit import inlined, kernel
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.customs import SLOTS
 from wherewalk.people.motion import LONGEST_GAP_S
@@ -201,7 +201,7 @@ def habits_of(units: Fortnights, place: Ints) -> Habits:
     return habits
 
 
-@lean_kernel
+@inlined
 def _survive(sums: Floats, knots: Floats, value: float) -> None:
     for k in range(SEGMENTS):
         share = (np.float32(value) - knots[k]) / (knots[k + 1] - knots[k])
@@ -255,7 +255,7 @@ def tally_records(units: Fortnights, visited: Visited, tallies: NDArray[Any]) ->
                 records = places = 0
 
 
-@lean_kernel
+@inlined
 def tally_week(tally: Any, gyration_m: float) -> None:
     """Add what is counted for each week."""
     tally.weeks += 1

@@ -25,7 +25,7 @@ from wherewalk.city.fit.measures.tallies import (
 )
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.grid import Grid
-from wherewalk.core.jit import kernel, lean_kernel
+from wherewalk.core.jit import inlined, kernel
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.people.customs import Customs
 from wherewalk.people.motion import range_m
@@ -118,29 +118,29 @@ def _portray(
             portrait.overlap = habits.overlap[unit, half] / (habits.day_pairs[unit, half] + 0.5)
 
 
-@lean_kernel
+@inlined
 def _log2(value: float) -> float:
     """A base-2 logarithm that is straight between the powers of two, read off a float's bits."""
     return float(np.float32(value).view(np.int32)) / 2**23 - 127
 
 
-@lean_kernel
+@inlined
 def _length(length_m: float) -> float:
     """From 0 to 1 as a length goes from nothing to 100 km."""
     return _log2(1 + length_m / 400) / 8
 
 
-@lean_kernel
+@inlined
 def _apart_m(units: Fortnights, i: int, j: int) -> float:
     return math.sqrt((units.x_m[i] - units.x_m[j]) ** 2 + (units.y_m[i] - units.y_m[j]) ** 2)
 
 
-@lean_kernel
+@inlined
 def _deviation(total: float, squares: float, count: int) -> float:
     return math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
 
 
-@lean_kernel
+@inlined
 def _days(portrait: Any, units: Fortnights, visited: Visited, week: _Week) -> int:
     """The features that are means and spreads over the active days. Returns their number."""
     days = 0
@@ -175,7 +175,7 @@ def _days(portrait: Any, units: Fortnights, visited: Visited, week: _Week) -> in
     return days
 
 
-@lean_kernel
+@inlined
 def _times(portrait: Any, units: Fortnights, week: _Week, hours: Floats) -> None:
     records = week.stop - week.first
     for hour in range(24):
@@ -202,7 +202,7 @@ def _times(portrait: Any, units: Fortnights, week: _Week, hours: Floats) -> None
     portrait.hour_focus = -_log2(squares) / 4.6
 
 
-@lean_kernel
+@inlined
 def _places(portrait: Any, units: Fortnights, visited: Visited, week: _Week, days: int, places: Any) -> int:
     """How visits are shared among cells. Returns how many are used on three days or more."""
     known = 0
@@ -242,7 +242,7 @@ def _places(portrait: Any, units: Fortnights, visited: Visited, week: _Week, day
     return regular
 
 
-@lean_kernel
+@inlined
 def _shape(portrait: Any, units: Fortnights, visited: Visited, week: _Week) -> float:
     """How the records lie, about their middle and about home. Returns the radius of gyration."""
     records, home = week.stop - week.first, visited.home_row[week.fortnight]
@@ -271,7 +271,7 @@ def _shape(portrait: Any, units: Fortnights, visited: Visited, week: _Week) -> f
     return math.sqrt(variance)
 
 
-@lean_kernel
+@inlined
 def _jumps(portrait: Any, units: Fortnights, visited: Visited, week: _Week, cell_m: float) -> None:
     steps = max(week.stop - week.first - 1, 1)
     left = -1
