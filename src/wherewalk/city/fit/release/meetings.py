@@ -57,7 +57,7 @@ def meeting_chances(blocks: Ints, weights: Floats, belt_of: Ints, crowded: Float
     shares = np.bincount(blocks, weights, len(belt_of)) / totals[belt_of]
     squares = shares**2 - (shares - crowded[belt_of]).clip(0) ** 2
     own = np.bincount(belt_of[blocks], weights**2, BELTS) / totals**2
-    return np.bincount(belt_of, squares, BELTS) - own
+    return np.asarray(np.bincount(belt_of, squares, BELTS) - own)
 
 
 def released_meetings(
