@@ -13,6 +13,7 @@ from harness import command, process, side_by_side, verdict
 from wherewalk.core.executor import Executor
 from wherewalk.formats.census.flows import read_flows
 from wherewalk.formats.census.zones import read_zones
+from wherewalk.formats.tables.table import TableOptions
 
 BLOCKS = 250_000
 SEGMENTS = [f"{group}0{number}" for group in ("SA", "SE", "SI") for number in (1, 2, 3)]
@@ -38,12 +39,12 @@ def write_state(folder, rows, ending):
 def measure(flows, zones):
     def ours():
         with Executor() as executor:
-            read_flows(flows, places, {}, executor)
+            read_flows(flows, places, TableOptions(), executor)
 
     def theirs():
         duckdb.sql(f"select max(w_geocode), max(h_geocode), sum(S000) from read_csv('{flows}')").fetchall()
 
-    places, name = read_zones(zones, {}), flows.name
+    places, name = read_zones(zones, TableOptions()), flows.name
     ours_s, theirs_s = side_by_side(ours, theirs, repeats=2)
     detail = f"{ours_s:.2f} s against {theirs_s:.2f} s"
     verdict(

@@ -44,6 +44,12 @@ def read(source, **options):
         return read_records(source, options, executor)
 
 
+def read_privately(source, **options):
+    """As a private fit reads, but with the middle of the city at the first position."""
+    with Executor(threads=1) as executor:
+        return read_records(source, options, executor, locate=lambda east, north, planar: (east[0], north[0]))
+
+
 def rows_of(records):
     """Id, clock time and the two coordinates of every record, sorted."""
     rows = []

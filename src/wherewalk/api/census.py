@@ -21,6 +21,7 @@ from wherewalk.formats.census import lodes
 from wherewalk.formats.census.flows import OTHER_STATE, Losses, read_flows
 from wherewalk.formats.census.zones import Zones, read_zones
 from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.tables.table import TableOptions
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.people.customs import Customs
 
@@ -28,7 +29,7 @@ OUTSIDE = "with a home or workplace outside the area"
 
 
 class CensusOptions(TypedDict, total=False):
-    """Downloading, generic behaviour, and columns by name or by position from 1."""
+    """Downloading, generic behaviour, how tables are written, and ``where``: such as ``"year=2021"``."""
 
     year: int | None
     jobs: str | None
@@ -47,6 +48,12 @@ class CensusOptions(TypedDict, total=False):
     lon_column: str | int | None
     x_column: str | int | None
     y_column: str | int | None
+    point_column: str | int | None
+    point_order: str | None
+    crs: str | None
+    xy_unit: Quantity | None
+    encoding: str | None
+    where: str | Sequence[str] | None
 
 
 _DOWNLOADING = ("year", "jobs", "lodes_url", "cache")
@@ -58,6 +65,7 @@ class FlowReading:
     """The ``jobs`` and ``zones`` that were kept, and what was left out, by reason."""
 
     name: str
+    layout: dict[str, str]
     area: str
     jobs: int
     zones: int
@@ -75,6 +83,7 @@ class FlowReading:
         """The same for reading."""
         share = self.jobs / max(self.jobs + sum(self.jobs_left_out.values()), 1)
         rows = [
+            *self.layout.items(),
             ("Jobs", f"{self.jobs:,} in {self.zones:,} zones, {share:.1%} of those read"),
             ("Area", self.area),
         ]
@@ -155,17 +164,18 @@ def census(
     if state is not None:
         files = lodes.download(state, *map(given.get, _DOWNLOADING))
         flows, zones, name = files.flows, files.zones, files.title
-    chosen = {key.removesuffix("_column"): value for key, value in given.items() if key.endswith("_column")}
+    layout = TableOptions.parse(given)
+    where = [given["where"]] if isinstance(given.get("where"), str) else given.get("where", ())
     with Executor(threads) as executor:
-        places = read_zones(zones, chosen)
-        table, losses = read_flows(flows, places, chosen, executor)
+        places = read_zones(zones, layout)
+        table, losses = read_flows(flows, places, layout, executor, where)
         city, kept = census_city(table, places, settings, executor)
     city = borrow.with_sources(city, name, settings.generic, hourly, behaviour)
     if output is not None:
         packed(city).save(output)
     return CityModel(
         city,
-        _reading(name, kept, losses, places, flags(unused)),
+        _reading(name, kept, table.layout, losses, places, flags(unused)),
         None if output is None else os.fspath(output),
     )
 
@@ -183,10 +193,14 @@ def _generic(given: dict[str, Any]) -> Generic:
     return Generic(**given)
 
 
-def _reading(name: str, kept: Kept, losses: Losses, zones: Zones, unused: list[str]) -> FlowReading:
+def _reading(
+    name: str, kept: Kept, layout: dict[str, str], losses: Losses, zones: Zones, unused: list[str]
+) -> FlowReading:
+    losses.rows.counts["of totals"] += losses.totals
     rows = {"rows": losses.rows, "zones": zones.left_out}
     return FlowReading(
         name=name,
+        layout=layout | zones.layout,
         area=kept.area,
         jobs=round(kept.jobs),
         zones=kept.zones,

@@ -12,6 +12,7 @@ from wherewalk.core.errors import InputError, one_of, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
+from wherewalk.formats.movement.source import MOVEMENT_ENDINGS
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source, files_and_frames
 from wherewalk.formats.write.output import PathLike, check_outputs
@@ -81,7 +82,9 @@ def compare(
         raise InputError("--epsilon and --public-towers say how --holdout fits; leave them out")
     check_outputs([], [real, reading.get("towers"), *(one.source for one in given)], report)
     for one in given:
-        files_and_frames(one.source)  # a mistyped name is refused before the real set is read
+        files_and_frames(
+            one.source, MOVEMENT_ENDINGS
+        )  # a mistyped name is refused before the real set is read
 
     request = Request(
         cell_m=cell_m,

@@ -12,7 +12,7 @@ from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, metres, seconds
 from wherewalk.formats.exports.text import exported_files
-from wherewalk.formats.records.towers import towers_within
+from wherewalk.formats.movement.towers import towers_within
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike
 from wherewalk.network.export import EXPORTERS, Request
@@ -79,14 +79,12 @@ def export(
     spacing_m = metres("500m" if antenna_spacing is None else antenna_spacing, "--antenna-spacing")
     if not 0.01 <= spacing_m <= 100_000:
         raise InputError(f"--antenna-spacing is {antenna_spacing}; give from a centimetre to 100km")
-    traffic = None if messages is None else Traffic.parse(messages, seed=seed)
-    opened = NetworkSource(source, options)
-    if opened.kind not in exporter.takes:
-        needs = " or ".join(exporter.takes)
-        raise InputError(f"--to {to} needs {needs}, and {opened.name} holds {opened.kind}")
-    if exporter.has_antennas and options.get("towers") is None:
-        towers = towers_within(source, options)
-        opened = opened if towers is None else NetworkSource(source, options | {"towers": towers})
+    traffic = None if messages is None else Traffic.parse(messages, seed=seed, reading=options)
+    opened = NetworkSource(source, options, exporter.takes)
+    if exporter.has_antennas and options.get("towers") is None and not opened.movement.towers:
+        towers = towers_within(opened.movement)
+        if towers is not None:
+            opened = NetworkSource(source, options | {"towers": towers}, exporter.takes)
     by_cell = bool(options.get("cell") or options.get("max_age"))
     request = Request(
         source=opened,

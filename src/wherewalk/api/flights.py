@@ -15,7 +15,7 @@ from wherewalk.core.sections import Section, flags
 from wherewalk.core.units import DAY_S, Quantity, metres, seconds
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.formats.gps.read import TraceReader
-from wherewalk.formats.records.read import ReadOptions
+from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.write.output import PathLike, check_outputs, is_table_path
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table

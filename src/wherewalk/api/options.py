@@ -4,7 +4,7 @@ from typing import Any, TypedDict, cast
 
 from wherewalk.core.executor import Executor
 from wherewalk.core.units import Quantity
-from wherewalk.formats.records.read import ReadOptions
+from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.people.customs import CustomOptions, Customs
 
 

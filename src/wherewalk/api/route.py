@@ -85,7 +85,7 @@ def route(
     check_table_path(output)
     check_outputs([output], [source, messages, options.get("towers")], report)
     chosen, unused = configured(protocol, relays, copies, time_unit)
-    traffic = Traffic.parse(messages, runs, seed, ttl, during)
+    traffic = Traffic.parse(messages, runs, seed, ttl, during, options)
     opened = NetworkSource(source, options)
     with opened.executor:
         experiment = Experiment.run(opened.network(), traffic, chosen, opened.executor)

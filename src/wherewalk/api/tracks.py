@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+import numpy as np
 import pyarrow as pa
 
 from wherewalk.api.result import TableResult
@@ -17,7 +18,7 @@ from wherewalk.formats.write.tables import check_table_path, with_metadata, writ
 from wherewalk.network.source import NetworkSource, Provenance, RunOptions, SourceOptions
 from wherewalk.report.text.network import tracks_sections
 from wherewalk.trips.diary import diary, reserve_diary
-from wherewalk.trips.journeys import TOWN_SPEED, Journeys, journeys
+from wherewalk.trips.journeys import TOWN_SPEED, Journeys, as_journeys, journeys
 from wherewalk.trips.wander import Wander
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class TracksResult(TableResult):
             "stays_output": self.stays_output,
             "nodes": len(self.tracks.nodes),
             "rows": len(self.tracks.t_s),
-            "duration_s": self.tracks.span_s[1],
+            "duration_s": self.tracks.span_s[1] - self.tracks.span_s[0],
             **self.journeys.legs.to_dict(),
             **self.tracks.frame.to_dict(),
             **self.provenance.to_dict(),
@@ -79,7 +80,8 @@ def tracks(
     Travel follows the flight-time law of Rhee et al. 2008, no faster than ``max_speed`` unless the records
     leave no choice; such legs are counted. With ``wander``, a stay is a Levy walk within that distance of the
     place, with pauses of the scale ``wander_pause`` (2 minutes). ``stays`` is a path for the diary of stays
-    and trips. The fixes of dense GPS are first moved to the centres of their stays.
+    and trips. The fixes of dense GPS are first moved to the centres of their stays. Tracks in any format
+    keep their waypoints.
     """
     check_table_path(output)
     check_table_path(stays)
@@ -91,14 +93,24 @@ def tracks(
         max_speed_m_s=max_speed_m_s,
         seed=seed_or_new(seed),
     )
-    opened = NetworkSource(records, cast(SourceOptions, options), "records")
+    opened = NetworkSource(records, cast(SourceOptions, options), ("tracks", "records"))
     with opened.executor:
-        plain = journeys(opened.snapped, opened.executor, max_speed_m_s)
+        are_tracks = opened.kind == "tracks"
+        if are_tracks:
+            plain = as_journeys(opened.tracks, max_speed_m_s)
+        else:
+            plain = journeys(opened.snapped, opened.executor, max_speed_m_s)
         if stays is not None:
             reserve_diary(plain, opened.executor)
-        made = wandering.tracks(opened.snapped, opened.executor) if wandering.radius_m else plain.tracks
+        made = plain.tracks
+        if wandering.radius_m and are_tracks:
+            made = wandering.fill(made, np.arange(len(made.nodes)), opened.executor)
+        elif wandering.radius_m:
+            made = wandering.tracks(opened.snapped, opened.executor)
     given = {"wander_pause": wander_pause, "seed": seed}
     unused = [name for name, value in given.items() if value is not None and not wandering.radius_m]
+    if are_tracks and max_speed != TOWN_SPEED and not wandering.radius_m:
+        unused.append("max_speed")
     provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings(), unused)
     metadata = made.frame.to_dict() | provenance.settings
     result = TracksResult(

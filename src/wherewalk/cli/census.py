@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _CENSUS: Options = {
-    "zones": option(list[str], "FILE...", "Zone centres, a LODES crosswalk, or GeoJSON polygons."),
+    "zones": option(
+        list[str], "FILE...", "Zone centres, a LODES crosswalk, or polygons as GeoJSON or GeoParquet."
+    ),
     "state": option(
         list[str], "CODE", "Download the LODES files of a US state, such as ny. Repeat for more."
     ),
@@ -55,7 +57,11 @@ _CENSUS: Options = {
             ("zone", "zone ids"),
         )
     },
-    **{f"{key}_column": READING[f"{key}_column"] for key in ("lat", "lon", "x", "y")},
+    **{f"{key}_column": READING[f"{key}_column"] for key in ("lat", "lon", "x", "y", "point")},
+    **{name: READING[name] for name in ("point_order", "crs", "xy_unit", "encoding")},
+    "where": option(
+        list[str], "COLUMN=VALUE", "Read only these rows of the flows, such as year=2021. Repeat it."
+    ),
 }
 
 
@@ -76,7 +82,9 @@ def census(
     output: ModelOutput,
     flows: Annotated[
         list[str] | None,
-        Argument(metavar="[FLOWS]...", help="LODES files, or tables of origin, destination, count."),
+        Argument(
+            metavar="[FLOWS]...", help="LODES files, tables of origin, destination, count, or a matrix."
+        ),
     ] = None,
     public_flows: Annotated[
         bool, Option("--public-flows", help="The flows are published, as LODES is, and not a private list.")

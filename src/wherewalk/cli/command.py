@@ -36,17 +36,31 @@ READING: Options = {
     "since": option(str, "DATE", "Keep records from this local date on."),
     "until": option(str, "DATE", "Keep records up to and including this local date."),
     "min_days": option(int, "N", "Residents only: keep people with records on at least N days."),
-    "user_column": _column("people's ids"),
+    "user_column": option(
+        str, "NAME", "The column of people's ids, by name or by position from 1; or file, or folder."
+    ),
     "time_column": _column("times"),
-    "date_column": _column("dates, if apart from the times"),
+    "date_column": _column("dates or day numbers, if apart from the times"),
+    "tz_column": option(str, "NAME", "The column of each time's zone, by name or by position; or none."),
+    "time_format": option(
+        str,
+        "FORMAT",
+        "dmy, mdy, epoch, excel, utc, a unit such as ms or 30min, or a pattern: '%d/%m/%Y %H:%M'.",
+    ),
+    "time_origin": option(str, "DATE", "The date and time from which plain numbers count."),
     "lat_column": _column("latitudes"),
     "lon_column": _column("longitudes"),
-    "x_column": _column("metres east"),
-    "y_column": _column("metres north"),
-    "tower_column": _column("tower ids"),
-    "time_format": option(
-        str, "FORMAT", "dmy, mdy, epoch, excel, utc, or a pattern such as '%d/%m/%Y %H:%M'."
+    "x_column": _column("eastings"),
+    "y_column": _column("northings"),
+    "point_column": _column("whole points"),
+    "point_order": option(str, "ORDER", "lat,lon or lon,lat: which comes first in a point."),
+    "crs": option(str, "CRS", "The coordinate system of x and y or of points, such as EPSG:3857."),
+    "xy_unit": option(
+        str, "LENGTH", "The ground length of a unit of x and y, such as 1ft or 500m. Default: 1m."
     ),
+    "tower_column": option(str, "NAMES", "The column of tower ids, or several such as lac,cell."),
+    "tower_id_column": option(str, "NAMES", "The same in the table of towers."),
+    "encoding": option(str, "NAME", "The encoding of text, such as cp932. Default: Unicode or Windows-1252."),
 }
 HABITS: Options = {
     "home_hours": option(str, "FROM-TO", "Weekday hours that count towards home. Default: 19-7."),

@@ -13,7 +13,7 @@ from wherewalk.core.arrays import Bools, Floats, Ints, starts_of
 from wherewalk.core.clock import Clock, day_text
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.projection import Area
-from wherewalk.core.sections import Section
+from wherewalk.core.sections import Section, flags, unused_rows
 from wherewalk.core.units import show_length
 
 
@@ -75,6 +75,10 @@ class Reading:
     tz_source: str
     left_out: dict[str, int]
     examples: dict[str, str] = field(default_factory=dict)
+    layout: dict[str, str] = field(default_factory=dict)
+    """The kind of file, and the columns that were taken for each role, as the rows of a summary."""
+    unused: list[str] = field(default_factory=list)
+    """The options of the reader that had no effect."""
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
@@ -88,6 +92,8 @@ class Reading:
             "bounds": list(self.bounds),
             "tz": self.tz,
             "left_out": self.left_out,
+            "layout": self.layout,
+            "unused_options": flags(self.unused),
         }
 
     def section(self) -> Section:
@@ -95,6 +101,7 @@ class Reading:
         width, height = map(show_length, self.size_m)
         box = ",".join(f"{round(edge, 3):.10g}" for edge in self.bounds)
         rows = [
+            *self.layout.items(),
             ("People", f"{self.people:,}"),
             ("Records", f"{self.records:,}"),
             (
@@ -104,7 +111,8 @@ class Reading:
             ("Area", f"{width} by {height} ({box})"),
             ("Time zone", f"{self.tz or 'unknown'} ({self.tz_source})"),
         ]
-        return Section(f"Read {self.name}", rows + left_out_rows(self.left_out, self.examples))
+        rows += left_out_rows(self.left_out, self.examples) + unused_rows(flags(self.unused))
+        return Section(f"Read {self.name}", rows)
 
 
 def left_out_rows(left_out: dict[str, int], examples: dict[str, str]) -> list[tuple[str, str]]:

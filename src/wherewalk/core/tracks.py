@@ -82,6 +82,13 @@ class Tracks:
         low = float(self.x_m.min(initial=west)), float(self.y_m.min(initial=south))
         return *low, float(self.x_m.max(initial=east)), float(self.y_m.max(initial=north))
 
+    def partial_spans_s(self) -> dict[int, tuple[float, float]]:
+        """The first and the last time of each node that starts after the run does, or ends before it."""
+        first_s, last_s = self.t_s[self.starts[:-1]], self.t_s[self.starts[1:] - 1]
+        partial = np.flatnonzero((last_s > first_s) & ((first_s > first_s.min()) | (last_s < last_s.max())))
+        spans_s = zip(first_s[partial].tolist(), last_s[partial].tolist(), strict=True)
+        return dict(zip(partial.tolist(), spans_s, strict=True))
+
     def with_area(self) -> "Tracks":
         """These tracks, in a frame whose area holds them all."""
         return replace(self, frame=replace(self.frame, area_m=self.box_m))

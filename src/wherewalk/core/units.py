@@ -15,7 +15,7 @@ DAY_S = 86_400
 _MAX_AMOUNT = 1e15
 _LENGTHS = {"m": 1.0, "km": 1000.0, "mi": MILE_M, "mile": MILE_M, "miles": MILE_M, "ft": 0.3048}
 _DURATIONS = {"s": 1.0, "min": 60.0, "h": HOUR_S, "d": DAY_S, "w": 7 * DAY_S}
-_DURATIONS |= {"sec": 1.0, "hours": HOUR_S, "days": DAY_S, "weeks": 7 * DAY_S}
+_DURATIONS |= {"ms": 1e-3, "sec": 1.0, "hours": HOUR_S, "days": DAY_S, "weeks": 7 * DAY_S}
 _SPEEDS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": MILE_M / HOUR_S}
 _SIZES = {"gb": 1e9, "mb": 1e6, "tb": 1e12, "gib": 2.0**30, "mib": 2.0**20, "g": 1e9}
 

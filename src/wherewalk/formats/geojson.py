@@ -13,7 +13,8 @@ from shapely.geometry import shape
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.projection import Projection
-from wherewalk.formats.text import read_text
+from wherewalk.formats.files import File, read_text
+from wherewalk.formats.tables.unread import check_format
 from wherewalk.formats.write.output import PathLike
 
 ENDINGS = (".geojson", ".json")
@@ -31,16 +32,41 @@ class Features:
 
     shapes: Shapes
     properties: list[dict[str, Any]]
+    crs: str | None
+    """What older GeoJSON may name as its coordinates."""
+    metadata: dict[str, Any]
+    """What wherewalk saved with the file, if it wrote it."""
 
 
 def read_features(path: PathLike, *, planar: bool = False) -> Features:
-    """Read a collection, a feature or a bare geometry: in degrees, unless ``planar``."""
-    if Path(path).suffix.lower() in (".shp", ".gpkg", ".kml", ".kmz", ".zip"):
-        raise InputError(f"{path} is not GeoJSON; convert it: ogr2ogr -t_srs EPSG:4326 out.geojson FILE")
-    text = read_text(path, MAX_BYTES)
+    """Read a region's file: in degrees, unless ``planar``."""
+    check_format(File(Path(path)), b"")
+    features = parse_features(read_text(path, MAX_BYTES), path)
+    if features.crs:
+        _check_crs(path, features.crs, planar)
+    check_shapes(path, features.shapes, planar)
+    return features
+
+
+def check_shapes(name: object, shapes: Shapes, planar: bool) -> None:
+    """Refuse shapes that are all empty, or that should be in degrees and are not."""
+    points = shapely.get_coordinates(shapes)
+    if not len(points):
+        raise InputError(f"{name} holds no shape")
+    if not (np.abs(points) <= (1e12 if planar else [360, 90])).all():
+        raise InputError(
+            f"{name} is not in degrees of longitude and latitude; save it in WGS 84 (EPSG:4326) or, if it "
+            "holds zones, give its --crs"
+        )
+
+
+def parse_features(text: str, path: PathLike) -> Features:
+    """Parse a collection, a feature or a bare geometry."""
     try:
         top = json.loads(text)
-        crs = top.get("crs")
+        crs = top.get("crs") and str(top["crs"].get("properties", {}).get("name", top["crs"]))
+        metadata = dict(top.get("wherewalk", {}))
+        metadata.pop("privacy", None)  # nothing shows whether features have been added since
         features = top["features"] if top["type"] == "FeatureCollection" else [top]
         features = [one if "geometry" in one else {"geometry": one} for one in features]
         shapes = np.array([shape(one["geometry"]) if one["geometry"] else None for one in features], object)
@@ -57,14 +83,7 @@ def read_features(path: PathLike, *, planar: bool = False) -> Features:
     ) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(f"{path} cannot be read as GeoJSON: {reason}") from error
-    if crs:
-        _check_crs(path, json.dumps(crs), planar)
-    points = shapely.get_coordinates(shapes)
-    if not len(points):
-        raise InputError(f"{path} holds no shape")
-    if not (np.abs(points) <= (1e12 if planar else [360, 90])).all():
-        raise InputError(f"{path} is not in degrees of longitude and latitude; save it in WGS 84 (EPSG:4326)")
-    return Features(shapes, properties)
+    return Features(shapes, properties, crs or None, metadata)
 
 
 def _check_crs(path: PathLike, crs: str, planar: bool) -> None:

@@ -12,8 +12,8 @@ from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import HOUR_S, metres, seconds, show_duration
 from wherewalk.formats import regions
+from wherewalk.formats.files import read_text
 from wherewalk.formats.regions import Region
-from wherewalk.formats.text import read_text
 from wherewalk.formats.write.output import PathLike
 
 MAX_CHANGES = 200

@@ -17,7 +17,7 @@ from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.core.units import DAY_S, show_duration, show_length
 from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one
 from wherewalk.formats.exports.text import described, export_folder, own_export, write_numbering
-from wherewalk.formats.traces.kinds import TableKind
+from wherewalk.formats.movement.kinds import TableKind
 from wherewalk.formats.write.output import (
     PathLike,
     check_file,
@@ -27,14 +27,13 @@ from wherewalk.formats.write.output import (
     is_folder_path,
     whole_file,
 )
-from wherewalk.formats.write.ownership import GEOJSON, SIDECAR, fingerprint, is_personal, unedited
+from wherewalk.formats.write.ownership import GEOJSON, NUMBERING, SIDECAR, fingerprint, is_personal, unedited
 from wherewalk.network.routing.traffic import Traffic
 from wherewalk.network.source import NetworkSource
 
 _LATEST_START_S = 366 * DAY_S
 _ROW_BYTES = 40
 _TEXT_ROW_BYTES = 300
-_NUMBERING = ".nodes.csv"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,11 +61,19 @@ class Exported:
     settings: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
+    extent: dict[str, Any] = field(default_factory=dict)
+    """When the run and its nodes begin and end, which a simulator's files do not say."""
 
     def metadata(self, request: Request) -> dict[str, Any]:
         """What to save with the output."""
         about = {"format": request.to, "nodes": self.nodes, "shift": self.shift} | self.frame.to_dict()
-        return about | request.source.settings | self.settings | {"privacy_note": str(self.frame.privacy)}
+        return (
+            about
+            | self.extent
+            | request.source.settings
+            | self.settings
+            | {"privacy_note": str(self.frame.privacy)}
+        )
 
 
 @dataclass(frozen=True)
@@ -101,12 +108,12 @@ def _ns2(request: Request) -> Exported:
     name = Path(request.output).name
     with (
         whole_file(f"{request.output}{SIDECAR}", private=is_personal(about)) as sidecar,
-        whole_file(f"{request.output}{_NUMBERING}", private=is_personal(about)) as numbering,
+        whole_file(f"{request.output}{NUMBERING}", private=is_personal(about)) as numbering,
         whole_file(request.output, private=is_personal(about)) as movement,
     ):
         ns2.write_ns2(movement, tracks)
         write_numbering(numbering, tracks.nodes)
-        about["fingerprints"] = {name: fingerprint(movement), f"{name}{_NUMBERING}": fingerprint(numbering)}
+        about["fingerprints"] = {name: fingerprint(movement), f"{name}{NUMBERING}": fingerprint(numbering)}
         sidecar.write_text(described(about), encoding="utf-8")
     return done
 
@@ -131,6 +138,7 @@ def _one(request: Request) -> Exported:
     else:
         contacts = source.contacts()
         done = Exported(contacts.frame, len(contacts.nodes), _time_shift(contacts.span_s[0]))
+        done.extent = {"span_s": contacts.span_s, "open_end": contacts.open_end}
     messages = _messages(request.traffic, contacts, done, source.executor) if request.traffic else None
     later_s = done.shift.get("t_s", 0.0)
     contacts = replace(
@@ -218,7 +226,7 @@ def _calls(request: Request, held_whole: bool) -> tuple[Observations, cdr.Antenn
 
 
 EXPORTERS = {
-    "ns2": Exporter(_ns2, ("tracks", "records"), endings=("", _NUMBERING, SIDECAR)),
+    "ns2": Exporter(_ns2, ("tracks", "records"), endings=("", NUMBERING, SIDECAR)),
     "one": Exporter(_one, ("tracks", "contacts", "records")),
     "bonnmotion": Exporter(_bonnmotion, ("tracks", "records")),
     "geojson": Exporter(_geojson, ("tracks", "records"), endings=("",)),
@@ -245,7 +253,9 @@ def _shifted(tracks: Tracks, from_corner: bool = False) -> tuple[Tracks, Exporte
     shift = {name: float(-math.floor(min_m)) for name, min_m in corner.items() if min_m < 0}
     shift |= _time_shift(tracks.span_s[0])
     moved: dict[str, Any] = {name: getattr(tracks, name) + by for name, by in shift.items()}
-    return replace(tracks, **moved), Exported(tracks.frame, len(tracks.nodes), shift)
+    spans_s = [[str(node), span_s] for node, span_s in tracks.partial_spans_s().items()]
+    extent = {"span_s": tracks.span_s, "spans_s": spans_s}
+    return replace(tracks, **moved), Exported(tracks.frame, len(tracks.nodes), shift, extent=extent)
 
 
 def _on_globe(request: Request, data: Tracks | Observations) -> tuple[Projection, Exported]:

@@ -1,7 +1,7 @@
 """What ``contacts``, ``route``, ``tracks`` and ``export`` start from: tracks, contacts or records."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,11 +14,13 @@ from wherewalk.core.records import Reading, Records
 from wherewalk.core.sections import flags
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, seconds
-from wherewalk.formats.records.read import ReadOptions, read_records
-from wherewalk.formats.tables.sources import Source, name_of
-from wherewalk.formats.traces.contacts import TraceReading, read_contacts
-from wherewalk.formats.traces.kinds import TableKind, kind_of
-from wherewalk.formats.traces.tracks import TracksReading, read_tracks, without_far_times
+from wherewalk.formats.movement.kinds import TableKind
+from wherewalk.formats.movement.options import LayoutOptions, ReadOptions
+from wherewalk.formats.movement.source import Movement, Purpose
+from wherewalk.formats.records.read import read_records
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.traces.contacts import TraceReading, contact_roles, read_contacts
+from wherewalk.formats.traces.tracks import TracksReading, read_tracks
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
@@ -58,10 +60,20 @@ _COMPILER_BYTES = 50_000_000
 _RECORD_BYTES = 150
 """For gathering a record, finding stays, and putting it in a cell."""
 _PERSON_BYTES = 100
+_ALL_KINDS: tuple[TableKind, ...] = ("tracks", "contacts", "records")
 _READER_OPTIONS: dict[TableKind, Iterable[str]] = {
     "records": ReadOptions.__annotations__,
-    "contacts": ("columns", "time_format", "keep_far_times"),
-    "tracks": ("keep_far_times",),
+    "contacts": (
+        "columns",
+        "encoding",
+        "time_column",
+        "date_column",
+        "tz_column",
+        "time_format",
+        "tz",
+        "keep_far_times",
+    ),
+    "tracks": (*LayoutOptions.__annotations__, "keep_far_times"),
 }
 
 
@@ -92,20 +104,30 @@ class Provenance:
 
 
 class NetworkSource:
-    """One input, read when it is first needed. Use it in a ``with source.executor`` block."""
+    """One input, read when it is first needed. Use it in a ``with source.executor`` block.
 
-    def __init__(self, source: Source, options: SourceOptions, kind: TableKind | None = None) -> None:
+    ``takes`` are the kinds that the command can use. Tracks are read as records where only those are taken.
+    """
+
+    def __init__(
+        self, source: Source, options: SourceOptions, takes: Sequence[TableKind] = _ALL_KINDS
+    ) -> None:
         if unknown := set(options) - set(SourceOptions.__annotations__):
             raise TypeError(f"unknown option {min(unknown)!r}")
         given = {name: value for name, value in options.items() if value is not None and value is not False}
-        self._source = source
         self._options = cast(SourceOptions, given)
         self.executor = Executor(options.get("threads"), options.get("memory"))
         self.executor.spare_bytes -= _COMPILER_BYTES
-        if kind is None and "columns" in given:
-            kind = "contacts"
-        self.kind = kind or kind_of(source, named=any(name.endswith("_column") for name in given))
-        self.name = name_of(source)
+        reading = cast(
+            ReadOptions, {name: given[name] for name in given if name in _READER_OPTIONS["records"]}
+        )
+        purpose: Purpose = "contacts" if "contacts" in takes and "range" not in given else "movement"
+        roles = contact_roles(options.get("columns"))
+        self.movement = Movement.open(source, reading, self.executor, purpose=purpose, roles=roles)
+        if "contacts" not in takes:
+            self.movement.check_has_positions()
+        self.kind: TableKind = self.movement.kind if self.movement.kind in takes else "records"
+        self.name = self.movement.name
         self.rule: ContactRule | None = None
         """The rule by which contacts were found, once they have been."""
         self._reading: Reading | TracksReading | TraceReading
@@ -120,8 +142,7 @@ class NetworkSource:
     @cached_property
     def records(self) -> Records:
         """The records, if that is the kind."""
-        options = {name: value for name, value in self._options.items() if name in _READER_OPTIONS["records"]}
-        records = read_records(self._source, cast(ReadOptions, options), self.executor)
+        records = read_records(self.movement, self.movement.options, self.executor)
         self._reading = records.reading
         return records
 
@@ -151,10 +172,8 @@ class NetworkSource:
             made = journeys(self.snapped, self.executor)
             self._legs = made.legs
             return made.tracks
-        tracks, left_out = read_tracks(self._source, self.executor)
-        if "keep_far_times" not in self._options:
-            tracks = without_far_times(tracks, left_out)
-        self._reading = TracksReading.of(tracks, left_out)
+        keep_far_times = "keep_far_times" in self._options
+        tracks, self._reading = read_tracks(self.movement, self.executor, keep_far_times=keep_far_times)
         return tracks
 
     @property
@@ -185,11 +204,12 @@ class NetworkSource:
     def provenance(self, settings: dict[str, Any] | None = None, unused: Iterable[str] = ()) -> Provenance:
         """Sum up, after the work, with the caller's own ``settings`` and ``unused`` options."""
         used = {"threads", "memory", *_READER_OPTIONS[self.kind], *(self.rule.options if self.rule else ())}
+        used -= set(self._reading.unused)
         names = [name for name in self._options if name not in used] + list(unused)
         return Provenance(
             name=self.name,
             kind=self.kind,
-            reading=self._reading,
+            reading=replace(self._reading, unused=[]),
             dense_people=self._dense_people,
             legs=self._legs,
             rule=self.rule,
@@ -200,11 +220,9 @@ class NetworkSource:
     def _traced(self) -> Contacts:
         slot = self._options.get("slot")
         contacts, self._reading = read_contacts(
-            self._source,
+            self.movement,
             self.executor,
             slot_s=None if slot is None else seconds(slot, "--slot"),
-            columns=self._options.get("columns"),
-            time_format=self._options.get("time_format"),
             keep_far_times="keep_far_times" in self._options,
         )
         self.rule = AsTraced(self._reading.slot_s)

@@ -98,6 +98,15 @@ def journeys(
     return Journeys(tracks.with_area(), legs, en_route.repeat(counts))
 
 
+def as_journeys(tracks: Tracks, max_speed_m_s: float) -> Journeys:
+    """Tracks that were given as they are. Legs that follow each other with no pause are one trip."""
+    moves = (np.diff(tracks.x_m) != 0) | (np.diff(tracks.y_m) != 0)
+    moves[tracks.starts[1:-1] - 1] = False
+    en_route = np.r_[False, moves] & np.r_[moves, False]
+    legs = Legs(max_speed_m_s=max_speed_m_s, count=int(moves.sum()), hurried=0, too_fast=0)
+    return Journeys(tracks.with_area(), legs, en_route)
+
+
 def reserve_waypoints(count: int, nodes: pa.Array, executor: Executor, way_out: str) -> None:
     """Keep room for making so many waypoints and writing their table, or refuse them."""
     executor.reserve(count * (_WAYPOINT_BYTES + id_bytes(nodes)), f"{count:,} waypoints", way_out)

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, cast
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.records import Records
-from wherewalk.formats.records.read import RECORD_COLUMNS, ReadOptions, read_records
-from wherewalk.formats.tables.sources import Source, name_of, open_tables
+from wherewalk.formats.movement.options import ReadOptions
+from wherewalk.formats.movement.source import Movement
+from wherewalk.formats.records.read import read_records
+from wherewalk.formats.tables.sources import Source, name_of
 
 _CHOOSE_REAL_RECORDS = ("tz", "bounds", "since", "until", "min_days")
 
@@ -24,7 +26,9 @@ class NamedSource(NamedTuple):
     @property
     def metadata(self) -> dict[str, Any]:
         """What wherewalk saved with the table, if it wrote it."""
-        return open_tables(self.source, RECORD_COLUMNS)[0].metadata
+        with suppress(InputError):  # a table that needs options to be opened is not ours
+            return Movement.open(self.source, {}).tables[0].metadata
+        return {}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from wherewalk.formats.census import lodes
 from wherewalk.formats.census.flows import OTHER_STATE, UNKNOWN_HOME, UNKNOWN_WORK, read_flows
 from wherewalk.formats.census.zones import read_zones
 from wherewalk.formats.geojson import read_features
+from wherewalk.formats.tables.table import TableOptions
 
 A, B, C = "090010101011000", "090010102011000", "360610001001000"
 HEADER = "w_geocode,h_geocode,S000,SA01,createdate\n"
@@ -35,9 +36,10 @@ def centres(*ids):
 
 
 def read(flows, zones, **chosen):
-    places = read_zones(zones, chosen)
+    options = TableOptions(overrides=chosen)
+    places = read_zones(zones, options)
     with Executor(1) as executor:
-        found, losses = read_flows(flows, places, chosen, executor)
+        found, losses = read_flows(flows, places, options, executor)
     ids, counts = places.ids.to_pylist(), Counter()
     for home, workplace, count in zip(found.home, found.work, found.count, strict=True):
         counts[ids[home], ids[workplace]] += count
@@ -59,7 +61,7 @@ def write(tmp_path):
     )
 )
 def test_every_job_is_kept_or_counted(rows):
-    rows += [("7", "007", 1)] * 20
+    rows += [("7", "007", 9)] * 20
     table = dict(zip(("origin", "destination", "count"), map(list, zip(*rows, strict=True)), strict=True))
     counts, losses = read(table, centres("7", "007", "NA", "é"))
     expected = Counter()
@@ -122,7 +124,7 @@ def test_features_that_share_an_id_are_one_zone(tmp_path):
         ({"id": 1}, [ring(50, 0, 59, 9)]),
         ({}, [ring(0, 0, 1, 1)]),
     ]
-    zones = read_zones(write_polygons(tmp_path / "zones.geojson", parts), {})
+    zones = read_zones(write_polygons(tmp_path / "zones.geojson", parts), TableOptions())
     assert (zones.ids.to_pylist(), len(zones.outlines[0].geoms), zones.left_out.counts) == (
         ["1"],
         2,
@@ -140,21 +142,25 @@ def test_features_that_share_an_id_are_one_zone(tmp_path):
         ("z.geojson", '{"type": "FeatureCollection", "features": [', "cannot be read as GeoJSON"),
         ("z.geojson", "[]", "cannot be read as GeoJSON"),
         ("z.geojson", '{"type": "FeatureCollection", "features": []}', "no shape"),
-        ("z.geojson", '{"type": "Point", "coordinates": [500000, 4100000]}', "EPSG:4326"),
+        (
+            "z.geojson",
+            '{"type": "Feature", "id": 1, "geometry": {"type": "Point", "coordinates": [500000, 4100000]}}',
+            "EPSG:4326",
+        ),
         ("z.geojson", '{"type": "Point", "coordinates": [5, 41]}', "--zone-column"),
         ("z.shp", "", "convert it"),
     ],
 )
 def test_unusable_zones_are_refused(name, text, message, write):
     with pytest.raises(InputError, match=message):
-        read_zones(write(text, name), {})
+        read_zones(write(text, name), TableOptions())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_geojson_ids_keep_their_spelling(encoding, tmp_path):
     text = '{"id": "Zürich", "properties": {"a": "北京"}, "type": "Feature", "geometry": %s}'
     (path := tmp_path / "z.json").write_text(text % '{"type": "Point", "coordinates": [8, 47]}', encoding)
-    assert read_zones(path, {}).ids.to_pylist() == ["Zürich"]
+    assert read_zones(path, TableOptions()).ids.to_pylist() == ["Zürich"]
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,8 @@ def test_a_geolife_folder_with_labels_and_faults(tmp_path):
     assert steps(tmp_path) == 2 * EXPECTED
     reading = wherewalk.flights(tmp_path).to_dict()["reading"]
     assert reading["left_out"] == {"with a position off the globe": 1, "with too few or too many fields": 1}
-    assert list(reading["notes"].values()) == [1, 1]
+    assert list(reading["notes"].values()) == [1]
+    assert "labels.txt" in reading["layout"]["Passed over"]
 
 
 def test_two_runs_are_other_walkers_and_parts_are_one_run(tmp_path):
@@ -236,8 +237,8 @@ def test_what_would_not_fit_in_memory_is_refused_before_it_is_made(tmp_path):
     with pytest.raises(InputError, match="longer --interval"):
         wherewalk.flights(bridged, interval=30, memory="500MB")
     assert wherewalk.flights(bridged, interval="1h", memory="500MB").pauses.count == 1
-    with pytest.raises(InputError, match="too large to read within --memory"):
-        wherewalk.flights(saved(tmp_path, "a.gpx.gz", gzip.compress(b" " * 11_000_000)), memory="500MB")
+    with pytest.raises(InputError, match="do not fit in --memory"):
+        wherewalk.flights(saved(tmp_path, "a.ns2", "$node_(0) set X_ 0\n" * 600_000), memory="500MB")
 
 
 BOMB = "".join(f'<!ENTITY e{i} "{f"&e{i - 1};" * 10}">' for i in range(1, 10))
@@ -250,7 +251,7 @@ BOMB = "".join(f'<!ENTITY e{i} "{f"&e{i - 1};" * 10}">' for i in range(1, 10))
         ("a.gpx", '<!DOCTYPE gpx [<!ENTITY e SYSTEM "other.txt">]><gpx>&e;</gpx>', "entities"),
         ("a.gpx", gpx(fixes())[:-30], "well-formed"),
         ("a.gpx", "", "well-formed"),
-        ("a.gpx", "<kml/>", "not GPX"),
+        ("a.gpx", "<osm/>", "not GPX"),
         ("a.gpx", "<gpx/>", "no usable track point"),
         ("a.gpx", gpx(fixes()).replace("2024", "1901"), "no readable time"),
         ("a.gpx.gz", "plain", "cannot be read"),

@@ -1,5 +1,6 @@
 """One more person can stop the reading with an error, but never changes how anyone else is read."""
 
+import json
 from contextlib import suppress
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from record_samples import HEADER, ROWS, read, rows_of, save, table, text
+from record_samples import HEADER, ROWS, read, read_privately, rows_of, save, table, text
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.privacy import PERSONAL, PUBLIC
@@ -22,7 +23,7 @@ NOON = "2024-01-09 12:00:00"
 def others(folder, rows, header=PLANAR, mark=",", **options):
     """What is read of everyone but the guest, or None if reading stops."""
     with suppress(InputError):
-        records = read(save(folder, text(rows, header, mark)), **PUBLIC_CHOICES, **options)
+        records = read_privately(save(folder, text(rows, header, mark)), **PUBLIC_CHOICES, **options)
         return [row for row in rows_of(records) if "guest" not in row[0]]
 
 
@@ -103,6 +104,53 @@ def test_any_rows_of_a_guest_among_any_others(tmp_path_factory, rows, guest, at,
     joined = rows[: 6 + at] + [("guest", *cells) for cells in guest] + rows[6 + at :]
     alone, together = others(folder, rows, mark=mark), others(folder, joined, mark=mark)
     assert alone is None or together is None or alone == together
+
+
+def kept_of_others(folder, content, name="calls.csv", **options):
+    with suppress(InputError):
+        records = read_privately(save(folder, content, name), **PUBLIC_CHOICES, **options)
+        return [row for row in rows_of(records) if "guest" not in row[0]]
+
+
+def test_a_guests_byte_does_not_respell_the_others(tmp_path):
+    own = text([("Zoë", NOON, 5, 5)], PLANAR).encode()
+    joined = own + f"guest\xe9,{NOON},5,5\n".encode("cp1252")
+    assert kept_of_others(tmp_path, joined) is None
+    assert kept_of_others(tmp_path, joined, encoding="utf-8") == kept_of_others(tmp_path, own) != []
+
+
+def test_a_guests_keys_do_not_choose_the_columns_of_json(tmp_path):
+    own = json.dumps({"device": "a", "time": NOON, "x_m": 5, "y_m": 5}) + "\n"
+    assert kept_of_others(tmp_path, own, "a.jsonl")
+    assert (
+        kept_of_others(tmp_path, own + 9 * own.replace('"device": "a"', '"user": "guest"'), "a.jsonl") is None
+    )
+
+
+BY_POSITION = {"user_column": 1, "time_column": 2, "x_column": 3, "y_column": 4}
+GUEST_ROWS = [
+    ("guest", NOON, 5, 5),
+    ("guest", NOON, 5, 5, 5),
+    ("guest", "time", "y_m", "x_m", "user", "tower"),
+]
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(GUEST_ROWS), st.sampled_from(",;\t"), st.sampled_from([1, 60])), max_size=2
+    ),
+    st.sampled_from([None, PLANAR]),
+    st.booleans(),
+)
+def test_a_guest_does_not_choose_the_header_delimiter_or_width(tmp_path_factory, lines, header, first):
+    folder, options = tmp_path_factory.getbasetemp(), {} if header else BY_POSITION
+    own = text([("a", NOON, 5, 7), ("b", NOON, 6, 8)], None)
+    guest = "".join(text([row] * count, None, mark) for row, mark, count in lines)
+    alone = kept_of_others(folder, text([], header) + own, **options)
+    together = kept_of_others(folder, text([], header) + (guest + own if first else own + guest), **options)
+    assert len(alone) == 2
+    assert together in (None, alone)
 
 
 def test_real_rows_do_not_inherit_the_label_of_a_table_they_are_added_to(tmp_path):

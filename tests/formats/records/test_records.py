@@ -17,13 +17,13 @@ from record_samples import CALLS, CLEAN, ROWS, TOWERS, outcome, read, rows_of, s
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
+from wherewalk.formats.movement.towers import UNKNOWN_TOWER
 from wherewalk.formats.records import buckets
 from wherewalk.formats.records.buckets import Buckets, keys_of, sample_hashes
 from wherewalk.formats.records.dates import FAR_DATES
 from wherewalk.formats.records.read import read_records
-from wherewalk.formats.records.scan import UNKNOWN_TOWER
-from wherewalk.formats.tables import sources
-from wherewalk.formats.tables.values import AT_NULL_ISLAND, NO_POSITION, OFF_THE_GLOBE
+from wherewalk.formats.tables.positions import AT_NULL_ISLAND, NO_POSITION
+from wherewalk.formats.tables.values import OFF_THE_GLOBE
 from wherewalk.formats.write.tables import write_table
 
 NOON = datetime(2024, 1, 9, 12)
@@ -231,9 +231,9 @@ def test_a_folder_of_records_that_also_holds_the_tower_table(tmp_path):
     save(tmp_path, text(CALLS[:9], BY_TOWER), "day1.csv")
     save(tmp_path, text(CALLS[9:], BY_TOWER), "day2.csv")
     towers = save(tmp_path, text(TOWER_ROWS * 2, ("antenna_id", "latitude", "longitude")), "towers.csv")
-    assert outcome(tmp_path, towers=towers) == (CLEAN, {})
+    assert outcome(tmp_path, towers=towers) == outcome(tmp_path) == (CLEAN, {})
     with pytest.raises(InputError, match="--towers"):
-        read(tmp_path)
+        read(tmp_path / "day1.csv")
 
 
 def test_a_tower_table_with_two_ids_is_joined_on_the_one_that_the_records_name():
@@ -255,7 +255,7 @@ def test_unmatched_towers_are_counted_with_examples_from_both_sides():
     ("content", "message"),
     [
         (text([*TOWER_ROWS, ("011", 48.9, 2.4)], ("tower", "lat", "lon")), "tower '011' two positions"),
-        (text(TOWER_ROWS, None), "has no header; add a first line"),
+        (text(TOWER_ROWS, None), "has no header.*add a first line"),
         (text([("011", 139.7, 35.6)], ("tower", "lat", "lon")), "swapped"),
         ("tower,lat,lon\n", "too few usable towers"),
     ],
@@ -278,7 +278,7 @@ def test_our_own_tables_bring_their_zone_and_privacy_level(tmp_path, name):
 def test_spilling_threads_and_row_order_leave_the_parts_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(buckets, "_BUCKET_ROWS", 3000)
-    monkeypatch.setattr(sources, "_BATCH_ROWS", 1500)
+    monkeypatch.setattr("wherewalk.formats.tables.table.BATCH_ROWS", 1500)
     source = crowd(20_000, 500)
     expected = [load() for load in read(source).parts]
     with Executor(threads=2) as executor:

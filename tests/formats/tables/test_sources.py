@@ -7,6 +7,7 @@ import lzma
 import re
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from unittest.mock import Mock
 
 import duckdb
@@ -36,7 +37,8 @@ from record_samples import (
 )
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables import delimited, sources
+from wherewalk.formats.files import File, Text
+from wherewalk.formats.tables import delimited, header
 from wherewalk.formats.tables.delimited import RAGGED, Delimited
 
 PLAIN = text()
@@ -99,13 +101,25 @@ def test_packed_text(tmp_path, name, codec):
     ("encoding", "title", "name"),
     [
         ("latin-1", "Relevé des appels passés à Paris, période d'été", "José"),
-        ("shift_jis", "これは東京の通話の記録です。すべての時刻は日本時間です。", "山田さん"),
+        ("cp1252", "", "Hélène"),
         ("utf-8", "Звонки", "Иван"),
     ],
 )
 def test_encodings(tmp_path, encoding, title, name):
     rows = [(name, *row[1:]) for row in ROWS]
     assert outcome(save(tmp_path, f"{title}\n{text(rows)}".encode(encoding))) == (rows, {})
+
+
+def test_the_encoding_is_shown_and_can_be_overruled(tmp_path):
+    for name, encoding, options in [("Zoé", "cp1252", {}), ("山田ポ", "cp932", {"encoding": "ms932"})]:
+        rows = [(name, *row[1:]) for row in ROWS]
+        records = read(save(tmp_path, text(rows, mark="|").encode(encoding)), **options)
+        assert (rows_of(records), records.reading.layout["Read as"]) == (
+            rows,
+            f"text in {encoding}, split at bars",
+        )
+    with pytest.raises(InputError, match="--encoding is 'hex'"):
+        read(tmp_path, encoding="hex")
 
 
 @pytest.mark.parametrize("name", ["Zoë", "é", "Åsa", "µ7", "Łukasz", "王伟", "김민수", "Nguyễn", "😀"])
@@ -117,7 +131,7 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, name, count):
 
 @given(st.text(min_size=1).filter(lambda some: some[0] != "\ufeff"))
 def test_any_utf8_decodes_as_itself(some):
-    assert delimited.decode(some.encode(), "a.csv") == (some, "utf_8")
+    assert Text.of(File(Path("a.csv")), some.encode()).encoding == "utf-8"
 
 
 def test_an_odd_byte_far_below_the_head_loses_no_row_and_merges_no_people(tmp_path):
@@ -129,7 +143,7 @@ def test_joined_files_with_their_columns_in_another_order_are_refused(tmp_path):
     swapped = text(
         [(user, time, lon, lat) for user, time, lat, lon in ROWS[:2]], ("user", "time", "lon", "lat")
     )
-    with pytest.raises(InputError, match="row 32: lon is 'lat': a second header"):
+    with pytest.raises(InputError, match="row 32: lat is 'lon': a second header"):
         read(save(tmp_path, PLAIN + swapped))
 
 
@@ -156,7 +170,7 @@ def test_a_last_line_that_lacks_fields_is_ragged(tmp_path):
         ("a.csv", "user,time,lat,lon\n", "has no records"),
         ("a.csv", "user,time,lat,lon", "has no records"),
         ("a.csv.gz", gzip.compress(PLAIN.encode())[:-30], "cannot be read"),
-        ("a.csv", gzip.compress(PLAIN.encode()), "is not text"),
+        ("a.csv", gzip.compress(PLAIN.encode()), "is packed with gzip"),
         ("a.parquet", PLAIN, "cannot be read"),
         ("a.xlsx", PLAIN, "cannot be read as a workbook"),
     ],
@@ -359,10 +373,10 @@ def test_many_small_files_read_as_one_and_messages_name_the_right_one(tmp_path, 
 def test_small_files_are_examined_and_split_together(tmp_path, monkeypatch):
     for number in range(30):
         save(tmp_path, text([ROWS[number]]), f"{number}.csv")
-    monkeypatch.setattr(sources, "_header", examined := Mock(wraps=sources._header))
+    monkeypatch.setattr(header, "find_header", examined := Mock(wraps=header.find_header))
     monkeypatch.setattr(pyarrow.csv, "read_csv", split := Mock(wraps=pyarrow.csv.read_csv))
     assert outcome(tmp_path) == (CLEAN, {})
-    assert (examined.call_count, split.call_count) == (5, 1)  # five delimiters, in the first file alone
+    assert (examined.call_count, split.call_count) == (1, 1)
 
 
 CELLS = st.text('ab1 ,;"', max_size=5)
@@ -372,7 +386,10 @@ CELLS = st.text('ab1 ,;"', max_size=5)
 def test_what_the_csv_module_writes_is_split_into_the_same_cells(tmp_path_factory, rows, mark):
     csv.writer(content := io.StringIO(), delimiter=mark).writerows(rows)
     path = save(tmp_path_factory.getbasetemp(), content.getvalue())
-    batches = Delimited(path, "utf-8", mark, 3, 0, None, (3, 3))([0, 1, 2], Counter())
+    opened = Text(File(path), "utf-8", [], 0)
+    batches = Delimited(text=opened, delimiter=mark, width=3, skip=0, header=None, fields=(3, 3))(
+        [0, 1, 2], Counter()
+    )
     assert [tuple(cell or "" for cell in row.values()) for b in batches for row in b.to_pylist()] == rows
 
 

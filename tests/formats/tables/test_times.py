@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from record_samples import CLEAN, ROWS, in_utc, outcome, read, rows_of, save, table, text
+from record_samples import CLEAN, HEADER, ROWS, in_utc, outcome, read, rows_of, save, table, text
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.tables.times import UNREADABLE
@@ -139,7 +139,7 @@ def test_what_could_be_misread_is_refused_until_the_format_is_given(spell, way_o
     assert outcome(table(spelled(spell)), time_format=way_out) == (CLEAN, {})
 
 
-@pytest.mark.parametrize("time_format", ["iso", "%Q"])
+@pytest.mark.parametrize("time_format", ["iso", "%Q", "%Y-%m-%d %H:%M:%S %Z"])
 def test_a_format_that_is_none(time_format):
     with pytest.raises(InputError, match="--time-format"):
         read(table(spelled(str)), time_format=time_format)
@@ -203,3 +203,52 @@ def test_planar_instants_need_a_zone_and_utc_is_no_evidence_of_one():
         read(planar(UTC))
     for records in (read(planar(UTC), tz="Asia/Tokyo"), read(planar(ZoneInfo("Asia/Tokyo")))):
         assert rows_of(records) == [("a", datetime(2024, 1, 1, 12), 500, 900)]
+
+
+@pytest.mark.parametrize(
+    ("zone", "ahead_h"),
+    [("UTC", 0), ("Asia/Tokyo", 9), ("-03:30", -3.5), ("GMT+2", 2), ("+0100", 1), ("", 1)],
+)
+@pytest.mark.parametrize("name", ["timezone", "zone"])
+def test_a_column_of_zones_is_used(name, zone, ahead_h):
+    rows = [(*row, zone) for row in spelled(lambda time: time + timedelta(hours=ahead_h - 1))]
+    assert outcome(table(rows, (*HEADER, name))) == (CLEAN, {})
+
+
+@pytest.mark.parametrize("zone", ["CST", "-240"])
+def test_a_zone_that_could_mean_several_stops_the_reading_unless_the_time_needs_none(zone):
+    clock, instants = (
+        table([(*row, zone) for row in rows], (*HEADER, "tz")) for rows in (ROWS, spelled(epoch))
+    )
+    with pytest.raises(InputError, match="--tz-column none"):
+        read(clock)
+    assert outcome(clock, tz_column="none") == outcome(instants) == (CLEAN, {})
+    assert outcome(clock.rename_columns([*HEADER, "zone"])) == (CLEAN, {})
+
+
+@pytest.mark.parametrize(
+    ("names", "split", "options"),
+    [
+        (["outcall_time"], lambda t: [t], {"time_column": 2}),
+        (["Time (GMT+3)"], lambda t: [t + timedelta(hours=2)], {}),
+        (["UTC DATE", "UTC TIME"], lambda t: f"{in_utc(t):%Y/%m/%d %H:%M:%S}".split(), {}),
+        (["year", "month", "day", "hour", "minute", "second"], lambda t: t.timetuple()[:6], {}),
+        (["date", "time", "AM/PM"], lambda t: f"{t:%Y-%m-%d %I:%M:%S %p}".split(), {}),
+        (["date", "time"], lambda t: [t.date(), (t - ROWS[0][1]).seconds], {"time_format": "1s"}),
+        (["time_min"], lambda t: [(t - ROWS[0][1]).total_seconds() / 60], {"time_origin": "2024-01-09"}),
+        (["time"], lambda t: [1000 * epoch(t)], {"time_format": "ms"}),
+    ],
+)
+def test_headings_and_other_columns_complete_a_time(names, split, options):
+    source = table([(user, *split(time), *at) for user, time, *at in ROWS], ("user", *names, "lat", "lon"))
+    assert outcome(source, **options) == (CLEAN, {})
+
+
+def test_times_of_day_alone_ask_for_their_dates():
+    source = table(
+        [(user, time.date(), f"{time:%H:%M:%S}", *at) for user, time, *at in ROWS],
+        ("user", "Tag", *HEADER[1:]),
+    )
+    with pytest.raises(InputError, match="--date-column"):
+        read(source)
+    assert outcome(source, date_column="Tag") == (CLEAN, {})

@@ -10,8 +10,8 @@ from network_twins import SCENE, contacts_table, records_table, rows_of, tracks_
 import wherewalk
 from wherewalk import InputError
 from wherewalk.core.executor import Executor
+from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.traces.contacts import read_contacts
-from wherewalk.formats.traces.kinds import kind_of
 from wherewalk.formats.traces.tracks import read_tracks
 
 
@@ -38,14 +38,14 @@ def file(tmp_path):
     ],
 )
 def test_kinds_are_told_by_their_columns(text, kind, file):
-    assert kind_of(file(text)) == kind
+    assert Movement.open(file(text), {}).kind == kind
 
 
 def test_tracks_in_any_order_with_bad_rows_counted(file):
     text = "node,t_s,x_m,y_m\n10,9,1,1\n9,5,3,3\n10,0,0,0\n10,9,1,1\n9,5,2,2\n,1,1,1\n9,soon,1,1\n9,7,,1\n"
-    tracks, left_out = read_tracks(file(text))
+    tracks, reading = read_tracks(file(text))
     assert rows_of(tracks.to_arrow()) == [("9", 5, 2, 2), ("10", 0, 0, 0), ("10", 9, 1, 1)]
-    assert list((+left_out.counts).values()) == [1] * 5
+    assert list((+reading.left_out.counts).values()) == [1] * 5
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv.gz", "t/"])
@@ -79,7 +79,7 @@ def test_intervals_become_their_union(drawn):
         for a, b in ((0, 1), (0, 2), (1, 2))
         for span in union([row[2:] for row in rows if {a, b} == set(row[:2])])
     ]
-    ours = rows_of(read_contacts(contacts_table(rows), Executor())[0].to_arrow())
+    ours = rows_of(read_contacts(Movement.open(contacts_table(rows), {}), Executor())[0].to_arrow())
     assert ours == sorted(plain, key=lambda row: (row[2], *row[:2]))
 
 
@@ -105,6 +105,49 @@ def test_every_layout_gives_the_same_contacts(text, options, file):
     assert (result.inter_contact.values_s.tolist(), result.statistics.pairs) == ([40], 1)
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("a,b,start,end\np,q,1718272800000,1718273100000\n", {}),
+        ("a,b,start,end\np,q,13/06/2024 10:00,13/06/2024 10:05\n", {}),
+        ("a,b,start,end\np,q,20240613100000,20240613100500\n", {}),
+        ("a,b,start,end\np,q,2024-06-13 12:00,2024-06-13 12:05\n", {"tz": "Europe/Paris"}),
+        ("a,b,date,start,end\np,q,2024-06-13,10:00:00,10:05:00\n", {}),
+        ("a,b,start,end\np,q,45456.4166666667,45456.4201388889\n", {"time_format": "excel"}),
+        ("a,b,start,duration (min)\np,q,1718272800,5\n", {}),
+        ("a,b,start,duration\np,q,2024-06-13T10:00:00Z,0:05:00\n", {}),
+        ("a,b,start,duration\np,q,1718272800000,300000\n", {"time_format": "ms"}),
+        ("a,b,start_min,end_min\np,q,28637880,28637885\n", {}),
+        ("time,a,b,state\n1718272800,p,q,UP\n1718273100,q,p,down\n", {}),
+    ],
+)
+def test_contacts_take_every_spelling_of_time(text, options, file):
+    assert rows_of(wherewalk.contacts(file(text), **options).table) == [("p", "q", 1718272800, 1718273100)]
+
+
+@pytest.mark.parametrize("text", ["1 2 20 60 1 0\n2 3 25 30 1 0\n", "40\t1\t2\tMED\n60\t1\t2\tMED\n"])
+def test_the_advice_for_a_trace_with_no_header_works(text, file):
+    with pytest.raises(InputError, match="--columns") as refusal:
+        wherewalk.contacts(file(text))
+    columns = str(refusal.value).partition("--columns ")[2].partition(".")[0]
+    assert rows_of(wherewalk.contacts(file(text), columns=columns).table)[0] == ("1", "2", 20, 60)
+
+
+def test_a_code_for_no_partner_relays_nothing(file):
+    scans = file(
+        "# timestamp,user_a,user_b,rssi\n0,1,-1,0\n0,2,-1,0\n300,1,-2,-90\n300,2,-2,-9\n300,3,4,-7\n"
+    )
+    result = wherewalk.route(scans, messages=file("source,destination,created_s\n1,2,0\n", "m.csv"))
+    assert (result.delivery_share, result.experiment.nodes) == (0, 4)
+    assert list(result.to_dict()["input"]["left_out"].values()) == [4]
+
+
+def test_messages_take_dates_and_units(file):
+    trace = file("a,b,start,end\np,q,2024-06-13 10:00,2024-06-13 10:05\n")
+    messages = file("from,to,time,ttl_min\np,q,2024-06-13 09:58,2\np,q,2024-06-13 09:58,1\n", "m.csv")
+    assert wherewalk.route(trace, messages=messages).table["delivered_s"].to_pylist() == [1718272800, None]
+
+
 def test_contacts_between_dates_are_seconds_since_1970(file):
     text = "a,b,start,end\nx,y,2024-01-01T00:00:00Z,2024-01-01T01:00:30+01:00\n"
     for source in (file(text), pd.read_csv(file(text), parse_dates=["start", "end"])):
@@ -115,13 +158,16 @@ def test_contacts_between_dates_are_seconds_since_1970(file):
     ("text", "complaint"),
     [
         ("a,b,start_s,end_s\n", "has no contacts"),
+        ("b,start_s,end_s\n1,2,3\n", "has no column a"),
+        ("a,b,start,end\np,q,45456.4166666667,45456.4201388889\n", "--time-format excel"),
+        ("a,b,start,duration\np,q,1718272800000,300\n", "duration_ms"),
         ("a,b,start_s\n1,2,3\n", "needs the columns"),
         ("a,b,start_s,end_s\n1,2,9,3\n", "end before they start"),
         ("a,b,time\n1,2,3\n1,2,10\n1,2,14\n", "--slot"),
         ("40 1 2\n60 1 2\n", "--columns"),
         ("5 CONN 0 1 down\n", "no link that comes up"),
         ("node,t_s,x_m,y_m\n", "has no waypoints"),
-        ("node,t_s,lat,lon\n1,0,40,-70\n", "no x column"),
+        ("node,t_s,x_m\n1,0,40\n", "no y column"),
     ],
 )
 def test_refusals_name_the_cause(text, complaint, file):

@@ -133,7 +133,7 @@ def _through_stays(load: Callable[[], Partition]) -> Partition:
 
 def _label(own: Privacy, records: Records) -> Privacy:
     """Noise protects ids. If those are synthetic, many can copy one real person, who keeps what they had."""
-    return own.weaker(records.privacy) if records.metadata.get("synthetic") else own
+    return own.weaker(records.privacy) if records.run or records.metadata.get("synthetic") else own
 
 
 def _about(study: Study, targets: Targets) -> dict[str, object]:

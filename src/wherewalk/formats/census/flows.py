@@ -11,20 +11,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats
+from wherewalk.core.contacts import pair_keys
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.formats.census import lodes
+from wherewalk.formats.census.breakdowns import TOTAL, check_counted_once, chosen_rows, unfolded_matrix
 from wherewalk.formats.census.zones import Zones
-from wherewalk.formats.tables.columns import ColumnSpec, Overrides
-from wherewalk.formats.tables.sources import (
-    Batch,
-    Source,
-    TableSource,
-    files_and_frames,
-    name_of,
-    open_tables,
-)
+from wherewalk.formats.tables.columns import ColumnSpec
+from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
+from wherewalk.formats.tables.table import Batch, TableOptions, TableSource, formats_of
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, filled_rows, is_null
 
 MAX_ROWS = 200_000_000
@@ -33,19 +29,19 @@ MAX_COUNT = 1e10
 ORIGIN = ColumnSpec(
     "origin",
     "origin origin_id origin_zone origin_code h_geocode home home_zone home_id residence",
-    "from from_zone from_id source orig o",
+    "from from_zone from_id source orig o | home_area area_of_residence",
     "--origin-column",
 )
 DESTINATION = ColumnSpec(
     "destination",
     "destination destination_id destination_zone destination_code w_geocode work work_zone work_id workplace",
-    "to to_zone to_id target dest d",
+    "to to_zone to_id target dest d | work_area area_of_workplace",
     "--destination-column",
 )
 COUNT = ColumnSpec(
     "count",
     "count s000 flow jobs commuters workers",
-    "total all n trips people persons value weight",
+    "total all n trips people persons value weight | all_people",
     "--count-column",
 )
 COLUMNS = (ORIGIN, DESTINATION, COUNT)
@@ -58,6 +54,7 @@ _GROUP_ROWS = 1 << 20
 _PREFIXES = (5, 11, 12)
 """A US block's code begins with those of its county, tract and block group."""
 
+_ROLES = ("Home", "Work", "Count")
 _LODES_COLUMNS = {"w_geocode", "h_geocode", "S000"}
 
 
@@ -70,6 +67,7 @@ class Flows:
     count: NDArray[np.float32]
     lodes: bool = False
     """Whether every table has the columns of the Census Bureau's published files."""
+    layout: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -79,7 +77,8 @@ class Losses:
     rows: LeftOut = field(default_factory=LeftOut)
     jobs: dict[str, float] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
-    unmatched_rows: int = 0
+    totals: int = 0
+    """Rows that sum up others, and so are no loss."""
     without_aux: list[str] = field(default_factory=list)
     """The US states whose jobs held from other states are in no file, and so cannot even be counted."""
 
@@ -88,48 +87,67 @@ class Losses:
         self.rows.add(other.rows)
         self.jobs |= {reason: self.jobs.get(reason, 0) + jobs for reason, jobs in other.jobs.items()}
         self.examples = other.examples | self.examples
-        self.unmatched_rows += other.unmatched_rows
+        self.totals += other.totals
 
 
 def read_flows(
-    source: Source, zones: Zones, overrides: Overrides, executor: Executor
+    source: Source, zones: Zones, options: TableOptions, executor: Executor, where: Sequence[str] = ()
 ) -> tuple[Flows, Losses]:
-    """Read flows, and find their zones. Rows are matched on other threads while the next ones are split."""
+    """Read flows, and find their zones. Rows are matched on other threads while the next ones are split.
+
+    Only the rows that meet each ``COLUMN=VALUE`` of ``where`` are read.
+    """
     name = name_of(source)
     items = files_and_frames(source)
     lodes.check_distinct(items)
-    tables = open_tables(items, COLUMNS, {spec.key: overrides.get(spec.key) for spec in COLUMNS})
+    tables = [
+        table if table.columns.has(DESTINATION) else unfolded_matrix(table, zones.ids)
+        for table in open_tables(items, COLUMNS, options.choosing(spec.key for spec in COLUMNS))
+    ]
+    tables = [chosen_rows(table, where) for table in tables]
+    wanted = [{spec.key: table.columns.need(spec) for spec in COLUMNS} for table in tables]
     pieces = []
     losses = Losses(without_aux=lodes.without_aux(items))
     ragged = Counter[str]()
-    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, ragged), here=True):
+    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, wanted, ragged), here=True):
         pieces.append(piece)
         losses.add(lost)
     losses.rows.counts += ragged
     kept = sum(len(piece.count) for piece in pieces)
-    if losses.unmatched_rows > kept or (losses.jobs and not kept):
+    kept_jobs = sum(float(piece.count.sum(dtype=np.float64)) for piece in pieces)
+    unknown_jobs = sum(jobs for reason, jobs in losses.jobs.items() if reason != OTHER_STATE)
+    if unknown_jobs > kept_jobs or (losses.jobs and not kept):
+        share = unknown_jobs / (unknown_jobs + kept_jobs) if kept_jobs else 1
         known = ", ".join(map(repr, zones.ids[:3].to_pylist()))
         example = losses.examples[max(losses.jobs, key=losses.jobs.__getitem__)]
         raise InputError(
-            f"most rows of {name} name zones that {zones.name} lacks: {example}, but its ids look like "
-            f"{known}. Give the zones of the same year and kind, or name their column with --zone-column"
+            f"{share:.0%} of the jobs of {name} are in zones that {zones.name} lacks: {example}, but its ids "
+            f"look like {known}. Give the zones of the same year and kind, or name their column with "
+            "--zone-column"
         )
     if losses.rows.counts.total() > kept:
         raise InputError(f"most of {name} cannot be used: {losses.rows.commonest()}")
     if not any(piece.count.any() for piece in pieces):
-        raise InputError(f"{name} has no commuters")
+        raise InputError(f"{name} has no commuters" + (f" where {' and '.join(where)}" if where else ""))
+    columns = tables[0].columns
+    roles = {label: columns.shown(wanted[0][spec.key]) for label, spec in zip(_ROLES, COLUMNS, strict=True)}
     flows = Flows(
         home=np.concatenate([piece.home for piece in pieces]),
         work=np.concatenate([piece.work for piece in pieces]),
         count=np.concatenate([piece.count for piece in pieces]),
         lodes=all(set(table.columns.names) >= _LODES_COLUMNS for table in tables),
+        layout={"Read as": formats_of(tables)} | roles | ({"Only": ", ".join(where)} if where else {}),
     )
+    may_break_down = len(tables) > 1 or len(columns.names) > len(COLUMNS)
+    if may_break_down and not flows.lodes and not np.diff(np.sort(pair_keys(flows.home, flows.work))).all():
+        check_counted_once(tables, wanted)
     return flows, losses
 
 
-def _groups(name: str, tables: Sequence[TableSource], ragged: Counter[str]) -> Iterator[Batch]:
+def _groups(
+    name: str, tables: Sequence[TableSource], wanted: Sequence[dict[str, int]], ragged: Counter[str]
+) -> Iterator[Batch]:
     """Long batches, since looking up each one begins with hashing all the zones."""
-    wanted = [{spec.key: table.columns.need(spec) for spec in COLUMNS} for table in tables]
     total = 0
     with BAR.get()("Reading flows", sum(table.rows for table in tables)) as advance:
         for table, positions in zip(tables, wanted, strict=True):
@@ -173,6 +191,10 @@ class _Matcher:
             if len(missed := np.flatnonzero((zone < 0) & keep & ~is_null(codes))):
                 spelled = codes.take(missed).dictionary_encode()
                 zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
+                is_total = np.zeros(len(keep), np.bool_)
+                is_total[missed] = pc.match_substring_regex(spelled.dictionary, TOTAL).take(spelled.indices)
+                lost.totals += int(is_total.sum())
+                keep &= ~is_total
             for mark, why in ((_UNKNOWN, reason), (_IN_OTHER_STATE, OTHER_STATE)):
                 if (bad := (zone == mark) & keep).any():
                     lost.add(_unmatched(batch, spec.key, why, bad, count))
@@ -219,5 +241,4 @@ def _unmatched(batch: Batch, key: str, reason: str, bad: NDArray[np.bool_], coun
     return Losses(
         jobs={reason: float(count[bad].sum())},
         examples={reason: batch.quote(key, int(bad.argmax()))},
-        unmatched_rows=0 if reason == OTHER_STATE else int(bad.sum()),
     )

@@ -1,9 +1,6 @@
-"""Reading the zones that a table of flows names: a table of centres, or GeoJSON polygons."""
+"""Reading the zones that a table of flows names: their centres, or their polygons."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +9,13 @@ import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
-from wherewalk.core.projection import looks_like_degrees
 from wherewalk.formats import geojson
-from wherewalk.formats.tables.columns import LAT, LON, Columns, ColumnSpec, Overrides, X, Y
-from wherewalk.formats.tables.points import distinct_points, points_table, read_points
-from wherewalk.formats.tables.sources import TABLE_ENDINGS, Source, files_and_frames, name_of, open_tables
-from wherewalk.formats.tables.values import SAVED_AS_FLOAT, LeftOut
+from wherewalk.formats.tables.columns import LAT, LON, POINT, ColumnSpec, X, Y
+from wherewalk.formats.tables.points import NO_ID, distinct_points, points_table, read_points, repeated_id
+from wherewalk.formats.tables.positions import Positions
+from wherewalk.formats.tables.sources import TABLE_ENDINGS, Source, name_of, open_tables
+from wherewalk.formats.tables.table import Batch, TableOptions, TableSource, formats_of
+from wherewalk.formats.tables.values import LeftOut, as_ids
 
 MAX_ZONES = 20_000_000
 
@@ -29,7 +27,7 @@ ZONE = ColumnSpec(
 )
 _LAT = replace(LAT, hints="blklatdd intptlat intptlat10 intptlat20 centroid_lat")
 _LON = replace(LON, hints="blklondd intptlon intptlong intptlon10 intptlon20 centroid_lon")
-COLUMNS = (ZONE, _LAT, _LON, X, Y)
+COLUMNS = (ZONE, _LAT, _LON, X, Y, POINT)
 _ENDINGS = (*TABLE_ENDINGS, *geojson.ENDINGS)
 
 
@@ -45,63 +43,69 @@ class Zones:
     """None for a zone of which only the centre is known."""
     planar: bool
     left_out: LeftOut
+    layout: dict[str, str]
 
 
-def read_zones(source: Source, overrides: Overrides) -> Zones:
-    """Read any number of tables and GeoJSON files. Features that share an id are one zone."""
+def read_zones(source: Source, options: TableOptions) -> Zones:
+    """Read any number of tables and GeoJSON files. Shapes that share an id are one zone."""
     name = name_of(source)
+    options = options.choosing(spec.key for spec in COLUMNS)
+    tables = open_tables(source, COLUMNS, options, telling=COLUMNS[1:], endings=_ENDINGS)
+    layouts = list(map(_positions, tables))
+    if len({positions.planar for positions in layouts}) > 1:
+        raise InputError(f"{name} mixes degrees with metres; give all zones one way")
     left_out = LeftOut()
-    kinds = set()
-    overrides = {spec.key: overrides.get(spec.key) for spec in COLUMNS}
     pieces: list[pa.Table] = []
     outlines: dict[str, list[Any]] = {}
-    for item in files_and_frames(source, _ENDINGS):
-        if isinstance(item, Path) and item.suffix.lower() in (*geojson.ENDINGS, ".shp", ".gpkg", ".zip"):
-            kinds.add(False)
-            for zone, shape in _features(item, overrides, left_out):
-                outlines.setdefault(zone, []).append(shape)
-            continue
-        for table in open_tables(item, COLUMNS, overrides, telling=(_LAT, _LON, X, Y)):
-            planar = _is_planar(table.columns)
-            kinds.add(planar)
-            specs = (ZONE, X, Y) if planar else (ZONE, _LAT, _LON)
-            pieces += read_points(table, ZONE.key, {s.key: table.columns.need(s) for s in specs}, left_out)
-    if len(kinds) > 1:
-        raise InputError(f"{name} mixes degrees with metres; give all zones one way")
+    for table, positions in zip(tables, layouts, strict=True):
+        for batch in table.batches({ZONE.key: table.columns.need(ZONE)} | positions.columns, left_out.counts):
+            if POINT.key in positions.columns:
+                _gather(batch, positions, outlines, left_out)
+            else:
+                points, keep = read_points(batch, as_ids(batch, ZONE.key), positions, left_out)
+                pieces.append(points.filter(keep))
     shapes, centres = _merged(outlines)
     pieces.append(centres)
     if sum(map(len, pieces)) > MAX_ZONES:
         raise InputError(f"{name} has over {MAX_ZONES:,} zones; keep those of one region")
-    way_out = "keep one, or name the column of ids with --zone-column"
-    points = distinct_points(pieces, left_out, name, "zone", way_out)
+    points = distinct_points(pieces, left_out, name, "zone")
+    if (twice := repeated_id(points)) is not None:
+        raise InputError(
+            f"{name} gives zone {twice!r} two positions; keep one, or name the column of ids with "
+            "--zone-column"
+        )
     ids = points["id"].combine_chunks()
     own = pc.index_in(ids, centres["id"]).fill_null(-1).to_numpy()
     east, north = np.array(points["east"]), np.array(points["north"])
-    planar = kinds.pop()
-    if planar and looks_like_degrees(east, north):
-        raise InputError(f"{name}: x and y look like degrees; name them with --lon-column and --lat-column")
-    return Zones(name, ids, east, north, np.append(shapes, [None])[own], planar, left_out)
+    columns, positions = tables[0].columns, layouts[0]
+    positions.check(name, east, north, degrees=True)
+    layout = {
+        "Zones read as": formats_of(tables),
+        "Zone": f"{columns.shown(columns.need(ZONE))}, at {positions.describe(columns)}",
+    }
+    return Zones(name, ids, east, north, np.append(shapes, [None])[own], positions.planar, left_out, layout)
 
 
-def _is_planar(columns: Columns) -> bool:
-    if any(columns.overrides.get(spec.key) for spec in (X, Y)):
-        return True
-    return columns.find(_LAT) is None and columns.find(X) is not None
+def _positions(table: TableSource) -> Positions:
+    """A zone's outline says more than the centre that its properties may give."""
+    columns = table.columns
+    if table.geometry and not any(map(columns.chosen, COLUMNS[1:])):
+        return Positions.of_shapes(table, columns.names.index(table.geometry))
+    if (positions := Positions.of(table, _LON, _LAT)) is None:
+        raise columns.missing(_LAT)
+    return positions
 
 
-def _features(path: Path, overrides: Overrides, left_out: LeftOut) -> Iterator[tuple[str, Any]]:
-    features = geojson.read_features(path)
-    names = list(dict.fromkeys(name for properties in features.properties for name in properties))
-    key = names[Columns(str(path), names, {ZONE.key: overrides[ZONE.key]}).need(ZONE)]
-    for shape, properties in zip(features.shapes, features.properties, strict=True):
-        zone = properties.get(key)
-        if zone in (None, ""):
-            left_out.counts["with no id"] += 1
+def _gather(batch: Batch, positions: Positions, outlines: dict[str, list[Any]], left_out: LeftOut) -> None:
+    shapes = positions.shapes(batch)
+    geojson.check_shapes(batch.table.name, shapes, positions.planar)
+    for zone, shape in zip(as_ids(batch, ZONE.key).cast(pa.string()).to_pylist(), shapes, strict=True):
+        if zone is None:
+            left_out.counts[NO_ID] += shape is not None
         elif shape is None or shape.is_empty:
             left_out.counts["with no shape"] += 1
         else:
-            zone = int(zone) if isinstance(zone, float) and zone.is_integer() else zone
-            yield re.sub(SAVED_AS_FLOAT, r"\1", str(zone).strip()), shape
+            outlines.setdefault(zone, []).append(shape)
 
 
 def _merged(outlines: dict[str, list[Any]]) -> tuple[geojson.Shapes, pa.Table]:

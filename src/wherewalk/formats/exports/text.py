@@ -14,11 +14,10 @@ from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.version import VERSION
 from wherewalk.formats.write.output import PathLike, whole_folder
-from wherewalk.formats.write.ownership import fingerprints, is_personal, unedited
+from wherewalk.formats.write.ownership import MANIFEST, fingerprints, is_personal, unedited
 from wherewalk.formats.write.tables import escaped, joined, quoted
 
 MAX_LINES = 500_000_000
-MANIFEST = "wherewalk.json"
 
 _ROWS_AT_ONCE = 1 << 18
 

@@ -14,8 +14,8 @@ from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.jit import kernel
 from wherewalk.core.projection import Bounds
 from wherewalk.core.units import DAY_S
+from wherewalk.formats.movement.options import ReadOptions, day_range
 from wherewalk.formats.records.clean import OUTSIDE
-from wherewalk.formats.records.read import ReadOptions, day_range
 from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
 MAX_SPEED_M_S = 340.0
@@ -48,8 +48,17 @@ class TraceReading:
     left_out: LeftOut = field(default_factory=LeftOut)
     notes: LeftOut = field(default_factory=LeftOut)
     time_zones: set[str] = field(default_factory=set)
+    layout: dict[str, str] = field(default_factory=dict)
     dated: bool = False
     """Whether any fix has a date."""
+
+    def add(self, left_out: LeftOut, layout: dict[str, str]) -> None:
+        """Take in how one more run was read. Where runs differ, each way is shown."""
+        self.left_out.add(left_out)
+        for label, text in layout.items():
+            earlier = self.layout.setdefault(label, text)
+            if text not in earlier:
+                self.layout[label] = f"{earlier} | {text}"
 
     def note(self, what: str, example: str = "", count: int = 1) -> None:
         """Count something other than dropped rows."""
@@ -71,6 +80,7 @@ class TraceReading:
             "left_out": dict(+self.left_out.counts),
             "notes": dict(self.notes.counts),
             "tz": sorted(self.time_zones),
+            "layout": self.layout,
         }
 
     def worded(self) -> list[str]:

@@ -5,58 +5,37 @@ file gives them until each trace has a plane of its own.
 """
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Bools, Floats
-from wherewalk.core.errors import InputError
+from wherewalk.core.arrays import Ints
 from wherewalk.core.executor import Executor
-from wherewalk.core.privacy import PERSONAL, PUBLIC, Privacy
-from wherewalk.core.progress import track
+from wherewalk.core.privacy import PUBLIC, Privacy
 from wherewalk.core.tracks import Tracks, number_nodes
-from wherewalk.formats.gps.files import LOG_ENDINGS, is_log, open_log
 from wherewalk.formats.gps.fixes import Filters, FixColumns, Fixes, RawFixes, TraceReading
-from wherewalk.formats.records.read import (
-    RECORD_COLUMNS,
-    ReadOptions,
-    check_timed,
-    column_overrides,
-    read_records,
-)
-from wherewalk.formats.tables.columns import LAT, TOWER, USER
-from wherewalk.formats.tables.sources import (
-    RAGGED,
-    TABLE_ENDINGS,
-    Batch,
-    Source,
-    TableSource,
-    files_and_frames,
-    name_of,
-    open_tables,
-)
-from wherewalk.formats.tables.times import UNREADABLE, TimeReader, time_columns
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
-from wherewalk.formats.traces.kinds import kind_of
-from wherewalk.formats.traces.tracks import as_seconds, frame_of, read_tracks, without_far_times
+from wherewalk.formats.movement.kinds import NODE, is_tracks
+from wherewalk.formats.movement.logs import CRAWDAD, GEOLIFE
+from wherewalk.formats.movement.options import LayoutOptions, ReadOptions
+from wherewalk.formats.movement.rows import RowReader
+from wherewalk.formats.movement.source import Movement
+from wherewalk.formats.movement.xml_logs import GPX
+from wherewalk.formats.records.read import read_records
+from wherewalk.formats.tables.runs import frame_of
+from wherewalk.formats.tables.seconds import as_seconds
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.tables.table import Batch, TableSource
+from wherewalk.formats.tables.values import LeftOut
+from wherewalk.formats.traces.tracks import read_tracks
 
 _FIX_BYTES = 70
 """The peak for one fix over all the stages of measuring it."""
-_TEXT_ENDINGS = tuple(ending for ending in TABLE_ENDINGS if ending.startswith(".txt"))
-
-
-class _Run(NamedTuple):
-    """The files or frames that hold one run, their tables, and the metadata that they share."""
-
-    parts: list[Any]
-    tables: list[TableSource]
-    saved: dict[str, Any]
+_LOGS = (GPX, GEOLIFE, CRAWDAD)
+_SEGMENTS = ("trk", "trkseg")
 
 
 class _Parsed(NamedTuple):
@@ -69,100 +48,80 @@ class _Parsed(NamedTuple):
 
 
 class TraceReader:
-    """Yields the traces of a source, a file at a time where it can, with counts of all in ``reading``."""
+    """Yields the traces of a source, a run at a time, with counts of all in ``reading``."""
 
     def __init__(
         self, source: Source, options: ReadOptions, executor: Executor, keep_far_times: bool = False
     ) -> None:
-        self._keep_far_times = keep_far_times
-        self.source = source
-        self.options = options
         self.executor = executor
-        self.reading = TraceReading()
         self.privacy = PUBLIC
         self.summary_privacy = PUBLIC
         """The label of a few statistics over many of the walkers."""
-        self._by_hand = any(column is not None for column in column_overrides(options).values())
+        self._options = options
+        self._keep_far_times = keep_far_times
         self._filters = Filters.parse(options)
-        self._logs, others = self._found()
-        self._fix_tables, self._track_runs = self._in_runs(others)
-        self.files = [item for item in self._logs + others if isinstance(item, Path)]
-        self.reading.files = len(self.files)
+        self._idle = set(options)
+        """Those that each run so far has said had no effect on it."""
+        movement = Movement.open(source, options, executor, purpose="fixes")
+        self.name = movement.name
+        self.files = list(dict.fromkeys(table.file.path for table in movement.tables if table.file))
+        self.reading = TraceReading(files=len(self.files))
+        self._fix_runs, self._track_runs = _in_runs(movement)
 
     @property
     def has_fixes(self) -> bool:
         """Whether any input is other than tracks."""
-        return bool(self._logs or self._fix_tables)
+        return bool(self._fix_runs)
 
     @property
     def sampled_every_s(self) -> float:
         """The longest interval at which any of the tracks were written as positions, or else 0."""
-        return max((run.saved.get("every_s") or 0 for run in self._track_runs), default=0)
+        return max((_saved(run).get("every_s") or 0 for run in self._track_runs), default=0)
 
     @property
     def generated(self) -> bool:
         """Whether every input is the exact waypoints of a generated walk."""
-        walked = all("walk" in run.saved for run in self._track_runs)
+        walked = all("walk" in _saved(run) for run in self._track_runs)
         return walked and not (self.has_fixes or self.sampled_every_s)
-
-    def __iter__(self) -> Iterator[Fixes | Tracks]:
-        for path in track(self._logs, "Reading", len(self._logs)):
-            self._label(PERSONAL)
-            yield from self._log(path).fixes(self._filters, self.reading)
-        read = self._tables if self.options.get("towers") is None else self._by_tower
-        for run in self._fix_tables:
-            yield from read(run).fixes(self._filters, self.reading)
-        for run in self._track_runs:
-            yield self._tracks(run)
 
     @property
     def unused(self) -> list[str]:
         """After reading, the options that were given and applied to no input."""
-        used = {"bounds"} if self.has_fixes else set()
-        if self._fix_tables:
-            used |= set(self.options) - {"tz"}
+        used = set(LayoutOptions.__annotations__)
+        if self.has_fixes:
+            used |= {"bounds", "towers", "tower_column", "tower_id_column", "time_origin"}
         if self.reading.dated:
             used |= {"since", "until", "min_days"}
         if self.reading.time_zones:
             used.add("tz")
-        unused = [name for name, value in self.options.items() if value is not None and name not in used]
+        used -= self._idle
+        unused = [name for name, value in self._options.items() if value is not None and name not in used]
         return [*unused, "keep_far_times"] if self._keep_far_times and not self._track_runs else unused
 
-    def _in_runs(self, items: list[Any]) -> tuple[list[_Run], list[_Run]]:
-        """The tables of fixes, and those of tracks. One id in two runs is two walkers.
+    def __iter__(self) -> Iterator[Fixes | Tracks]:
+        for run in self._fix_runs:
+            by_tower = (run.towers or self._options.get("towers") is not None) and not _is_log(run)
+            yield from (self._by_tower(run) if by_tower else self._fixes(run)).fixes(
+                self._filters, self.reading
+            )
+        for run in self._track_runs:
+            yield self._tracks(run)
 
-        The parts of a run share their metadata, and those of tracks a folder too. Tables of fixes with none
-        are all one run, since a person's real fixes may be spread over any number of files.
-        """
-        of_fixes: dict[object, _Run] = {}
-        of_tracks: dict[object, _Run] = {}
-        for number, item in enumerate(items):
-            kind = "records" if self._by_hand else kind_of(item)
-            if kind == "contacts":
-                raise InputError(f"{name_of(item)} holds contacts, which have no positions; give the tracks")
-            tables = open_tables(item, RECORD_COLUMNS, column_overrides(self.options))
-            saved = tables[0].metadata
-            if kind == "tracks":
-                key = (item.parent, json.dumps(saved)) if saved and isinstance(item, Path) else number
-                run = of_tracks.setdefault(key, _Run([], [], saved))
-            else:
-                run = of_fixes.setdefault(json.dumps(saved), _Run([], [], saved))
-            run.parts.append(item)
-            run.tables.extend(tables)
-        return list(of_fixes.values()), list(of_tracks.values())
-
-    def _tracks(self, run: _Run) -> Tracks:
+    def _tracks(self, run: Movement) -> Tracks:
         self._reserve(sum(table.rows for table in run.tables))
-        tracks, left_out = read_tracks(run.parts)
-        if not (run.saved or self._keep_far_times):  # our own tracks have no slips
-            tracks = without_far_times(tracks, left_out)
-        self._label(tracks.frame.privacy, walked="walk" in run.saved)
-        self.reading.left_out.add(left_out)
+        # Our own tracks have no slips.
+        tracks, reading = read_tracks(run, keep_far_times=self._keep_far_times or bool(_saved(run)))
+        self._label(tracks.frame.privacy, walked="walk" in _saved(run))
+        self._note(reading.left_out, reading.layout, reading.unused)
         self.reading.points += len(tracks.t_s)
         return tracks
 
+    def _note(self, left_out: LeftOut, layout: dict[str, str], unused: list[str]) -> None:
+        self.reading.add(left_out, layout)
+        self._idle &= set(unused)
+
     def _reserve(self, fixes: int) -> None:
-        what = f"the fixes of {name_of(self.source)}"
+        what = f"the fixes of {self.name}"
         self.executor.reserve(fixes * _FIX_BYTES, what, "give fewer traces")
 
     def _label(self, privacy: Privacy, walked: bool = False) -> None:
@@ -173,117 +132,72 @@ class TraceReader:
         if summary != self.summary_privacy:
             self.summary_privacy = self.summary_privacy.mixed_with(summary)
 
-    def _found(self) -> tuple[list[Path], list[Any]]:
-        """The logs and the tables. Other text in a folder of logs, such as a licence, is passed over."""
-        logs, tables, seen = [], [], set()
-        for given in self.source if isinstance(self.source, list | tuple) and self.source else [self.source]:
-            items = files_and_frames(given, LOG_ENDINGS + TABLE_ENDINGS)
-            kinds = [
-                isinstance(item, Path)
-                and (item.name.lower().endswith(LOG_ENDINGS) or not self._by_hand)
-                and is_log(item)
-                for item in items
-            ]
-            beside_logs = any(kinds) and isinstance(given, str | os.PathLike) and Path(given).is_dir()
-            for item, log in zip(items, kinds, strict=True):
-                if isinstance(item, Path):
-                    if item.resolve() in seen:
-                        continue
-                    seen.add(item.resolve())
-                if log:
-                    logs.append(item)
-                elif beside_logs and item.name.lower().endswith(_TEXT_ENDINGS) and not self._has_fixes(item):
-                    self.reading.note("text files passed over, as they are no traces", item.name)
-                else:
-                    tables.append(item)
-        return logs, tables
-
-    def _has_fixes(self, path: Path) -> bool:
-        try:
-            _layout(open_tables(path, RECORD_COLUMNS, column_overrides(self.options))[0])
-        except InputError:
-            return False
-        return True
-
-    def _log(self, path: Path) -> RawFixes:
-        log = open_log(path, self.executor.spare_bytes)
-        self._reserve(log.table.rows)
-        names = log.table.columns.names
-        planar = "x" in names
-        times = TimeReader([log.table])
-        left_out = LeftOut()
-        batches = []
-        for batch in log.table.batches({name: i for i, name in enumerate(names)}, Counter()):
-            keep = np.ones(len(batch.values[names[0]]), np.bool_)
-            t_s: Floats
-            if planar:
-                t_s = as_seconds(batch, "t_s", keep, left_out)
-            else:
-                t_s, instant = _seconds(batch, times, keep, left_out)
-                if "date" not in names and not instant[keep].all():
-                    self.reading.note("GPX files with times in no zone, read as UTC", path.name)
-            east, north = as_positions(batch, planar, keep, left_out)
-            row = np.flatnonzero(keep) + (batch.first_row - log.table.first_row)
-            segment = (np.searchsorted(log.segment_starts, row, "right") - 1).astype(np.int32)
-            batches.append(FixColumns(segment, t_s[keep], east[keep], north[keep], np.ones(len(row), bool)))
-        left_out.counts[RAGGED] += log.ragged
-        if not any(len(batch.run) for batch in batches):
-            self.reading.note("files with no usable track point", path.name)
-        self.reading.left_out.add(left_out)
-        sources = pa.repeat(path.name, len(log.segment_tracks))
-        return RawFixes.of(batches, sources, planar, owners=log.segment_tracks, dated=not planar)
-
-    def _tables(self, run: _Run) -> RawFixes:
-        tables = run.tables
-        self._reserve(sum(table.rows for table in tables))
-        self._label(frame_of(tables[:1]).privacy)
-        layouts = [_layout(table) for table in tables]
-        if len({"x" in layout for layout in layouts}) > 1:
-            raise InputError(f"{name_of(run.parts)} mixes degrees with metres; give all positions one way")
-        planar = "x" in layouts[0]
-        times = TimeReader(tables, self.options.get("time_format"))
+    def _fixes(self, run: Movement) -> RawFixes:
+        dated = run.kind == "records" or bool(self._options.get("time_origin"))
+        rows = RowReader(run, as_tracks=not dated, walkers=True)
+        self._reserve(rows.rows)
+        self._label(frame_of(run.tables[:1]).privacy)
+        segmented = run.tables[0].format == GPX
+        for table, columns in zip(rows.tables, rows.columns, strict=True) if segmented else ():
+            columns |= {name: table.columns.names.index(name) for name in _SEGMENTS}
 
         def parse(batch: Batch) -> _Parsed:
             dropped = LeftOut()
-            keep = filled_rows(batch)
-            ids = as_ids(batch, "user") if "user" in batch.values else pa.repeat(batch.table.name, len(keep))
-            dropped.drop(keep, is_null(ids), "with no user", batch, "user")
-            t_s, instant = _seconds(batch, times, keep, dropped)
-            columns = [t_s, *as_positions(batch, planar, keep, dropped), instant]
+            ids, keep = rows.people(batch, dropped)
+            if dated:
+                times = rows.timed(batch, keep, dropped)
+                t_s, instant = times.micros / 1e6, times.instant
+            else:
+                t_s, instant = as_seconds(batch, rows.times, keep, dropped), np.ones(len(keep), np.bool_)
+            columns = [t_s, *rows.placed(batch, keep, dropped), instant]
+            if segmented:
+                numbers = (pc.utf8_lpad(batch.values[name].cast(pa.string()), 9, "0") for name in _SEGMENTS)
+                ids = pc.binary_join_element_wise(ids, *numbers, "/")
             if not keep.all():
                 ids = ids.filter(keep)
                 columns = [column[keep] for column in columns]
             return _Parsed(pc.run_end_encode(ids), columns, dropped)
 
-        ragged = LeftOut()
-        batches = (
-            batch
-            for table, layout in zip(tables, layouts, strict=True)
-            for batch in table.batches(layout, ragged.counts)
-        )
-        parsed = list(self.executor.map(parse, batches, "Reading", here=True))
         left_out = LeftOut()
+        parsed = list(self.executor.map(parse, rows.batches(left_out.counts), "Reading", here=True))
         for one in parsed:
             left_out.add(one.left_out)
-        left_out.add(ragged)
-        check_timed(name_of(run.parts), sum(len(one.ids) for one in parsed), left_out, "fixes")
-        self.reading.left_out.add(left_out)
-        names, numbers = number_nodes([one.ids.values for one in parsed])
-        by_batch = np.split(numbers, np.cumsum([len(one.ids.values) for one in parsed])[:-1])
+        count = sum(len(one.ids) for one in parsed)
+        self._reserve(max(count - rows.rows, 0))
+        if not _is_log(run):
+            rows.check_usable(count, left_out, "fixes")
+        self._note(left_out, rows.described("Walker"), rows.unused())
+        parsed = [one for one in parsed if len(one.ids)]
+        names, numbers = number_nodes([one.ids.values for one in parsed] or [pa.array([], pa.string())])
+        by_batch = np.split(numbers, np.cumsum([len(one.ids.values) for one in parsed], dtype=np.int64))
         numbered = [
             FixColumns(np.repeat(number, np.diff(one.ids.run_ends.to_numpy(), prepend=0)), *one.columns)
-            for number, one in zip(by_batch, parsed, strict=True)
+            for number, one in zip(by_batch, parsed, strict=False)
         ]
-        return RawFixes.of(numbered, names.cast(pa.string()), planar)
+        sources, owners = _by_track(names) if segmented else (names.cast(pa.string()), None)
+        if not run.tables[0].columns.has(NODE):
+            sources = self._file_names(run, sources)
+        fixes = RawFixes.of(numbered, sources, rows.planar, owners, dated)
+        rows.check_metres(fixes.east, fixes.north, degrees=False)
+        return fixes
 
-    def _by_tower(self, run: _Run) -> RawFixes:
+    def _file_names(self, run: Movement, numbers: pa.Array) -> pa.Array:
+        """What to call walkers who have only the number of their table."""
+        names = [table.file.path.name if table.file and _is_log(run) else table.name for table in run.tables]
+        tables = numbers.cast(pa.int64())
+        for empty in sorted(set(range(len(names))) - set(tables.to_pylist())):
+            self.reading.note("files with no usable track point", names[empty])
+        return pa.array(names).take(tables)
+
+    def _by_tower(self, run: Movement) -> RawFixes:
         """Towers belong to one city, so the reader of records does all that is needed."""
-        records = read_records(run.parts, self.options, self.executor)
+        records = read_records(run, self._options, self.executor)
         self._reserve(records.reading.records)
         self._label(records.privacy)
         if records.clock.tz:
             self.reading.time_zones.add(records.clock.tz)
-        self.reading.left_out.add(LeftOut(Counter(records.reading.left_out), records.reading.examples))
+        read = records.reading
+        self._note(LeftOut(Counter(read.left_out), read.examples), read.layout, read.unused)
         names: list[pa.Array] = []
         projection = records.area.projection
         batches = []
@@ -298,18 +212,40 @@ class TraceReader:
         return RawFixes.of(batches, pa.concat_arrays(names), projection.planar)
 
 
-def _layout(table: TableSource) -> dict[str, int]:
-    """The columns to read. A table that names nobody is one person's."""
-    if (position := table.columns.position()) is None:
-        if table.columns.find(TOWER) is not None:
-            raise InputError(f"{table.name} names towers; give the table of their positions with --towers")
-        position = table.columns.need(LAT), 0, False
-    east, north, planar = position
-    wanted = time_columns(table) | ({"x": east, "y": north} if planar else {"lon": east, "lat": north})
-    return wanted if (user := table.columns.find(USER)) is None else wanted | {"user": user}
+def _in_runs(movement: Movement) -> tuple[list[Movement], list[Movement]]:
+    """The tables of fixes, and those of tracks. One id in two runs is two walkers.
+
+    The parts of a run share their metadata, and those of tracks a folder too. Tables of fixes with none are
+    all one run, since a person's real fixes may be spread over any number of files.
+    """
+    of_fixes: dict[object, list[TableSource]] = {}
+    of_tracks: dict[object, list[TableSource]] = {}
+    kinds: dict[object, tuple[bool, bool]] = {}
+    for number, table in enumerate(movement.tables):
+        layout = table.format, table.columns.layout
+        if layout not in kinds:
+            movement.part([table]).check_has_positions()
+            kinds[layout] = table.format != CRAWDAD and is_tracks(table), table.columns.has(NODE)
+        are_tracks, names_people = kinds[layout]
+        saved = json.dumps(table.metadata)
+        if are_tracks and names_people:
+            key = (table.file.path.parent, saved) if table.metadata and table.file else number
+            of_tracks.setdefault(key, []).append(table)
+        else:
+            log = table.format if table.format in _LOGS else None
+            of_fixes.setdefault((saved, log, names_people), []).append(table)
+    return list(map(movement.part, of_fixes.values())), list(map(movement.part, of_tracks.values()))
 
 
-def _seconds(batch: Batch, reader: TimeReader, keep: Bools, left_out: LeftOut) -> tuple[Any, Bools]:
-    times = reader(batch)
-    left_out.drop(keep, ~times.readable, UNREADABLE, batch, "time")
-    return times.micros / 1e6, times.instant
+def _saved(run: Movement) -> dict[str, Any]:
+    return run.tables[0].metadata
+
+
+def _is_log(run: Movement) -> bool:
+    return run.tables[0].format in _LOGS
+
+
+def _by_track(segments: pa.Array) -> tuple[pa.Array, Ints]:
+    """The walker and the track of each GPX segment, from names such as ``walker/track/segment``."""
+    tracks = pc.replace_substring_regex(segments, r"/\d+$", "")
+    return pc.replace_substring_regex(tracks, r"/\d+$", ""), np.asarray(tracks.dictionary_encode().indices)

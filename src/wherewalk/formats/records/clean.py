@@ -15,9 +15,9 @@ from wherewalk.core.clock import Clock, day_text
 from wherewalk.core.projection import Area
 from wherewalk.core.records import Partition
 from wherewalk.core.units import DAY_S
+from wherewalk.formats.movement.towers import TowerTable
 from wherewalk.formats.records.buckets import EAST, KEY, STAMP, Bucket, PackedRows, StoredPartition
 from wherewalk.formats.records.dates import FAR_DATES
-from wherewalk.formats.records.towers import TowerTable
 from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
 OUTSIDE = "outside the area"
@@ -72,6 +72,9 @@ class Cleaner:
         if self.days:
             day = self.clock.local(utc_s) // DAY_S
             left_out.drop(keep, (day < self.days[0]) | (day > self.days[1]), OUTSIDE_DATES)
+        if self.towers and self.towers.days is not None:
+            day = self.clock.local(utc_s) // DAY_S
+            rows[EAST] = self.towers.rows_in_service(rows[EAST], day, keep, left_out)
         east, north = positions(rows, self.towers)
         x_m, y_m = self.area.projection.to_metres(east, north)
         bounds = self.area.bounds

@@ -1,69 +1,40 @@
 """The one reader of location records, behind every command that takes them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
 from functools import partial
-from pathlib import Path
-from typing import TypedDict, cast
 
 import numpy as np
 
 from wherewalk.core.arrays import Floats
-from wherewalk.core.clock import FIRST_DAY, LAST_DAY, Clock, checked_tz, day_number, tz_at
+from wherewalk.core.clock import LAST_DAY, Clock, checked_tz, tz_at
 from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
-from wherewalk.core.projection import Area, Bounds, Projection, looks_like_degrees
+from wherewalk.core.projection import Area, Bounds, Projection
 from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.formats.movement.options import ReadOptions, day_range
+from wherewalk.formats.movement.rows import RowReader
+from wherewalk.formats.movement.source import Movement
+from wherewalk.formats.movement.towers import TowerTable, read_towers
 from wherewalk.formats.records.buckets import KEY, Bucket, sample_hashes
 from wherewalk.formats.records.clean import OUTSIDE, Cleaned, Cleaner, by_person, positions
 from wherewalk.formats.records.dates import near_dates
 from wherewalk.formats.records.scan import ScanSummary, scan
-from wherewalk.formats.records.towers import TowerTable, read_towers
-from wherewalk.formats.tables.columns import DATE, POSITION, TIME, TOWER, USER, Overrides, plain
 from wherewalk.formats.tables.runs import run_of
-from wherewalk.formats.tables.sources import Source, TableSource, files_and_frames, name_of, open_tables
-from wherewalk.formats.tables.times import UNREADABLE, time_columns
-from wherewalk.formats.tables.values import LeftOut, check_usable
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.tables.table import TableSource
+from wherewalk.formats.tables.values import LeftOut, case_note
 
-RECORD_COLUMNS = (USER, TIME, DATE, TOWER, *POSITION)
 _CENTRE_PEOPLE = 300
 
 Locate = Callable[[Floats, Floats, bool], tuple[float, float]]
 """Finds the middle of a city from one position for each person: east, north, and whether they are planar."""
 
 
-class ReadOptions(TypedDict, total=False):
-    """How to read records. A column is given by name, or by position from 1."""
-
-    towers: Source
-    tz: str | None
-    bounds: str | Sequence[float] | None
-    since: str | date | None
-    until: str | date | None
-    min_days: int | None
-    user_column: str | int | None
-    time_column: str | int | None
-    date_column: str | int | None
-    lat_column: str | int | None
-    lon_column: str | int | None
-    x_column: str | int | None
-    y_column: str | int | None
-    tower_column: str | int | None
-    time_format: str | None
-
-
-def column_overrides(options: ReadOptions) -> Overrides:
-    """The columns that the user named, by the key of their spec."""
-    if unknown := set(options) - set(ReadOptions.__annotations__):
-        raise TypeError(f"unknown option {min(unknown)!r}")
-    return {spec.key: cast("str | int | None", options.get(f"{spec.key}_column")) for spec in RECORD_COLUMNS}
-
-
 def read_records(
-    source: Source,
+    source: Source | Movement,
     options: ReadOptions,
     executor: Executor,
     like: Records | None = None,
@@ -75,32 +46,32 @@ def read_records(
     With ``locate``, they are taken from the point that it returns, and no row has a say in what becomes of
     another.
     """
-    overrides = column_overrides(options)
-    name = name_of(source)
     days = day_range(options)
     min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
     tz = options.get("tz")
     tz = checked_tz(tz) if tz else None
-    tables, towers = _open(source, options.get("towers"), overrides)
-    if any({"kind", "start_s", "end_s", "distance_m"} <= set(table.columns.names) for table in tables):
-        raise InputError(f"{name} is a diary of stays and trips; give the records or tracks that go with it")
-    buckets, kind, found = scan(tables, towers, options.get("time_format"), executor)
-    check_timed(name, found.rows, found.left_out, "records")
-    if towers and towers.planar != kind.planar:
+    movement = Movement.open(source, options, executor, alone=locate is not None)
+    movement.check_has_positions()
+    name, tables = movement.name, movement.tables
+    towers = read_towers(movement)
+    rows = RowReader(movement, towers)
+    named_towers = towers if rows.by_tower else None
+    buckets, found = scan(rows, named_towers, executor)
+    rows.check_usable(found.rows, found.left_out, "records")
+    if towers and towers.planar != rows.planar:
         raise InputError(f"{name} and {towers.name} must both be in degrees, or both in metres")
-    named_towers = towers if kind.by_tower else None
 
     if like:
-        if like.area.projection.planar != kind.planar:
+        if like.area.projection.planar != rows.planar:
             raise InputError(f"{name} and {like.reading.name} must both be in degrees, or both in metres")
         area = like.area
         tz, tz_source = like.clock.tz, f"as in {like.reading.name}"
     else:
         tz_source = "given"
         if not tz:
-            tz, tz_source = _carried_tz(tables, found, kind.planar)
-        area, east, north = _area(name, options, buckets, named_towers, kind.planar, locate)
-        if not (tz or kind.planar):
+            tz, tz_source = _carried_tz(tables, found, rows.planar)
+        area, east, north = _area(rows, options, buckets, named_towers, locate)
+        if not (tz or rows.planar):
             tz, tz_source = _zone_of(name, area, east, north)
     if tz is None and found.instants:
         raise InputError(
@@ -108,7 +79,7 @@ def read_records(
         )
     clock = Clock.of(tz, found.first_s // DAY_S, found.last_s // DAY_S)
     off_sun_h = (clock.offsets_s[0] / HOUR_S - area.projection.east / 15 + 12) % 24 - 12
-    if tz_source == "given" and not kind.planar and abs(off_sun_h) > 4:  # no country's clocks are
+    if tz_source == "given" and not rows.planar and abs(off_sun_h) > 4:  # no country's clocks are
         tz_source = (
             f"given, but CHECK IT: {abs(off_sun_h):.0f} hours from the sun's time at these coordinates"
         )
@@ -126,7 +97,7 @@ def read_records(
     for outcome in outcomes:
         filtered.add(outcome.left_out if isinstance(outcome, Cleaned) else outcome)
     _check_kept(name, cleaned, filtered, may_span=bool(like or area.bounds))
-    _check_sense(name, cleaned, tables[0])
+    _check_sense(name, cleaned, "date" in rows.columns[0])
     found.left_out.add(filtered)
     if towers:
         found.left_out.counts.update({f"towers {why}": n for why, n in towers.left_out.counts.items()})
@@ -151,6 +122,8 @@ def read_records(
             tz_source=tz_source,
             left_out=dict(sorted((+found.left_out.counts).items())),
             examples=found.left_out.examples,
+            layout=rows.described() | case_note(found.names["name"]),
+            unused=rows.unused(),
         ),
         privacy=privacy.pop() if len(privacy) == 1 else PERSONAL,
         run=run_of(tables),
@@ -158,21 +131,6 @@ def read_records(
         names=found.names,
         numbered=found.numbered,
     )
-
-
-def _open(
-    source: Source, towers: Source, overrides: Overrides
-) -> tuple[list[TableSource], TowerTable | None]:
-    if towers is None:
-        return open_tables(source, RECORD_COLUMNS, overrides, telling=(TIME, DATE)), None
-    # The tower table may lie in the folder of records. A single file may be both.
-    items = files_and_frames(source)
-    tower_files = {item.resolve() for item in files_and_frames(towers) if isinstance(item, Path)}
-    others = [item for item in items if not (isinstance(item, Path) and item.resolve() in tower_files)]
-    tables = open_tables(others or items, RECORD_COLUMNS, overrides, telling=(TIME, DATE))
-    if (tower := tables[0].columns.find(TOWER)) is not None and not tables[0].columns.headless:
-        overrides = {**overrides, TOWER.key: tables[0].columns.names[tower]}
-    return tables, read_towers(towers, overrides)
 
 
 def _without_far_dates(
@@ -201,24 +159,6 @@ def _privacy(table: TableSource) -> Privacy:
         return PERSONAL
 
 
-def day_range(options: ReadOptions) -> tuple[int, int] | None:
-    """The first and the last day to keep, if either was given."""
-    since, until = options.get("since"), options.get("until")
-    if since is None and until is None:
-        return None
-    first = FIRST_DAY if since is None else day_number(since, "--since")
-    last = LAST_DAY if until is None else day_number(until, "--until")
-    if first > last:
-        raise InputError(f"--since {since} is after --until {until}")
-    return first, last
-
-
-def check_timed(name: str, rows: int, left_out: LeftOut, what: str) -> None:
-    """`check_usable` for a table that is read with the options for times."""
-    unreadable = UNREADABLE in dict(left_out.counts.most_common(1))
-    check_usable(name, rows, left_out, what, ". See --time-format and --time-column" if unreadable else "")
-
-
 def _check_kept(name: str, cleaned: list[Cleaned], filtered: LeftOut, may_span: bool) -> None:
     kept, outside = sum(one.records for one in cleaned), filtered.counts[OUTSIDE]
     if not may_span and outside > (kept + outside) / 5:
@@ -230,22 +170,16 @@ def _check_kept(name: str, cleaned: list[Cleaned], filtered: LeftOut, may_span: 
         raise InputError(f"no record of {name} is left: {filtered.commonest()}")
 
 
-def _check_sense(name: str, cleaned: list[Cleaned], table: TableSource) -> None:
+def _check_sense(name: str, cleaned: list[Cleaned], has_date_column: bool) -> None:
     """Refuse what parses but comes from the wrong column."""
-    people, records = sum(one.people for one in cleaned), sum(one.records for one in cleaned)
+    records = sum(one.records for one in cleaned)
     latest_s = max(one.latest_s for one in cleaned)
     if records > 10 and not latest_s:
         raise InputError(f"{name} has dates but no times of day; name the column that has with --time-column")
-    if records > 10 and latest_s < 24 * 60 and "date" in time_columns(table):
+    if records > 10 and latest_s < 24 * 60 and has_date_column:
         raise InputError(
             f"{name}: every time is before 00:24, so the times may be hours or HHMM. Write them as HH:MM, "
-            "or give a pattern such as --time-format '%Y-%m-%d 00%H%M'"
-        )
-    user = table.columns.names[table.columns.need(USER)]
-    if people == records > 100 and plain(user) == "id" and table.columns.overrides.get(USER.key) is None:
-        raise InputError(
-            f"{name}: {user!r} differs in every row, so it is no person's id; name that with --user-column. "
-            f"{table.columns.listing()}"
+            "or give --time-format 1h for hours, or a pattern such as --time-format '%Y-%m-%d 00%H%M'"
         )
 
 
@@ -260,21 +194,19 @@ def _carried_tz(tables: list[TableSource], found: ScanSummary, planar: bool) -> 
 
 
 def _area(
-    name: str,
+    rows: RowReader,
     options: ReadOptions,
     buckets: list[Bucket],
     towers: TowerTable | None,
-    planar: bool,
     locate: Locate | None,
 ) -> tuple[Area, Floats, Floats]:
     """The study area, and some typical positions."""
+    planar = rows.planar
     bounds = None if (box := options.get("bounds")) is None else Bounds.parse(box, planar)
     east, north = _typical_positions(buckets, towers)
-    if planar and not bounds and looks_like_degrees(east, north):
-        raise InputError(
-            f"{name}: x and y look like degrees; name them with --lon-column and --lat-column, "
-            "or give --bounds if they are metres"
-        )
+    # A simulator's field may be a hundred metres wide, and a city may not.
+    is_city = not rows.are_tracks or bool(max(np.ptp(east), np.ptp(north)) < 1)
+    rows.check_metres(east, north, degrees=is_city and not bounds, cells=not (rows.are_tracks or bounds))
     if locate:
         east, north = _one_position_each(buckets, towers)
         inside = bounds.contains(east, north) if bounds else slice(None)

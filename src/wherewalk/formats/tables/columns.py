@@ -2,58 +2,105 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from wherewalk.core.errors import InputError
+from wherewalk.core.units import DAY_S, HOUR_S, MILE_M
+
+
+def _units(sizes: dict[str, float]) -> dict[str, float]:
+    return {word: size for names, size in sizes.items() for word in names.split()}
+
+
+TIME_UNITS = _units(
+    {
+        "ns nanos nanoseconds": 1e-9,
+        "us micros microseconds": 1e-6,
+        "ms msec millis milliseconds": 1e-3,
+        "s sec secs seconds": 1,
+        "min mins minutes": 60,
+        "h hr hrs hours": HOUR_S,
+        "days": DAY_S,
+    }
+)
+_LENGTH_UNITS = _units(
+    {"mm": 1e-3, "cm": 1e-2, "ft feet": 0.3048, "m metres meters": 1, "km": 1000, "mi miles": MILE_M}
+)
+_ANGLE_UNITS = _units({"e7": 1e-7, "e6": 1e-6, "e5": 1e-5, "rad radians": 57.29577951308232})
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
     """A column that a reader wants. ``names`` are its usual names, ``hints`` those that count only alone.
 
-    Hints after a ``|`` count only where those before it fail.
+    Hints after a ``|`` count only where those before it fail. A name may end in one of the ``units``.
     """
 
     key: str
     names: str
     hints: str = ""
     option: str | None = None
+    units: Mapping[str, float] = field(default_factory=dict)
 
     def matches(self, columns: Sequence[str]) -> list[int]:
         """The positions of the columns that go by one of this spec's names."""
-        bare = list(map(_bare, columns))
-        for names in (self.names, *self.hints.split("|")):
-            spellings = _spellings(names)
-            if found := [i for i, column in enumerate(bare) if column in spellings]:
-                return found
+        as_written = list(map(_bare, columns))
+        unitless = [_bare("".join(words(name)[:-1])) if self.unit(name) else "" for name in columns]
+        for bare in (as_written, unitless) if any(unitless) else (as_written,):
+            for names in (self.names, *self.hints.split("|")):
+                spellings = _spellings(names)
+                if found := [i for i, column in enumerate(bare) if column in spellings]:
+                    return found
         return []
+
+    def unit(self, heading: str) -> float | None:
+        """The seconds, metres or degrees in the unit that a heading names, if it names one.
+
+        >>> TIME.unit("Time (ms)"), TIME.unit("times")
+        (0.001, None)
+        """
+        parts = words(heading) if self.units else ()
+        return self.units.get(parts[-1]) if len(parts) > 1 else None
+
+    def failing(self, names: str) -> "ColumnSpec":
+        """A spec that looks for other ``names`` first, and then for its own."""
+        return replace(self, names=names, hints=f"{self.names} | {self.hints}")
 
 
 USER = ColumnSpec(
     "user",
     "user uid user_id userid msisdn imsi subscriber subscriber_id person person_id caller_id",
-    "id device device_id phone imei caller traj_id individual_id agent_id node",
+    "device device_id phone imei caller individual_id individual_local_identifier agent_id node node_id "
+    "participant participant_id vehicle vehicle_id taxi taxi_id cab_id car_id | driver driver_id | id",
     "--user-column",
 )
 TIME = ColumnSpec(
     "time",
     "time datetime timestamp tracked_at start_time started_at event_time local_time utc_time",
-    "ts t epoch unix_time call_time checkin_time time_of_day recorded_at local_datetime utc_timestamp",
+    "ts t epoch unix_time call_time checkin_time time_of_day recorded_at local_datetime utc_timestamp "
+    "utc_datetime | timestep timestep_time",
     "--time-column",
+    TIME_UNITS,
 )
-DATE = ColumnSpec("date", "date", "day call_date event_date", "--date-column")
-LAT = ColumnSpec("lat", "lat latitude", "", "--lat-column")
-LON = ColumnSpec("lon", "lon lng long longitude", "", "--lon-column")
-X = ColumnSpec("x", "x_m easting", "x", "--x-column")
-Y = ColumnSpec("y", "y_m northing", "y", "--y-column")
+DATE = ColumnSpec("date", "date", "day call_date event_date | utc_date gmt_date local_date", "--date-column")
+LAT = ColumnSpec("lat", "lat latitude", "location_lat", "--lat-column", _ANGLE_UNITS)
+LON = ColumnSpec("lon", "lon lng long longitude", "location_long location_lon", "--lon-column", _ANGLE_UNITS)
+X = ColumnSpec("x", "x_m easting", "x | vehicle_x pos_x", "--x-column", _LENGTH_UNITS)
+Y = ColumnSpec("y", "y_m northing", "y | vehicle_y pos_y", "--y-column", _LENGTH_UNITS)
+POINT = ColumnSpec(
+    "point",
+    "geom geometry geom_point the_geom wkt wkb_geometry",
+    "lat_lon lat_lng lat_long lon_lat lng_lat long_lat | point coordinates coords position location shape",
+    "--point-column",
+)
 TOWER = ColumnSpec(
     "tower",
     "tower tower_id antenna antenna_id cell_id location_id",
-    "cell site site_id cgi bts bts_id base_station",
+    "cell site site_id cgi bts bts_id base_station | ci cid eci caller_antenna",
     "--tower-column",
 )
-POSITION = (LAT, LON, X, Y)
+POSITION = (LAT, LON, X, Y, POINT)
 
 Overrides = Mapping[str, str | int | None]
 """The user's own choices, by a spec's key: a column's name, or its position from 1."""
@@ -69,34 +116,42 @@ def plain(name: str) -> str:
 
 
 @lru_cache(1 << 12)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a column's name, in lower case.
+
+    >>> words("latitudeE7"), words("Time (UTC)")
+    (('latitude', 'e7'), ('time', 'utc'))
+    """
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+@lru_cache(1 << 12)
 def _bare(name: str) -> str:
     """The plain name without a remark such as ``(deg)`` or ``_utc``."""
-    return re.sub(r"(?<=.)(deg|degrees|wgs84|utc|gmt|local)$", "", plain(name))
+    return re.sub(r"(?<=.)(deg|degrees|wgs84|(utc|gmt)\d*|local)$", "", plain(name))
 
 
 @lru_cache
 def _spellings(names: str) -> frozenset[str]:
-    return frozenset(map(_bare, names.split()))
-
-
-def position_columns(east: int, north: int, planar: bool) -> dict[str, int]:
-    """The columns of a position, under the keys by which they are read."""
-    return {"x": east, "y": north} if planar else {"lon": east, "lat": north}
+    return frozenset(map(_bare, names.split())) - {""}
 
 
 def known_in(cells: Sequence[str], specs: Sequence[ColumnSpec], overrides: Overrides) -> int:
     """How many wanted columns a row names: the header is the row that names most."""
-    named = {
-        plain(choice) for choice in overrides.values() if isinstance(choice, str) and not choice.isdigit()
-    }
-    words = [cell for cell in cells if not cell[:1].isdigit()]  # no usual name starts with a digit
-    usual = sum(bool(spec.matches(words)) for spec in specs) if _may_be_named(words, specs) else 0
-    return usual + len(named and named & set(map(plain, cells)))
+    named = {plain(str(choice)) for choice in overrides.values() if choice and not is_position(choice)}
+    texts = [cell for cell in cells if not cell[:1].isdigit()]  # no usual name starts with a digit
+    usual = {i for spec in specs for i in spec.matches(texts)[:1]} if _may_be_named(texts, specs) else ()
+    return len(usual) + len(named and named & set(map(plain, cells)))
 
 
 def _may_be_named(cells: Sequence[str], specs: Sequence[ColumnSpec]) -> bool:
-    names = " ".join([f"{spec.names} {spec.hints}" for spec in specs])
-    return not _spellings(names).isdisjoint(map(_bare, cells))
+    names = _spellings(" ".join([f"{spec.names} {spec.hints}" for spec in specs]))
+    return any(_bare(cell) in names or "".join(words(cell)[:-1]) in names for cell in cells)
+
+
+def is_position(choice: object) -> bool:
+    """Whether a column was chosen by its number."""
+    return str(choice).isdecimal()
 
 
 @dataclass(frozen=True)
@@ -106,25 +161,35 @@ class Columns:
     source: str
     names: Sequence[str]
     overrides: Overrides
+    headless: bool = False
+    """Whether the names are really a first row of data."""
 
     @property
-    def headless(self) -> bool:
-        """Whether the names are really a first row of data: one is a time, or half of them are numbers."""
-        numbers = sum(bool(re.match(r"\s*[-+]?\d", name)) for name in self.names)
-        timed = any(re.fullmatch(r"[\d\W]*T?\d+:\d\d\S*|\d{10,}", name) for name in self.names)
-        return len(self.names) > 1 and (timed or 2 * numbers >= len(self.names))
+    def layout(self) -> int | tuple[str, ...]:
+        """What is equal for tables whose columns are found alike."""
+        return len(self.names) if self.headless else tuple(self.names)
+
+    def has(self, spec: ColumnSpec) -> bool:
+        """Whether any column was chosen for a spec, or goes by its names."""
+        return self.chosen(spec) or bool(self.candidates(spec))
+
+    def chosen(self, spec: ColumnSpec) -> bool:
+        """Whether the user named a spec's column."""
+        return self.overrides.get(spec.key) is not None
+
+    def candidates(self, spec: ColumnSpec) -> list[int]:
+        """The columns that go by a spec's names, less those that the user chose for anything."""
+        if self.headless:
+            return []
+        taken = {i for choice in self.overrides.values() if choice is not None for i in self.named(choice)}
+        return spec.matches(["" if i in taken else name for i, name in enumerate(self.names)])
 
     def find(self, spec: ColumnSpec) -> int | None:
         """The position of a spec's column, if there is one. Two candidates are an error."""
-        if (choice := self.overrides.get(spec.key)) is not None:
-            found = self._named(choice)
-            if not found:
-                raise InputError(
-                    f"{self.source} has no column {choice!r} for {spec.option}. {self.listing()}"
-                )
-        else:
-            taken = {i for other in self.overrides.values() if other is not None for i in self._named(other)}
-            found = [i for i in spec.matches(self.names) if i not in taken]
+        choice = self.overrides.get(spec.key)
+        found = self.candidates(spec) if choice is None else self.named(choice)
+        if choice is not None and not found:
+            raise InputError(f"{self.source} has no column {choice!r} for {spec.option}. {self.listing()}")
         if len(found) > 1:
             rivals = " and ".join(repr(self.names[i]) for i in found)
             way_out = f"choose with {spec.option}" if spec.option else "rename one"
@@ -133,38 +198,48 @@ class Columns:
             )
         return found[0] if found else None
 
+    def find_all(self, *specs: ColumnSpec) -> dict[str, int]:
+        """The positions of those of some columns that are there, by their keys."""
+        return {spec.key: at for spec in specs if (at := self.find(spec)) is not None}
+
     def need(self, spec: ColumnSpec) -> int:
         """The position of a spec's column, which must be there."""
         if (position := self.find(spec)) is None:
-            if self.headless:
-                raise InputError(
-                    f"{self.source} has no header; add a first line that names the columns, "
-                    f"with {spec.names.split()[0]} among them. {self.listing()}"
-                )
-            way_out = f", or give its name or position with {spec.option}" if spec.option else ""
-            raise InputError(
-                f"{self.source} has no {spec.key} column; call it {spec.names.split()[0]}{way_out}. "
-                f"{self.listing()}"
-            )
+            raise self.missing(spec)
         return position
 
-    def position(self) -> tuple[int, int, bool] | None:
-        """The columns of east and north, and whether they are planar, if the table has coordinates."""
-        pairs = [(LON, LAT, False), (X, Y, True)]
-        if any(self.overrides.get(spec.key) is not None for spec in (X, Y)):
-            pairs.reverse()
-        for east, north, planar in pairs:
-            if self.find(east) is not None or self.find(north) is not None:
-                return self.need(east), self.need(north), planar
-        return None
+    def missing(self, spec: ColumnSpec) -> InputError:
+        """The refusal of a table that lacks a spec's column."""
+        usual = f"{spec.names} {spec.hints}".replace("|", " ").split()[0]
+        if self.headless:
+            way_out = f"give the position of that column with {spec.option}, or " if spec.option else ""
+            return InputError(
+                f"{self.source} has no header to show its {spec.key}; {way_out}add a first line that names "
+                f"the columns, with {usual} among them. {self.listing()}"
+            )
+        way_out = f", or give its name or position with {spec.option}" if spec.option else ""
+        return InputError(
+            f"{self.source} has no {spec.key} column; call it {usual}{way_out}. {self.listing()}"
+        )
+
+    def named(self, choice: str | int) -> list[int]:
+        """The columns that a name or a position stands for."""
+        if is_position(choice):
+            return [int(choice) - 1] if 1 <= int(choice) <= len(self.names) else []
+        if self.headless:
+            return []
+        exact = [i for i, name in enumerate(self.names) if name == choice]
+        return exact or [i for i, name in enumerate(self.names) if plain(name) == plain(str(choice))]
+
+    def heading(self, position: int) -> str:
+        """A column's name, or nothing if the table has no header."""
+        return "" if self.headless else self.names[position]
+
+    def shown(self, *positions: int) -> str:
+        """Some columns, as a summary names them."""
+        return ", ".join(f"column {i + 1}" if self.headless else repr(self.names[i]) for i in positions)
 
     def listing(self) -> str:
         """The columns that are there, for a message."""
         shown = ", ".join(f"{i} {name[:40]!r}" for i, name in enumerate(self.names[:30], 1))
         return f"Its columns are: {shown}{', ...' if len(self.names) > 30 else ''}"
-
-    def _named(self, choice: str | int) -> list[int]:
-        if str(choice).isdecimal():
-            return [int(choice) - 1] if 1 <= int(choice) <= len(self.names) else []
-        exact = [i for i, name in enumerate(self.names) if name == choice]
-        return exact or [i for i, name in enumerate(self.names) if plain(name) == plain(str(choice))]

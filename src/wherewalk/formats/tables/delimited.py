@@ -1,13 +1,11 @@
 """Delimited text, split into columns of text a few megabytes at a time."""
 
 import csv
-import io
-import lzma
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,52 +13,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
+from wherewalk.formats.files import HEAD_LINES, Text
 
-PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 RAGGED = "with too few or too many fields"
+DELIMITERS = "\t;,|"
+"""The least likely to be part of a cell comes first. A line with none of them is split at spaces."""
 
 _CHUNK_CHARACTERS = 1 << 22
-_HEAD_BYTES = 1 << 17
 _CELL_LINES = 1000
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "shift_jis", "cp1252"]
 
 
-def _opened(path: Path) -> Any:
-    packing = PACKINGS.get(path.suffix.lower())
-    return lzma.open(path) if packing == "xz" else pa.input_stream(path, packing)
+def delimiter_of(text: str) -> str:
+    """The delimiter of lines that are no header.
+
+    >>> delimiter_of("a;1,5"), delimiter_of('"a;b",SRID=4326;POINT(1 2)'), delimiter_of("0.5 2  7")
+    (';', ',', ' ')
+    """
+    if '"' in text or "SRID=" in text:
+        text = re.sub(r'"[^"\n]*"|SRID=\d+;', "", text)
+    return next((mark for mark in DELIMITERS if mark in text), " ")
 
 
-def decode(content: bytes, path: Path) -> tuple[str, str]:
-    """The text of a file, or of its head, and its encoding."""
-    from charset_normalizer import from_bytes
-
-    # A table is not prose: when its ids are judged as language, valid UTF-8 can lose to another encoding.
-    # So the judging is cut to one character and rules nothing out. The whole must still decode.
-    found = from_bytes(
-        content, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    )
-    if (best := found.best()) is None:
-        raise InputError(f"{path} is not text, or has an encoding that is not read; save it as UTF-8")
-    return str(best), best.encoding.replace("ascii", "utf_8")
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line."""
+    return next(csv.reader([_squeezed(line, delimiter)], delimiter=delimiter))
 
 
-def head_of(path: Path) -> tuple[list[str], str, int]:
-    """The first lines of a file, its encoding, and about how many lines it has in all."""
-    with _opened(path) as stream:
-        head = stream.read(_HEAD_BYTES)
-    size = len(head)
-    if size == _HEAD_BYTES:
-        size = path.stat().st_size * (8 if path.suffix.lower() in PACKINGS else 1)
-        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-        head = head[: end + end % 2 if end > 0 else None]  # whole characters only
-    text, encoding = decode(head, path)
-    lines = re.split(r"\r\n?|\n", text)
-    return lines, encoding, size * len(lines) // max(len(head), 1)
-
-
-def squeezed(text: str, delimiter: str) -> str:
-    """Text in which a space is the delimiter, without the further spaces that line its columns up."""
-    return re.sub(r"(?m)^ +| +$|(?<= ) +", "", text) if delimiter == " " else text
+def _squeezed(text: str, delimiter: str) -> str:
+    """Text in which a space is the delimiter, without the further white space that lines its columns up."""
+    if delimiter != " ":
+        return text
+    text = text.replace("\t", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
 
 
 def _unopened(line: str) -> str:
@@ -68,7 +54,7 @@ def _unopened(line: str) -> str:
     return re.sub(r'"((?:[^"]|"")*)$', r"\1", line, count=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Delimited:
     """Rows after ``skip`` lines, of which the last is the ``header``, if there is one.
 
@@ -76,13 +62,14 @@ class Delimited:
     fill. Whether a row is whole never depends on the other rows.
     """
 
-    path: Path
-    encoding: str
+    text: Text = field(compare=False)
     delimiter: str
     width: int
     skip: int
     header: str | None
     fields: tuple[int, int]
+    uniform: bool = False
+    """Whether to stop at a row that would have given another delimiter or width, had it come first."""
 
     def __call__(self, positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         """Yield the columns at ``positions``. An empty cell is null."""
@@ -93,32 +80,55 @@ class Delimited:
             before = text = text.replace("\ufeff", "")
             if self.header:  # files that were joined end to end
                 text = text.replace(f"{self.header}\n", "\n")
-            text = squeezed(text, self.delimiter)
+            if self.uniform and self._has_other_delimiter(text):
+                raise self._not_uniform()
+            text = _squeezed(text, self.delimiter)
             table, others = self._split(text, positions)
             if '"' in text and self._may_hide_rows(text, len(table) + len(others)):
                 table, others = self._split(self._without_stray_quotes(text, positions), positions)
             if others or self.width > self.fields[1]:
+                ragged = left_out[RAGGED]
                 table = self._whole_rows(table, others, positions, left_out)
+                if self.uniform and left_out[RAGGED] > ragged:
+                    raise self._not_uniform()
             yield from table.to_batches()
 
-    def text(self) -> str:
+    def first_rows(self, positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+        """What a call gives for the first few lines."""
+        with self.text.open() as file:
+            lines = list(islice(file, self.skip, self.skip + HEAD_LINES))
+        rows = (self._cells(_squeezed(line.strip("\n\ufeff"), self.delimiter)) for line in lines)
+        whole = [[*cells, ""] for cells in rows if cells and any(cells)]
+        yield pa.record_batch({str(i): pa.array([row[i] for row in whole], pa.string()) for i in positions})
+
+    def rows_text(self) -> str:
         """All the rows."""
         return "".join(self._chunks())
 
     def split_plain(self, texts: Sequence[str], positions: Sequence[int]) -> pa.Table | None:
-        """The columns of several files' `text`, or None if any line needs the care of a call."""
+        """The columns of several files' `rows_text`, or None if any line needs the care of a call."""
         text = "".join(texts)
-        needs_care = any(sign in text for sign in ('"', "\ufeff", f"{self.header}\n"))
-        if needs_care or self.width > self.fields[1] or not all(one.endswith("\n") for one in texts):
+        # A comma in a number is read by the rest of its own file.
+        signs = ['"', "\ufeff", f"{self.header}\n", *({","} - {self.delimiter})]
+        if any(sign in text for sign in signs) or (self.uniform and self._has_other_delimiter(text)):
             return None
-        table, _ = self._split(text, positions)
+        if self.width > self.fields[1] or not all(one.endswith("\n") for one in texts if one):
+            return None
+        table, _ = self._split(_squeezed(text, self.delimiter), positions)
         return table if len(table) == text.count("\n") else None
 
+    def _has_other_delimiter(self, text: str) -> bool:
+        return bool(text.strip()) and delimiter_of(text) != self.delimiter
+
+    def _not_uniform(self) -> InputError:
+        return InputError(
+            f"the rows of {self.text.file.path} differ in their delimiter or their number of fields, and a "
+            "private fit lets no row decide how others are split; give it a header, and name the columns "
+            "instead of numbering them"
+        )
+
     def _chunks(self) -> Iterator[str]:
-        # The encoding comes from the head. A later byte that does not fit is kept apart, as an escape.
-        with io.TextIOWrapper(
-            io.BufferedReader(_opened(self.path)), self.encoding, "backslashreplace"
-        ) as file:
+        with self.text.open() as file:
             for _ in range(self.skip):
                 file.readline()
             while (pieces := [file.read(_CHUNK_CHARACTERS), file.readline()])[0]:
@@ -226,6 +236,6 @@ class Delimited:
         above = [length for length in above if length]
         if len(above) >= 20 and 0 < last < min(above) and self._cells(lines[-1]) is not None:
             raise InputError(
-                f"{self.path} seems cut off within its last line, {lines[-1][-80:]!r}. Copy it again, or "
-                "delete that line; if the line is whole, end it with a line break"
+                f"{self.text.file.path} seems cut off within its last line, {lines[-1][-80:]!r}. Copy it "
+                "again, or delete that line; if the line is whole, end it with a line break"
             )

@@ -9,7 +9,6 @@ from wherewalk.core.errors import InputError
 from wherewalk.formats.write.output import SET_ASIDE, UNFINISHED
 from wherewalk.formats.write.ownership import PART_COUNT, PARTS
 
-_HIDDEN = (".", "_", "~$")
 _UNREAD_DATA = re.compile(
     r"\.(zip|7z|rar|tar|tgz|gz|bz2|xz|zst|lz4|lzma|br|z|snappy|dat|orc|avro|\d+)$", re.I
 )
@@ -28,18 +27,32 @@ def files_in(folder: Path, endings: tuple[str, ...]) -> list[Path]:
             continue
         visited.add(here.resolve())
         _check_whole(here)
-        subfolders[:] = sorted(one for one in subfolders if not one.startswith(_HIDDEN))
-        for file in (here / one for one in files if not one.startswith(_HIDDEN)):
-            wanted = file.name.lower().endswith(endings)
+        subfolders[:] = sorted(one for one in subfolders if not is_hidden(one))
+        for file in (here / one for one in files if not is_hidden(one)):
+            wanted = file.name.lower().endswith(endings) or _is_bare_parquet(file)
             if not file.exists() and (wanted or not file.suffix):
                 raise InputError(f"{file} is a link to nothing, so rows may be missing; mend or remove it")
             (found if wanted and file.is_file() else skipped).append(file)
     if not found:
         if any(folder.glob(f".*{UNFINISHED}")):
             raise InputError(f"{folder} was left by a run that did not finish; run that command again")
-        raise InputError(f"the folder {folder} holds no file ending in {', '.join(endings)}")
-    _check_none_skipped(found, skipped)
+        usual = [ending for ending in endings if ending.count(".") == 1]
+        raise InputError(f"the folder {folder} holds no file ending in {', '.join(usual)}")
+    check_none_skipped(found, skipped)
     return sorted(found)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is, by its name, some program's own and no part of a table."""
+    return name.startswith((".", "_", "~$"))
+
+
+def _is_bare_parquet(file: Path) -> bool:
+    """Hive gives its files no ending."""
+    if file.suffix or not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return opened.read(4) == b"PAR1"
 
 
 def check_finished(path: Path) -> None:
@@ -82,7 +95,7 @@ def _check_whole(folder: Path) -> None:
         raise InputError(f"{folder} holds {len(numbers):,} parts, not {expected:,}; copy or write it again")
 
 
-def _check_none_skipped(found: list[Path], skipped: list[Path]) -> None:
+def check_none_skipped(found: list[Path], skipped: list[Path]) -> None:
     """Refuse a file that is named like the others but is not read, unless it is one of them, packed."""
     stems = {_stem(file) for file in found}
     series = {re.sub(r"\d+", "0", stem) for stem in stems}

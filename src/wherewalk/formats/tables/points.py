@@ -1,14 +1,15 @@
 """Tables of named points, such as towers and the centres of zones: an id and a position in each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.sources import TableSource
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_positions, filled_rows, is_null
+from wherewalk.formats.tables.positions import Positions
+from wherewalk.formats.tables.table import Batch
+from wherewalk.formats.tables.values import LeftOut, filled_rows, is_null
 
 NO_ID = "with no id"
 
@@ -19,26 +20,25 @@ def points_table(ids: pa.Array, east: Floats, north: Floats) -> pa.Table:
 
 
 def read_points(
-    table: TableSource, id_key: str, positions: dict[str, int], left_out: LeftOut
-) -> Iterator[pa.Table]:
-    """The usable rows. ``positions`` has ``id_key``, and either ``lon`` and ``lat`` or ``x`` and ``y``."""
-    for batch in table.batches(positions, left_out.counts):
-        ids = as_ids(batch, id_key)
-        keep = filled_rows(batch)
-        left_out.drop(keep, is_null(ids), NO_ID)
-        yield points_table(ids, *as_positions(batch, "x" in positions, keep, left_out)).filter(keep)
+    batch: Batch, ids: pa.Array, positions: Positions, left_out: LeftOut
+) -> tuple[pa.Table, Bools]:
+    """The points of a batch, and which of them can be used."""
+    keep = filled_rows(batch)
+    left_out.drop(keep, is_null(ids), NO_ID)
+    return points_table(ids, *positions(batch, keep, left_out)), keep
 
 
-def distinct_points(
-    pieces: Sequence[pa.Table], left_out: LeftOut, name: str, noun: str, way_out: str
-) -> pa.Table:
-    """Each point once, in the order of the ids. ``way_out`` is the advice for an id with two positions."""
+def distinct_points(pieces: Sequence[pa.Table], left_out: LeftOut, name: str, noun: str) -> pa.Table:
+    """Each row once, in the order of the ids."""
     if sum(map(len, pieces)) < max(left_out.counts.total(), 1):
         reason = f": {left_out.commonest()}" if left_out.counts.total() else ""
         raise InputError(f"{name} has too few usable {noun}s{reason}")
-    points = pa.concat_tables(pieces).group_by(["id", "east", "north"]).aggregate([]).sort_by("id")
+    points = pa.concat_tables(pieces)
+    return points.group_by(points.column_names).aggregate([]).sort_by("id")
+
+
+def repeated_id(points: pa.Table) -> str | None:
+    """An id that two neighbouring rows share, if there is one."""
     ids = points["id"].combine_chunks()
     twice = ids[1:].filter(pc.equal(ids[1:], ids[:-1]))
-    if len(twice):
-        raise InputError(f"{name} gives {noun} {twice[0].as_py()!r} two positions; {way_out}")
-    return points
+    return str(twice[0].as_py()) if len(twice) else None

@@ -1,14 +1,16 @@
-"""Splitting many small CSV files at once, since each call of the parser costs as much as a thousand rows."""
+"""Splitting many small text files at once, since each call of the parser costs as much as a thousand rows."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate, groupby
-from pathlib import Path
 from typing import cast
 
+import numpy as np
+import pyarrow as pa
+
+from wherewalk.formats.files import readable
 from wherewalk.formats.tables.delimited import Delimited
-from wherewalk.formats.tables.sources import Batch, TableSource, readable
+from wherewalk.formats.tables.table import Batch, TableSource
 
 _SMALL_ROWS = 1000
 _FILES_AT_ONCE = 200
@@ -30,23 +32,32 @@ def batches_of(
 
 
 def _layout(table: TableSource, positions: dict[str, int]) -> object:
-    """What files must share to be joined. Between commas, no cell's meaning depends on its file."""
-    if isinstance(table.read, Delimited) and table.delimiter == "," and table.rows < _SMALL_ROWS:
-        return None if table.metadata else (replace(table.read, path=Path()), table.columns.names, positions)
+    """What files must share to be joined. Between semicolons, a number's meaning depends on its file."""
+    if isinstance(table.read, Delimited) and table.delimiter != ";" and table.rows < _SMALL_ROWS:
+        return table.read, table.columns.layout, table.metadata, positions
     return None
 
 
 def _joined(tables: Sequence[TableSource], positions: dict[str, int]) -> Batch | None:
     """One batch of all the rows, if each line of each file is a plain, whole row."""
+    first = tables[0]
     texts = []
     for table in tables:
-        reader = cast(Delimited, table.read)
         with readable(table.name):
-            texts.append(reader.text())
-    distinct = sorted(set(positions.values()))
-    rows = reader.split_plain(texts, distinct)
+            texts.append(cast(Delimited, table.read).rows_text())
+    own = sorted({at for at in positions.values() if at < first.width})
+    rows = cast(Delimited, first.read).split_plain(texts, own)
     if rows is None:
         return None
-    values = {key: rows[distinct.index(at)].combine_chunks() for key, at in positions.items()}
-    starts = accumulate((text.count("\n") for text in texts), initial=0)
-    return Batch(tables[0], tables[0].first_row, values, positions, list(zip(starts, tables, strict=False)))
+    counts = [text.count("\n") for text in texts]
+
+    def column(at: int) -> pa.Array:
+        if at < first.width:
+            return rows[own.index(at)].combine_chunks()
+        cells = pa.array([table.constants[at - first.width] for table in tables])
+        return cells.take(np.repeat(np.arange(len(tables)), counts))
+
+    origins = list(zip(accumulate(counts, initial=0), tables, strict=False))
+    return Batch(
+        first, first.first_row, {key: column(at) for key, at in positions.items()}, positions, origins
+    )

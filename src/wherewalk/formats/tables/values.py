@@ -4,8 +4,9 @@ A private fit needs each person's rows read alone: other rows may stop the readi
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,9 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.sources import Batch, TableSource
+from wherewalk.formats.tables.table import Batch, TableSource
 from wherewalk.formats.write.tables import unescaped
 
-NO_POSITION = "with no position"
-AT_NULL_ISLAND = "at position 0, 0"
 OFF_THE_GLOBE = "with a position off the globe"
 REPEATED = "that repeat another row"
 SECOND_PLACE = "at a second place at the same instant"
@@ -35,6 +34,7 @@ _UNCLEAR_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _UNCLEAR_DOT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _SCANNING = Lock()
 _SPACES = " \0\t\r\n\u00a0\u202f\ufeff"
+_BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
 _COMPASS = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
@@ -42,6 +42,8 @@ def decoded(column: pa.Array) -> pa.Array:
     """A column with every kind of text, and categories, made plain."""
     if pa.types.is_dictionary(column.type):
         return decoded(column.dictionary).take(column.indices)
+    if isinstance(column, pa.ExtensionArray):
+        return decoded(column.storage)
     if pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):
         return column.cast(pa.string())
     return column
@@ -63,6 +65,10 @@ def as_text(batch: Batch, key: str) -> pa.Array:
 def as_ids(batch: Batch, key: str) -> pa.Array:
     """A column of ids: 64-bit integers if it is typed so, else text. ``007`` stays, and ``7.0`` is ``7``."""
     column = decoded(batch.values[key])
+    if any(test(column.type) for test in _BINARY):
+        coded = column.dictionary_encode()
+        column = pa.array(map(_id_of_bytes, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+        batch = replace(batch, values={key: column})
     if pa.types.is_floating(column.type):  # what pandas makes of integers with a gap
         floats = pc.if_else(pc.is_nan(column), None, column)
         try:
@@ -87,6 +93,32 @@ def as_ids(batch: Batch, key: str) -> pa.Array:
     if pc.ends_with(text, ".0").true_count:
         text = pc.replace_substring_regex(text, SAVED_AS_FLOAT, r"\1")
     return unescaped(text) if batch.table.delimiter else text
+
+
+def _id_of_bytes(cell: bytes) -> str:
+    """Some programs store text as bytes; other ids are UUIDs or hashes."""
+    if cell.isascii() and cell.decode().isprintable():
+        return cell.decode()
+    return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
+
+
+def case_note(ids: pa.Array | pa.ChunkedArray) -> dict[str, str]:
+    """The row of a summary that counts those of some distinct ids that differ from another only in case.
+
+    >>> case_note(pa.array(["9f", "9F", "a"]))
+    {'Ids': "2 differ from another only in case, and are kept apart (such as '9f')"}
+    """
+    if not pa.types.is_string(ids.type):
+        return {}
+    lower = pc.utf8_lower(ids)
+    if lower.equals(ids) or pc.utf8_upper(ids).equals(ids):
+        return {}
+    counts = pc.value_counts(lower)
+    alike = counts.filter(pc.greater(counts.field("counts"), 1))
+    if not len(alike):
+        return {}
+    count, example = pc.sum(alike.field("counts")).as_py(), alike.field("values")[0].as_py()
+    return {"Ids": f"{count:,} differ from another only in case, and are kept apart (such as {example!r})"}
 
 
 def as_numbers(batch: Batch, key: str, *, small: bool = False) -> NDArray[np.float64]:
@@ -208,7 +240,10 @@ class LeftOut:
         if reason in self.examples:
             text += f" ({self.examples[reason]})"
         if reason == OFF_THE_GLOBE:
-            text += ". Are the lat and lon columns swapped, or in metres?"
+            text += (
+                ". Are the lat and lon columns swapped? If they lie on a map, give its --crs, and name them "
+                "with --x-column and --y-column unless they are points"
+            )
         return text
 
 
@@ -222,8 +257,10 @@ def check_usable(name: str, rows: int, left_out: LeftOut, what: str, way_out: st
 
 def filled_rows(batch: Batch) -> Bools:
     """Which rows hold anything. The empty ones, which spreadsheets leave behind, are no data to count."""
-    filled = np.zeros(len(next(iter(batch.values.values()))), np.bool_)
+    filled = np.zeros(len(batch), np.bool_)
     for key, column in batch.values.items():
+        if batch.positions.get(key, 0) >= batch.table.width:  # it comes from the file's path
+            continue
         if pa.types.is_string(column.type):
             column = as_text(batch, key)
         filled |= ~is_null(column)
@@ -237,22 +274,3 @@ def is_null(column: pa.Array) -> Bools:
     if not column.null_count:
         return np.zeros(len(column), np.bool_)
     return np.asarray(column.is_null().to_numpy(zero_copy_only=False))
-
-
-def as_positions(
-    batch: Batch, planar: bool, keep: Bools, left_out: LeftOut
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """East and north from ``lon`` and ``lat``, or ``x`` and ``y``. Rows with no sound position go."""
-    east_key, north_key = ("x", "y") if planar else ("lon", "lat")
-    east, north = (as_numbers(batch, key, small=not planar) for key in (east_key, north_key))
-    if planar:  # what programs write for "unknown" is often the largest float
-        east, north = (np.where(np.abs(axis) < 1e12, axis, np.nan) for axis in (east, north))
-    left_out.drop(keep, ~np.isfinite(north), NO_POSITION, batch, north_key)
-    left_out.drop(keep, ~np.isfinite(east), NO_POSITION, batch, east_key)
-    if not planar:
-        left_out.drop(keep, (east == 0) & (north == 0), AT_NULL_ISLAND)
-        left_out.drop(keep, (north > 90) | (north < -90), OFF_THE_GLOBE, batch, north_key)
-        left_out.drop(keep, (east > 360) | (east < -180), OFF_THE_GLOBE, batch, east_key)
-        if (beyond := east > 180).any():  # longitudes counted from 0 to 360
-            east = east - 360 * beyond
-    return east, north

@@ -1,8 +1,8 @@
-"""Reading contact traces: intervals, time slots, or The ONE's ``CONN`` events."""
+"""Reading contact traces: intervals, time slots, or links that come up and go down."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,30 +13,32 @@ from wherewalk.core.contacts import CONTACT_BYTES, Contacts, check_contact_count
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import number_nodes
+from wherewalk.formats.movement.kinds import CONTACT_COLUMNS, DURATION, END, SLOT, START, STATE, A, B
+from wherewalk.formats.movement.simulators import ONE_EVENTS
+from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.columns import Overrides
-from wherewalk.formats.tables.sources import (
-    Batch,
-    Source,
-    TableSource,
-    files_and_frames,
-    name_of,
-    open_tables,
-)
-from wherewalk.formats.tables.times import UNREADABLE, TimeReader
+from wherewalk.formats.tables.runs import check_one_run, frame_of
+from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_durations, as_seconds
+from wherewalk.formats.tables.table import Batch, TableSource
+from wherewalk.formats.tables.time_columns import time_columns
+from wherewalk.formats.tables.times import TimeReader
 from wherewalk.formats.tables.values import (
     LeftOut,
     as_ids,
     as_text,
+    case_note,
     check_usable,
     filled_rows,
-    first_match,
     is_null,
 )
-from wherewalk.formats.traces.events import WITH_ITSELF, read_events
+from wherewalk.formats.traces.events import DOWN, UP, link_spans
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
-from wherewalk.formats.traces.kinds import CONTACT_COLUMNS, is_event_file
 from wherewalk.formats.traces.memory import within_budget
-from wherewalk.formats.traces.tracks import as_seconds, frame_of
+
+WITH_ITSELF = "of a node with itself"
+NO_PARTNER = "with a code such as -1 for no partner"
+
+_CODES_FOR_NOBODY = pa.array([*range(-9, 0), -99, -999, -9999])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,8 @@ class TraceReading:
 
     rows: int
     left_out: LeftOut
+    layout: dict[str, str]
+    unused: list[str]
     slot_s: float | None = None
     slot_given: bool = False
     cut_short: int = 0
@@ -52,145 +56,238 @@ class TraceReading:
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
-        return {"rows": self.rows, "cut_short": self.cut_short, "left_out": dict(+self.left_out.counts)}
+        counts = {"rows": self.rows, "cut_short": self.cut_short, "left_out": dict(+self.left_out.counts)}
+        return counts | {"layout": self.layout}
 
 
-class _Intervals(NamedTuple):
-    """Some usable rows. A time slot has the same start and end."""
+class _Layout(NamedTuple):
+    """``columns`` has ``a``, ``b``, the `time_columns`, and perhaps ``end``, ``duration`` or ``state``."""
 
-    a: pa.Array
-    b: pa.Array
-    start_s: Floats
-    end_s: Floats
+    kind: Literal["intervals", "time slots", "events"]
+    columns: dict[str, int]
+
+
+@dataclass
+class _Rows:
+    """The usable rows, in pieces. A time slot or an event has the same start and end."""
+
+    a: list[pa.Array] = field(default_factory=list)
+    b: list[pa.Array] = field(default_factory=list)
+    start_s: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+    end_s: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+    up: list[Bools] = field(default_factory=list)
+    alone: list[pa.Array] = field(default_factory=list)
+    """Nodes that are there though they may meet nobody."""
+    alone_s: list[Floats] = field(default_factory=list)
+    """The times at which they found nobody."""
+
+
+def contact_roles(columns: str | Sequence[str] | None) -> Overrides:
+    """What ``--columns`` says that the columns hold, in order.
+
+    >>> contact_roles("time,-,a,b")
+    {'time': 1, 'a': 3, 'b': 4}
+    """
+    keys = [key.strip() for key in (columns.split(",") if isinstance(columns, str) else columns or ())]
+    known = [spec.key for spec in (*CONTACT_COLUMNS, STATE)]
+    named = [key for key in keys if key != "-"]
+    if not set(named) <= set(known) or len(set(named)) < len(named):
+        raise InputError(
+            f"--columns is {columns!r}; list the columns of contacts in order, each one of "
+            f"{', '.join(known)} or -, such as time,a,b. For tracks and records, give --user-column and the "
+            "like"
+        )
+    return {key: position for position, key in enumerate(keys, 1) if key != "-"}
 
 
 def read_contacts(
-    source: Source,
-    executor: Executor,
-    *,
-    slot_s: float | None = None,
-    columns: str | Sequence[str] | None = None,
-    time_format: str | None = None,
-    keep_far_times: bool = False,
+    movement: Movement, executor: Executor, *, slot_s: float | None = None, keep_far_times: bool = False
 ) -> tuple[Contacts, TraceReading]:
     """Read contacts in any row order, joining those of a pair that touch or overlap.
 
-    A row with one time is the slot that *ends* then, as in the SocioPatterns files. ``columns`` says what
-    the columns hold, in order, for a file with no header or other names: ``"time,a,b"``.
+    A row with one time is the slot that *ends* then, as in the SocioPatterns files.
     """
-    name = name_of(source)
-    items = files_and_frames(source)
+    name, tables = movement.name, movement.tables
+    layouts = list(map(_layout, tables))
+    kind = layouts[0].kind
+    if other := next((layout.kind for layout in layouts if layout.kind != kind), None):
+        raise InputError(f"{name} mixes {kind} with {other}; give one kind")
+    check_one_run(tables, [layout.columns for layout in layouts])
+    timed = [
+        (table, _time_columns(layout.columns, key))
+        for table, layout in zip(tables, layouts, strict=True)
+        for key in ("time", "end")
+        if key in layout.columns
+    ]
+    times = TimeReader(timed, movement.options)
     left_out = LeftOut()
-    if is_event_file(items[0]):
-        contacts, rows = read_events(name, items, left_out, executor, keep_far_times)
-        return contacts, TraceReading(rows=rows, left_out=left_out)
-    tables = open_tables(source, CONTACT_COLUMNS, _chosen(columns))
-    layouts = [_layout(table) for table in tables]
-    if len({"time" in layout for layout in layouts}) > 1:
-        raise InputError(f"{name} mixes time slots with intervals; give one kind")
-    clock = TimeReader(tables, time_format)
-    pieces: list[_Intervals] = []
+    rows = _Rows(alone=[pa.array(ids) for table in tables if (ids := table.metadata.get("alone"))])
     for table, layout in zip(tables, layouts, strict=True):
         check_contact_count(table.rows / 2, f"cut {table.name} into shorter runs")
-        batches = within_budget(table.batches(layout, left_out.counts), ["a", "b"], CONTACT_BYTES, executor)
-        pieces += [_intervals(batch, clock, left_out) for batch in batches]
-    rows = sum(len(piece.a) for piece in pieces)
-    alone = [pa.array(ids) for table in tables if (ids := table.metadata.get("alone"))]
-    if rows or not alone or +left_out.counts:  # a run in which nobody met is a sound result
-        check_usable(name, rows, left_out, "contacts")
+        batches = table.batches(layout.columns, left_out.counts)
+        for batch in within_budget(batches, table.rows, ("a", "b"), CONTACT_BYTES, executor):
+            _take(batch, times, rows, left_out)
+    start_s, end_s = np.concatenate(rows.start_s), np.concatenate(rows.end_s)
+    # A scan that finds nobody is sound, and so is a run in which nobody met.
+    faults = LeftOut(left_out.counts.copy(), left_out.examples)
+    scans = faults.counts.pop(NO_PARTNER, 0)
+    if len(start_s) or not rows.alone or +faults.counts:
+        check_usable(name, len(start_s) + scans, faults, "contacts")
 
-    start_s = np.concatenate([[], *(piece.start_s for piece in pieces)])
-    end_s = np.concatenate([[], *(piece.end_s for piece in pieces)])
-    a, b = [piece.a for piece in pieces], [piece.b for piece in pieces]
     edges_s = [edge for table in tables for edge in table.metadata.get("span_s", ())]
+    keep = np.ones(len(start_s), np.bool_)
     cut_short = 0
-    if rows and not keep_far_times:
+    if len(start_s) and not keep_far_times:
         near_s = [*edges_s, *near_span_s(np.r_[start_s, end_s])]
         first_s, last_s = min(near_s), max(near_s)
         if start_s.min() < first_s or end_s.max() > last_s:
-            keep = np.ones(rows, np.bool_)
             leave_out_far(left_out, keep, (end_s < first_s) | (start_s > last_s), start_s)
             cut_short = int((keep & ((start_s < first_s) | (end_s > last_s))).sum())
-            a, b = _kept(a, keep), _kept(b, keep)
+            rows.a, rows.b = _kept(rows.a, keep), _kept(rows.b, keep)
             start_s, end_s = start_s[keep].clip(min=first_s), end_s[keep].clip(max=last_s)
-            rows = len(start_s)
 
+    count = len(start_s)
+    nodes, number = number_nodes([*rows.a, *rows.b, *rows.alone])
+    a, b = number[:count], number[count : 2 * count]
     slot_given = slot_s is not None
-    if "time" in layouts[0]:
-        slot_s = slot_s or _slot_length(name, end_s)
+    if kind == "time slots":
+        slot_s = slot_s or _slot_length(name, np.concatenate([end_s, *rows.alone_s]))
         start_s = (end_s - slot_s).round(6)  # so that neighbouring slots of 0.1 s touch
     else:
         slot_s = None
-    if rows:
-        edges_s += [start_s.min(), end_s.max()]
-    nodes, number = number_nodes([*a, *b, *alone])
+    for some_s in [np.r_[start_s.min(), end_s.max()]] if count else rows.alone_s:
+        edges_s += [some_s.min(), some_s.max()]
+    if kind == "events" and count:
+        opening, end_s = link_spans(a, b, start_s, np.concatenate(rows.up)[keep], left_out)
+        check_usable(name, len(opening), LeftOut(), "link that comes up")
+        a, b, start_s = a[opening], b[opening], start_s[opening]
     contacts = Contacts(
-        *merged(number[:rows], number[rows : 2 * rows], start_s, end_s),
+        *merged(a, b, start_s, end_s),
         nodes=nodes,
         span_s=(float(min(edges_s)), float(max(edges_s))),
         frame=frame_of(tables),
         open_end=bool(tables[0].metadata.get("open_end")),
     )
-    reading = TraceReading(
-        rows=rows, left_out=left_out, slot_s=slot_s, slot_given=slot_given, cut_short=cut_short
+    columns, wanted = tables[0].columns, layouts[0].columns
+    when = columns.shown(*(at for key, at in wanted.items() if key not in ("a", "b")))
+    layout_rows = {
+        "Pair": columns.shown(wanted["a"], wanted["b"]),
+        "Time": f"{when}: {kind}; {times.described()}",
+    }
+    return contacts, TraceReading(
+        rows=count,
+        left_out=left_out,
+        layout=movement.described() | layout_rows | case_note(nodes),
+        unused=["tz"] if times.tz and "tz" not in times.used else [],
+        slot_s=slot_s,
+        slot_given=slot_given,
+        cut_short=cut_short,
     )
-    return contacts, reading
+
+
+def _layout(table: TableSource) -> _Layout:
+    columns = table.columns
+    ends = columns.find_all(END) or columns.find_all(DURATION)
+    start = START if ends and columns.has(START) else SLOT
+    missing = [spec.names.split()[0] for spec in (A, B) if not columns.has(spec)]
+    if not columns.has(start):
+        missing.append("end_s" if columns.has(START) else "start_s" if ends else "time")
+    if missing:
+        raise InputError(
+            f"{table.name} has no column {' or '.join(missing)}. A contact trace needs the columns a, b, "
+            "start_s and end_s, or a, b and time for time slots; rename them, or list them in order with "
+            f"--columns. {columns.listing()}"
+        )
+    found = columns.find_all(A, B) | time_columns(columns, start)
+    if ends:
+        return _Layout("intervals", found | ends)
+    if table.format == ONE_EVENTS:
+        return _Layout("events", found | columns.find_all(STATE))
+    for state in [columns.need(STATE)] if columns.chosen(STATE) else columns.candidates(STATE):
+        cells = as_text(table.sample({"state": state}), "state")
+        if pc.match_substring_regex(cells, f"{UP}|{DOWN}").true_count >= len(cells) / 2:
+            return _Layout("events", found | {"state": state})
+    return _Layout("time slots", found)
+
+
+def _time_columns(columns: dict[str, Any], key: str) -> dict[str, Any]:
+    """Those of the start or of the end, which share a date and a zone."""
+    shared = {
+        name: one for name, one in columns.items() if name not in ("a", "b", "end", "duration", "state")
+    }
+    return shared | {"time": columns[key]}
+
+
+def _take(batch: Batch, times: TimeReader, rows: _Rows, left_out: LeftOut) -> None:
+    """Add the usable rows of a batch."""
+
+    def seconds(key: str) -> Floats:
+        own = replace(
+            batch, values=_time_columns(batch.values, key), positions=_time_columns(batch.positions, key)
+        )
+        return as_seconds(own, times, keep, left_out)
+
+    a, b = as_ids(batch, "a"), as_ids(batch, "b")
+    keep = filled_rows(batch)
+    left_out.drop(keep, is_null(a), "with no node", batch, "a")
+    left_out.drop(keep, is_null(b), "with no node", batch, "b")
+    start_s = end_s = seconds("time")
+    if "end" in batch.values:
+        end_s = seconds("end")
+    elif "duration" in batch.values:
+        end_s = start_s + as_durations(batch, "duration", _duration_unit_s(batch, times))
+        left_out.drop(keep, ~(abs(end_s) <= MAX_AMOUNT), "with no readable time", batch, "duration")
+    left_out.drop(keep, end_s < start_s, "that end before they start", batch, "time")
+    if not batch.table.metadata:
+        for key, ids, others in (("b", b, a), ("a", a, b)):
+            if (nobody := _is_nobody(ids) & keep).any():
+                rows.alone.append(others.filter(nobody & ~_is_nobody(others)).unique())
+                rows.alone_s.append(np.unique(end_s[nobody]))
+                left_out.drop(keep, nobody, NO_PARTNER, batch, key)
+    left_out.drop(keep, _same(a, b), WITH_ITSELF, batch, "a")
+    if "state" in batch.values:
+        states = as_text(batch, "state").dictionary_encode()
+        up, down = (
+            np.asarray(
+                pc.match_substring_regex(states.dictionary, word).take(states.indices).fill_null(False)
+            )
+            for word in (UP, DOWN)
+        )
+        left_out.drop(keep, ~(up | down), "that are neither up nor down", batch, "state")
+        rows.up.append(up[keep])
+    rows.a.append(a.filter(keep))
+    rows.b.append(b.filter(keep))
+    rows.start_s.append(start_s[keep])
+    rows.end_s.append(end_s[keep])
+
+
+def _duration_unit_s(batch: Batch, times: TimeReader) -> float:
+    """That of a duration whose heading names none. Beside other numbers than seconds, it could be either."""
+    if times.step_s or DURATION.unit(batch.heading("duration")):
+        return times.step_s or 1
+    starts = as_text(replace(batch, values={"time": batch.values["time"][:100]}), "time")
+    in_milliseconds = pc.match_substring_regex(starts, r"^1\d{12}(\d{3})*$").true_count
+    if in_milliseconds or times.format == "excel" or START.unit(batch.heading("time")) not in (None, 1):
+        raise InputError(
+            f"{batch.table.name}: its starts are not in seconds, so its durations may not be; give their "
+            "column a name such as duration_s or duration_ms, or give the unit of both, such as "
+            "--time-format ms"
+        )
+    return 1
+
+
+def _is_nobody(ids: pa.Array) -> Bools:
+    """Scans that found no other participant are written with a small negative number."""
+    negative = pc.less(ids, 0) if pa.types.is_integer(ids.type) else pc.starts_with(ids, "-")
+    if not negative.true_count:
+        return np.zeros(len(ids), np.bool_)
+    return np.asarray(pc.is_in(ids, _CODES_FOR_NOBODY.cast(ids.type)))
 
 
 def _kept(pieces: list[pa.Array], keep: Bools) -> list[pa.Array]:
     """Filter a column that is in pieces, which need not have one type."""
     masks = np.split(keep, np.cumsum([len(piece) for piece in pieces[:-1]], dtype=np.int64))
     return [piece.filter(mask) for piece, mask in zip(pieces, masks, strict=True)]
-
-
-def _intervals(batch: Batch, clock: TimeReader, left_out: LeftOut) -> _Intervals:
-    a, b = as_ids(batch, "a"), as_ids(batch, "b")
-    keep = filled_rows(batch)
-    left_out.drop(keep, is_null(a), "with no node", batch, "a")
-    left_out.drop(keep, is_null(b), "with no node", batch, "b")
-    keys = [key for key in ("time", "start", "end", "duration") if key in batch.values]
-    times = {key: _times(batch, key, clock, keep, left_out) for key in keys}
-    start_s = times[keys[0]]
-    end_s = times["end"] if "end" in times else start_s + times.get("duration", 0)
-    left_out.drop(keep, end_s < start_s, "that end before they start", batch, keys[-1])
-    left_out.drop(keep, _same(a, b), WITH_ITSELF, batch, "a")
-    return _Intervals(a.filter(keep), b.filter(keep), start_s[keep], end_s[keep])
-
-
-def _chosen(columns: str | Sequence[str] | None) -> Overrides:
-    keys = [key.strip() for key in (columns.split(",") if isinstance(columns, str) else columns or ())]
-    known = [spec.key for spec in CONTACT_COLUMNS]
-    named = [key for key in keys if key != "-"]
-    if not set(named) <= set(known) or len(set(named)) < len(named):
-        raise InputError(
-            f"--columns is {columns!r}; list the columns in order, each one of {', '.join(known)} or -, "
-            "such as time,a,b"
-        )
-    return {key: position for position, key in enumerate(keys, 1) if key != "-"}
-
-
-def _layout(table: TableSource) -> dict[str, int]:
-    found = {spec.key: at for spec in CONTACT_COLUMNS if (at := table.columns.find(spec)) is not None}
-    if "end" in found or "duration" in found:
-        found["start"] = found.get("start", found.get("time", -1))
-    for keys in (("a", "b", "start", "end"), ("a", "b", "start", "duration"), ("a", "b", "time")):
-        if all(found.get(key, -1) >= 0 for key in keys):
-            return {key: found[key] for key in keys}
-    raise InputError(
-        f"{table.name} needs the columns a, b, start_s and end_s, or a, b and time for time slots; rename "
-        f"them, or list them in order with --columns. {table.columns.listing()}"
-    )
-
-
-def _times(batch: Batch, key: str, clock: TimeReader, keep: Bools, left_out: LeftOut) -> Floats:
-    """Seconds as they are written, or seconds since 1970 for dates and times."""
-    column = batch.values[key]
-    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if numeric or key == "duration" or first_match(as_text(batch, key)[:100], r"\d:\d\d") is None:
-        return as_seconds(batch, key, keep, left_out)
-    times = clock(Batch(batch.table, batch.first_row, {"time": column}))
-    left_out.drop(keep, ~times.readable, UNREADABLE, batch, key)
-    return times.micros / 1e6
 
 
 def _same(one: pa.Array, other: pa.Array) -> Bools:

@@ -1,5 +1,6 @@
 """Reading the messages of a routing experiment."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,20 +11,29 @@ from wherewalk.core.contacts import MAX_MESSAGES, MESSAGE_BYTES, Messages
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.tables.columns import ColumnSpec
-from wherewalk.formats.tables.sources import Source, name_of, open_tables
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, as_text, filled_rows, is_null
+from wherewalk.formats.files import File, Text
+from wherewalk.formats.movement.exported import Exports
+from wherewalk.formats.movement.logs import is_events
+from wherewalk.formats.movement.options import ReadOptions
+from wherewalk.formats.movement.simulators import events_table
+from wherewalk.formats.tables.columns import TIME_UNITS, ColumnSpec
+from wherewalk.formats.tables.seconds import as_durations, as_seconds
+from wherewalk.formats.tables.sources import Opener, Source, items_of, name_of
+from wherewalk.formats.tables.table import TableOptions, TableSource
+from wherewalk.formats.tables.times import TimeReader
+from wherewalk.formats.tables.values import LeftOut, as_ids, as_text, filled_rows, is_null
 from wherewalk.formats.traces.memory import within_budget
 
+_CREATED = ColumnSpec("time", "created_s created", "t_s time_s time t | timestamp datetime", units=TIME_UNITS)
 _COLUMNS = (
     ColumnSpec("source", "source src", "from sender"),
     ColumnSpec("destination", "destination dest dst", "to target receiver"),
-    ColumnSpec("created_s", "created_s created", "t_s time_s time t"),
+    _CREATED,
 )
 _NODES = ("source", "destination")
 _FAR_S = 365 * DAY_S
 """A message that is created this long before the run, or after it, is on another clock."""
-_TTL = ColumnSpec("ttl_s", "ttl_s")
+_TTL = ColumnSpec("ttl_s", "ttl_s", "ttl", units=TIME_UNITS)
 
 
 @dataclass(frozen=True)
@@ -38,36 +48,42 @@ class MessageTable:
 
 
 def read_messages(
-    source: Source, nodes: pa.Array, span_s: tuple[float, float], executor: Executor
+    source: Source, nodes: pa.Array, span_s: tuple[float, float], options: ReadOptions, executor: Executor
 ) -> MessageTable:
     """Read ``source, destination, created_s`` and perhaps ``ttl_s``, in which an empty cell is no limit.
 
     Deliveries keep the order of these rows, so a row that cannot be used is refused, not left out.
+    ``options`` are those of the network, whose encoding, spelling of times and zone count here too.
     """
     name = name_of(source)
     ragged = LeftOut()
     pieces = []
     first_s, last_s = span_s
     clock = f"seconds on the clock of the contacts, which run from {first_s:.10g} to {last_s:.10g}"
-    for opened in open_tables(source, _COLUMNS):
-        wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS}
-        if (ttl_at := opened.columns.find(_TTL)) is not None:
-            wanted["ttl_s"] = ttl_at
+    for opened in _opened(source, options):
+        wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS} | opened.columns.find_all(_TTL)
+        if "ttl_s" in wanted and not _TTL.unit(opened.columns.names[wanted["ttl_s"]]):
+            raise InputError(
+                f"{opened.name} has a time to live in no unit; call it ttl_s, or such as ttl_min"
+            )
+        in_own_unit = _CREATED.unit(opened.columns.names[wanted["time"]])
+        times = TimeReader([(opened, {"time": wanted["time"]})], {} if in_own_unit else options)
         batches = opened.batches(wanted, ragged.counts)
-        for batch in within_budget(batches, _NODES, MESSAGE_BYTES, executor):
+        for batch in within_budget(batches, opened.rows, _NODES, MESSAGE_BYTES, executor):
             ids = {key: as_ids(batch, key).cast(pa.string()) for key in _NODES}
             filled = filled_rows(batch)
-            created_s = as_numbers(batch, "created_s")
+            created_s = as_seconds(batch, times, filled.copy(), LeftOut())
             ttl_s = np.full(len(filled), np.inf)
-            if ttl_at is not None:
-                ttl_s = np.where(is_null(as_text(batch, "ttl_s")), np.inf, as_numbers(batch, "ttl_s"))
+            if "ttl_s" in wanted:
+                ttl_s = np.where(is_null(as_text(batch, "ttl_s")), np.inf, as_durations(batch, "ttl_s", 1))
             for key, bad, need in (
                 *((key, is_null(column), "a node's id") for key, column in ids.items()),
-                ("created_s", ~((created_s >= first_s - _FAR_S) & (created_s <= last_s + _FAR_S)), clock),
+                ("time", ~((created_s >= first_s - _FAR_S) & (created_s <= last_s + _FAR_S)), clock),
                 ("ttl_s", ~(ttl_s >= 0), "seconds, or nothing for no limit"),
             ):
                 if (bad & filled).any():
-                    raise InputError(f"{batch.quote(key, int((bad & filled).argmax()))}; give {need}")
+                    cell = batch.quote(key, int((bad & filled).argmax()), batch.heading(key))
+                    raise InputError(f"{cell}; give {need}")
             pieces.append(pa.table(ids | {"created_s": created_s, "ttl_s": ttl_s}).filter(filled))
             if sum(map(len, pieces)) > MAX_MESSAGES:
                 raise InputError(f"{name} has over {MAX_MESSAGES:,} messages; route them in parts")
@@ -90,3 +106,17 @@ def read_messages(
     created_s = np.array(table["created_s"])
     messages = Messages(one, other, created_s, created_s + np.array(table["ttl_s"]))
     return MessageTable(messages, named[: len(table)], named[len(table) :], unknown_node)
+
+
+def _opened(source: Source, options: ReadOptions) -> Iterator[TableSource]:
+    """Tables, or the lines of The ONE's events that create messages."""
+    layout = TableOptions.parse({"encoding": options.get("encoding")})
+
+    def events(text: Text) -> TableSource | None:
+        return events_table(text, layout, messages=True) if is_events(text) else None
+
+    opener = Opener(_COLUMNS, layout, text_format=events)
+    exports = Exports()
+    for item in items_of(source):
+        export = exports.of(item) if isinstance(item, File) else None
+        yield from (export.restored(table, item.path) if export else table for table in opener(item))

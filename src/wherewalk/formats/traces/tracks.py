@@ -1,44 +1,28 @@
 """Reading tracks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from wherewalk.core.arrays import Bools, starts_of
+from wherewalk.core.arrays import Floats, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
-from wherewalk.core.privacy import PERSONAL
-from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, ReferenceFrame, Tracks, number_nodes
-from wherewalk.formats.tables.columns import X, Y
-from wherewalk.formats.tables.runs import run_of
-from wherewalk.formats.tables.sources import (
-    Batch,
-    Source,
-    TableSource,
-    name_of,
-    open_tables,
-)
-from wherewalk.formats.tables.values import (
-    LeftOut,
-    as_ids,
-    as_numbers,
-    as_positions,
-    check_usable,
-    filled_rows,
-    is_null,
-)
+from wherewalk.core.projection import MAX_REACH_M, Projection, looks_like_degrees
+from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, Tracks, number_nodes
+from wherewalk.formats.movement.rows import RowReader
+from wherewalk.formats.movement.simulators import MOVEMENTS
+from wherewalk.formats.movement.source import Movement
+from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_seconds
+from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.tables.values import LeftOut, case_note
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
-from wherewalk.formats.traces.kinds import NODE, SECONDS
 from wherewalk.formats.traces.memory import within_budget
 
-MAX_AMOUNT = 1e10
-"""No time in seconds or position in metres is larger than this."""
-
 _WAYPOINT_BYTES = 85
-_COLUMNS = (NODE, SECONDS, replace(X, option=None), replace(Y, option=None))
+_CRAWL_M_S = 0.005
+"""Slower than anything that walks, and faster than an aeroplane whose degrees are taken for metres."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,18 +34,19 @@ class TracksReading:
     partial_nodes: int
     """Those that start after the run does, or end before it."""
     left_out: LeftOut
+    layout: dict[str, str]
+    unused: list[str]
 
     @classmethod
-    def of(cls, tracks: Tracks, left_out: LeftOut) -> Self:
-        """Sum up what `read_tracks` gave."""
-        first_s, last_s = tracks.span_s
-        first, last = tracks.starts[:-1], tracks.starts[1:] - 1
-        partial = (last > first) & ((tracks.t_s[first] > first_s) | (tracks.t_s[last] < last_s))
+    def of(cls, tracks: Tracks, left_out: LeftOut, rows: RowReader) -> Self:
+        """Sum up some tracks."""
         return cls(
             nodes=len(tracks.nodes),
             waypoints=len(tracks.t_s),
-            partial_nodes=int(partial.sum()),
+            partial_nodes=len(tracks.partial_spans_s()),
             left_out=left_out,
+            layout=rows.described("Node") | case_note(tracks.nodes),
+            unused=rows.unused(),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,34 +56,51 @@ class TracksReading:
             "rows": self.waypoints,
             "partial_nodes": self.partial_nodes,
             "left_out": dict(+self.left_out.counts),
+            "layout": self.layout,
         }
 
 
-def read_tracks(source: Source, executor: Executor | None = None) -> tuple[Tracks, LeftOut]:
-    """Read a tracks table in any row order, with its saved `ReferenceFrame`, and what was left out.
+def read_tracks(
+    source: Source | Movement, executor: Executor | None = None, *, keep_far_times: bool = True
+) -> tuple[Tracks, TracksReading]:
+    """Read tracks in any row order, with their saved `ReferenceFrame`.
 
     Of a node's rows that share a time, the westernmost stays, then the southernmost.
     """
-    name = name_of(source)
-    tables = open_tables(source, _COLUMNS)
+    movement = Movement.open(source, {}, executor)
+    rows = RowReader(movement, as_tracks=True)
     left_out = LeftOut()
+    tracks = _waypoints(rows, left_out, executor)
+    if rows.planar:
+        in_range = looks_like_degrees(tracks.x_m, tracks.y_m)
+        rows.check_metres(tracks.x_m, tracks.y_m, degrees=in_range and _crawls(tracks))
+    else:
+        tracks = _projected(tracks, movement)
+    if not keep_far_times:
+        tracks = _without_far_times(tracks, left_out)
+    first = movement.tables[0]
+    if "spans_s" in first.metadata:
+        tracks = _as_exported(tracks, first.metadata)
+    elif first.format in MOVEMENTS:  # in a simulator, a node stands where it stopped
+        tracks = tracks.held()
+    return tracks, TracksReading.of(tracks, left_out, rows)
+
+
+def _waypoints(rows: RowReader, left_out: LeftOut, executor: Executor | None) -> Tracks:
+    """The tracks, in degrees if the rows are."""
+    name = rows.movement.name
+    if rows.rows > 2 * MAX_WAYPOINTS:
+        raise InputError(f"{name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
     ids, columns = [], []
-    for table in tables:
-        if table.rows > 2 * MAX_WAYPOINTS:
-            raise InputError(f"{table.name} has over {MAX_WAYPOINTS:,} waypoints; cut it into shorter runs")
-        wanted = {spec.key: table.columns.need(spec) for spec in _COLUMNS}
-        for batch in within_budget(
-            table.batches(wanted, left_out.counts), ["node"], _WAYPOINT_BYTES, executor
-        ):
-            node = as_ids(batch, "node")
-            keep = filled_rows(batch)
-            left_out.drop(keep, is_null(node), "with no node", batch, "node")
-            t_s = as_seconds(batch, "t_s", keep, left_out)
-            x_m, y_m = as_positions(batch, True, keep, left_out)
-            left_out.drop(keep, np.maximum(abs(x_m), abs(y_m)) > MAX_AMOUNT, "impossibly far out", batch, "x")
-            ids.append(node if keep.all() else node.filter(keep))
-            columns.append((t_s, x_m, y_m) if keep.all() else (t_s[keep], x_m[keep], y_m[keep]))
-    check_usable(name, sum(map(len, ids)), left_out, "waypoints")
+    for batch in within_budget(rows.batches(left_out.counts), rows.rows, ["user"], _WAYPOINT_BYTES, executor):
+        node, keep = rows.people(batch, left_out, "node")
+        t_s = as_seconds(batch, rows.times, keep, left_out)
+        x_m, y_m = rows.placed(batch, keep, left_out)
+        if rows.planar:
+            left_out.drop(keep, np.maximum(abs(x_m), abs(y_m)) > MAX_AMOUNT, "impossibly far out")
+        ids.append(node if keep.all() else node.filter(keep))
+        columns.append((t_s, x_m, y_m) if keep.all() else (t_s[keep], x_m[keep], y_m[keep]))
+    rows.check_usable(sum(map(len, ids)), left_out, "waypoints")
     nodes, number = number_nodes(ids)
     if len(nodes) > MAX_NODES or len(number) > MAX_WAYPOINTS:
         raise InputError(f"{name} has over {MAX_NODES:,} nodes or {MAX_WAYPOINTS:,} waypoints; use a part")
@@ -111,10 +113,52 @@ def read_tracks(source: Source, executor: Executor | None = None) -> tuple[Track
         keep = np.ones(len(number), np.bool_)
         left_out.drop_repeats(keep, again, x_m, y_m)
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
-    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, frame_of(tables)), left_out
+    return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, rows.frame)
 
 
-def without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
+def _crawls(tracks: Tracks) -> bool:
+    """Whether nodes hardly move at all, if their positions are metres."""
+    legs = np.delete(np.arange(len(tracks.t_s) - 1), tracks.starts[1:-1] - 1)
+    speeds = np.hypot(np.diff(tracks.x_m), np.diff(tracks.y_m))[legs] / np.diff(tracks.t_s)[legs]
+    if speeds.any():
+        return bool(np.median(speeds[speeds > 0]) < _CRAWL_M_S)
+    return bool(0 < max(np.ptp(tracks.x_m), np.ptp(tracks.y_m)) < 1)
+
+
+def _projected(tracks: Tracks, movement: Movement) -> Tracks:
+    """Tracks in degrees, on the plane that they came from or else on one at their middle."""
+    frame, origin = tracks.frame, movement.tables[0].metadata.get("origin")
+    if origin:  # they were exported from metres
+        projection = Projection(*origin)
+    elif frame.projection and not frame.projection.planar:
+        projection = frame.projection
+    else:
+        projection = Projection.around(tracks.x_m, tracks.y_m, planar=False)
+        frame = replace(frame, projection=projection)
+    x_m, y_m = projection.to_metres(tracks.x_m, tracks.y_m)
+    if not np.hypot(x_m, y_m).max() <= MAX_REACH_M:
+        raise InputError(
+            f"{movement.name} reaches over {MAX_REACH_M / 1000:.0f} km from its middle, which is too far for "
+            "one plane; give the tracks of one region"
+        )
+    return replace(tracks, x_m=x_m, y_m=y_m, frame=frame)
+
+
+def _as_exported(tracks: Tracks, metadata: dict[str, Any]) -> Tracks:
+    """A simulator's files do not say when a node begins and ends, but what we saved with them does."""
+    pieces: list[Floats] = []
+    for number, node in enumerate(tracks.nodes.cast(pa.string()).to_pylist()):
+        own = slice(*tracks.starts[number : number + 2])
+        first_s, last_s = metadata["spans_s"].get(node, metadata["span_s"])
+        t_s = np.unique(np.r_[first_s, tracks.t_s[own].clip(first_s, last_s), last_s])
+        places = (np.interp(t_s, tracks.t_s[own], axis[own]) for axis in (tracks.x_m, tracks.y_m))
+        pieces.append(np.array([t_s, *places]))
+    starts = starts_of(np.array([piece.shape[1] for piece in pieces]))
+    t_s, x_m, y_m = np.concatenate(pieces, axis=1)
+    return replace(tracks, starts=starts, t_s=t_s, x_m=x_m, y_m=y_m)
+
+
+def _without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
     """The tracks of one run, less the waypoints that are timed far from the rest."""
     first_s, last_s = near_span_s(tracks.t_s, by_gaps_alone=True)
     if (first_s, last_s) == tracks.span_s:
@@ -124,33 +168,3 @@ def without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
     counts = np.diff(np.searchsorted(np.flatnonzero(keep), tracks.starts))
     columns = tracks.t_s[keep], tracks.x_m[keep], tracks.y_m[keep]
     return Tracks(tracks.nodes.filter(counts > 0), starts_of(counts[counts > 0]), *columns, tracks.frame)
-
-
-def as_seconds(batch: Batch, key: str, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
-    """A column of seconds. Rows with none go."""
-    seconds = as_numbers(batch, key)
-    left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no time in seconds", batch, key)
-    return seconds
-
-
-def frame_of(tables: Sequence[TableSource]) -> ReferenceFrame:
-    """The frame that some tables share. If their privacy labels differ, it counts as personal."""
-    frames = []
-    for table in tables:
-        try:
-            frames.append(ReferenceFrame.from_dict(table.metadata))
-        except (TypeError, ValueError):
-            raise InputError(f"{table.name} has damaged wherewalk metadata; write it again") from None
-    frame = frames[0]
-    for table, other in zip(tables, frames, strict=True):
-        if (other.projection, other.start_utc_s) != (frame.projection, frame.start_utc_s):
-            raise InputError(
-                f"{table.name} and {tables[0].name} count metres or seconds from different origins; "
-                "make them in one run"
-            )
-        frame = replace(
-            frame,
-            area_m=frame.area_m if frame.area_m == other.area_m else None,
-            privacy=frame.privacy if frame.privacy == other.privacy else PERSONAL,
-        )
-    return replace(frame, run=run_of(tables))

@@ -195,9 +195,19 @@ def whole_file(path: PathLike, kind: str | None = None, *, private: bool = False
             yield draft
             _finish(draft, target, private)
         check(path)  # the file may have come while we wrote
-        draft.replace(target)
+        with _naming(path):
+            _put_in_place(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    try:
+        draft.replace(target)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        shutil.copyfile(draft, target)  # a file that is itself a mount point can only be filled
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.streams import Purpose, seed_or_new
 from wherewalk.core.tracks import id_bytes
 from wherewalk.core.units import Quantity, seconds
+from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.tables.sources import Source, files_and_frames
 from wherewalk.formats.traces.messages import MessageTable, read_messages
 from wherewalk.network.contacts.cells import Occupancy
@@ -31,6 +32,8 @@ class Traffic:
     during_s: float | None
     unused: tuple[str, ...] = ()
     """The options that were given and have no effect."""
+    reading: ReadOptions | None = None
+    """How the network is read, which says how ``table`` is written too."""
 
     @classmethod
     def parse(
@@ -40,6 +43,7 @@ class Traffic:
         seed: int | None = None,
         ttl: Quantity | None = None,
         during: Quantity | None = None,
+        reading: ReadOptions | None = None,
     ) -> Self:
         """Check the options, before the network is read."""
         runs = whole_number(runs, "--runs", 1, MAX_RUNS)
@@ -53,7 +57,7 @@ class Traffic:
         if runs > 1:
             raise InputError("--runs draws new messages for each run; give --messages a number, not a table")
         unused = tuple(name for name, value in {"during": during, "seed": seed}.items() if value is not None)
-        return cls(files_and_frames(messages), None, runs, None, ttl_s, None, unused)
+        return cls(files_and_frames(messages), None, runs, None, ttl_s, None, unused, reading)
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
@@ -64,7 +68,7 @@ class Traffic:
         nodes = network.nodes
         first_s, last_s = network.span_s
         if self.count is None or self.seed is None:
-            listed = read_messages(self.table, nodes, network.span_s, executor)
+            listed = read_messages(self.table, nodes, network.span_s, self.reading or {}, executor)
         else:
             count = self.count * self.runs
             needed_bytes = count * (MESSAGE_BYTES + 2 * id_bytes(nodes))

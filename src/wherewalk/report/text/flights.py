@@ -21,7 +21,7 @@ from wherewalk.walks.measure.study import Study
 def reading_section(name: str, reading: TraceReading, privacy: Privacy, unused: list[str]) -> Section:
     """What was read, what was left out, and the label of all that is measured on it."""
     files = f" in {reading.files:,} files" if reading.files > 1 else ""
-    rows = [("Points", f"{reading.points:,}{files}")]
+    rows = [*reading.layout.items(), ("Points", f"{reading.points:,}{files}")]
     if reading.time_zones:
         rows.append(("Time zone", ", ".join(sorted(reading.time_zones))))
     rows += left_out_rows(+reading.left_out.counts, reading.left_out.examples)

@@ -29,6 +29,7 @@ def input_sections(provenance: Provenance) -> list[Section]:
         sections = [reading.section()]
     else:
         rows = _tracks_rows(reading) if isinstance(reading, TracksReading) else _trace_rows(reading)
+        rows = [*reading.layout.items(), *rows]
         rows += left_out_rows(dict(+reading.left_out.counts), reading.left_out.examples)
         sections = [Section(f"Read {provenance.name}", rows)]
     if provenance.dense_people:
@@ -51,7 +52,7 @@ def tracks_sections(
     """The summary of ``tracks``."""
     settings = provenance.settings
     rows = [
-        ("Nodes", f"{len(tracks.nodes):,} for {show_duration(tracks.span_s[1])}"),
+        ("Nodes", f"{len(tracks.nodes):,} for {show_duration(tracks.span_s[1] - tracks.span_s[0])}"),
         ("Waypoints", f"{len(tracks.t_s):,}"),
         *_legs_rows(legs),
     ]

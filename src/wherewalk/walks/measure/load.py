@@ -10,7 +10,6 @@ from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import DAY_S, show_duration
 from wherewalk.formats.gps.fixes import Fixes, TraceReading
 from wherewalk.formats.gps.read import TraceReader
-from wherewalk.formats.tables.sources import name_of
 from wherewalk.stats.empirical import quantiles
 from wherewalk.walks.measure.cleaning import MAX_USUAL_GAP_S, SPARSE, cleaned, usual_silences_s
 from wherewalk.walks.measure.samples import ALONE, Samples, sampled
@@ -43,7 +42,7 @@ def load_traces(reader: TraceReader, interval_s: float | None, gap_s: float | No
         silence_s = _typical_silence_s([one for one in inputs if isinstance(one, Fixes)])
         if silence_s > MAX_USUAL_GAP_S and gap_s is None:
             raise InputError(
-                f"{name_of(reader.source)} has a fix about every {show_duration(silence_s)}, too seldom to "
+                f"{reader.name} has a fix about every {show_duration(silence_s)}, too seldom to "
                 "show flights; to measure the moves between fixes all the same, give --interval"
             )
         # Samples made up between sparser fixes would pass for straight flights that were seen.
@@ -57,7 +56,7 @@ def load_traces(reader: TraceReader, interval_s: float | None, gap_s: float | No
     ]
     tracks = [one for one in inputs if isinstance(one, Tracks)]
     if not any(map(len, parts)) or reading.left_out.counts[ALONE] > max(reading.points, 100):
-        raise InputError(f"{name_of(reader.source)} has too few fixes in unbroken traces: {_causes(reading)}")
+        raise InputError(f"{reader.name} has too few fixes in unbroken traces: {_causes(reading)}")
     return Loaded(Samples.joined(parts), tracks, reader.generated, reader.privacy, reader.summary_privacy)
 
 

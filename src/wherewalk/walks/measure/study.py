@@ -117,7 +117,7 @@ class Study:
             return
         if np.abs(samples.x_m).max() <= 180 and np.abs(samples.y_m).max() <= 90 and np.ptp(samples.x_m):
             raise InputError(
-                "nobody moves, and x and y look like degrees; name them with --lon-column and --lat-column"
+                "nobody moves, and x and y look like degrees; give --crs EPSG:4326 if x is the longitude"
             )
 
     @property

@@ -1,0 +1,101 @@
+"""Telling records, tracks and contacts apart by their columns."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.units import DAY_S
+from wherewalk.formats.movement.options import ReadOptions
+from wherewalk.formats.movement.xml_logs import GPX
+from wherewalk.formats.tables.columns import (
+    DATE,
+    POSITION,
+    TIME,
+    TIME_UNITS,
+    TOWER,
+    USER,
+    Columns,
+    ColumnSpec,
+    X,
+    plain,
+)
+from wherewalk.formats.tables.table import TableSource
+from wherewalk.formats.tables.values import as_numbers
+
+TableKind = Literal["tracks", "contacts", "records"]
+
+NODE = replace(
+    USER.failing("node node_id"), hints=f"{USER.names} | host walker trace | {USER.hints} | traj_id"
+)
+SECONDS = replace(TIME.failing("t_s time_s"), hints=f"{TIME.names} | {TIME.hints} | seconds")
+A = ColumnSpec("a", "a node_a node1 id1 user_a user1 person_a host1", "i u source from")
+B = ColumnSpec("b", "b node_b node2 id2 user_b user2 person_b host2", "j v target destination to")
+START = ColumnSpec("start", "start_s start", "start_time begin t_start onset up", units=TIME_UNITS)
+END = ColumnSpec("end", "end_s end", "end_time stop finish t_end terminus down", units=TIME_UNITS)
+DURATION = ColumnSpec("duration", "duration_s duration", units=TIME_UNITS)
+SLOT = ColumnSpec("time", "time t t_s time_s timestamp", "datetime", "--time-column", TIME_UNITS)
+STATE = ColumnSpec("state", "state status event action")
+CONTACT_COLUMNS = (A, B, START, END, DURATION, SLOT)
+ALL_COLUMNS = (NODE, SECONDS, DATE, TOWER, *POSITION, A, B, START, END, DURATION)
+
+_FLOWS = (ColumnSpec("origin", "origin h_geocode"), ColumnSpec("destination", "destination w_geocode"))
+_EPOCH_LIKE_S = 1e8
+
+
+def kind_of(table: TableSource, options: ReadOptions) -> TableKind:
+    """Contacts name two nodes. Tracks count the seconds of a run, where records have dates."""
+    columns = table.columns
+    if any(map(columns.chosen, (A, B))):
+        return "contacts"
+    if table.format == GPX:
+        return "records"
+    if not has_place(columns):
+        if all(map(columns.has, _FLOWS)) and not columns.has(SECONDS):
+            raise InputError(f"{table.name} holds flows between zones; make a city of it with `census`")
+        named = columns.has(A) + columns.has(B)
+        return "contacts" if named == 2 or (named and not columns.has(USER)) else "records"
+    if columns.has(A) and columns.has(B) and not columns.has(NODE) and not columns.has(TOWER):
+        return "contacts"
+    return "tracks" if is_tracks(table) or _counts_seconds(table, options) else "records"
+
+
+def has_place(columns: Columns) -> bool:
+    """Whether any column could give a position."""
+    return any(map(columns.has, (TOWER, *POSITION)))
+
+
+def is_tracks(table: TableSource) -> bool:
+    """Whether it has ``t_s``, or a ``node`` or ``timestep`` with x, y and numbers for times."""
+    columns = table.columns
+    if len(found := _time_of(columns)) != 1 or columns.has(TOWER):
+        return False
+    heading = columns.heading(found[0])
+    if plain(heading) in ("ts", "times") and TIME.unit(heading):
+        return True
+    simulated = "timestep" in plain(heading) or {"node", "nodeid"}.intersection(map(plain, columns.names))
+    return bool(simulated and columns.has(X) and np.isfinite(_first_times(table, found[0])).any())
+
+
+def _counts_seconds(table: TableSource, options: ReadOptions) -> bool:
+    """Whether the first times are numbers too small for a date, and nothing gives them one."""
+    columns, time_format = table.columns, options.get("time_format") or ""
+    dated = options.get("time_origin") or time_format == "excel" or "%" in time_format
+    if dated or len(found := _time_of(columns)) != 1 or any(map(columns.has, (TOWER, DATE))):
+        return False
+    times = _first_times(table, found[0])
+    times = times[np.isfinite(times)]
+    return bool(len(times) and times.max() < (DAY_S if time_format == "epoch" else _EPOCH_LIKE_S))
+
+
+def _time_of(columns: Columns) -> list[int]:
+    choice = columns.overrides.get(SECONDS.key)
+    return columns.candidates(SECONDS) if choice is None else columns.named(choice)
+
+
+def _first_times(table: TableSource, position: int) -> np.ndarray:
+    sample = table.sample({"time": position})
+    kind = sample.values["time"].type
+    return np.empty(0) if pa.types.is_temporal(kind) else as_numbers(sample, "time", small=True)

@@ -1,0 +1,61 @@
+"""The options of every command that reads movement."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypedDict
+
+from wherewalk.core.clock import FIRST_DAY, LAST_DAY, day_number
+from wherewalk.core.errors import InputError
+from wherewalk.core.units import Quantity
+from wherewalk.formats.tables.sources import Source
+
+
+class LayoutOptions(TypedDict, total=False):
+    """How a table is written. A column is given by name, or by position from 1."""
+
+    encoding: str | None
+    user_column: str | int | None
+    time_column: str | int | None
+    date_column: str | int | None
+    tz_column: str | int | None
+    time_format: str | None
+    lat_column: str | int | None
+    lon_column: str | int | None
+    x_column: str | int | None
+    y_column: str | int | None
+    point_column: str | int | None
+    point_order: str | None
+    crs: str | None
+    xy_unit: Quantity | None
+
+
+class ReadOptions(LayoutOptions, total=False):
+    """How to read records, and which of them to keep."""
+
+    towers: Source
+    tower_column: str | int | None
+    tower_id_column: str | int | None
+    time_origin: str | date | None
+    tz: str | None
+    bounds: str | Sequence[float] | None
+    since: str | date | None
+    until: str | date | None
+    min_days: int | None
+
+
+def check_known(options: ReadOptions) -> None:
+    """Refuse a misspelt keyword, as Python would."""
+    if unknown := set(options) - set(ReadOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}")
+
+
+def day_range(options: ReadOptions) -> tuple[int, int] | None:
+    """The first and the last day to keep, if either was given."""
+    since, until = options.get("since"), options.get("until")
+    if since is None and until is None:
+        return None
+    first = FIRST_DAY if since is None else day_number(since, "--since")
+    last = LAST_DAY if until is None else day_number(until, "--until")
+    if first > last:
+        raise InputError(f"--since {since} is after --until {until}")
+    return first, last

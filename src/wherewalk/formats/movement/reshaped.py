@@ -1,0 +1,109 @@
+"""Tables whose rows each hold several positions, as tables with one position in each row."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.errors import InputError
+from wherewalk.formats.tables.columns import Columns
+from wherewalk.formats.tables.json_tables import GEOJSON
+from wherewalk.formats.tables.sql import query
+from wherewalk.formats.tables.table import Batch, TableSource, selecting
+from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
+
+_PORTO_STEP_S = 15
+_PORTO_FIXES = 50
+"""About how many a trip has."""
+
+
+def reshaped(table: TableSource) -> TableSource:
+    """A diary, Porto's taxi trips or our GeoJSON of tracks as waypoints. Any other table stays as it is."""
+    names = set(table.columns.names)
+    if names >= {"user", "kind", "start_s", "end_s", "distance_m"}:
+        return _diary(table)
+    if names >= {"TAXI_ID", "TIMESTAMP", "POLYLINE"}:
+        wanted = {"user": "TAXI_ID", "time": "TIMESTAMP", "line": "POLYLINE"}
+        trips = _made_of(table, wanted, _porto_fixes, ["TAXI_ID", "TIMESTAMP", "lon", "lat"], "Porto's trips")
+        return replace(trips, rows=_PORTO_FIXES * table.rows)
+    if table.format == GEOJSON and table.geometry and names >= {"node", "t_s"}:
+        wanted = {"user": "node", "time": "t_s", "line": table.geometry}
+        lines = _made_of(table, wanted, _line_waypoints, ["node", "t_s", "lon", "lat"], "lines")
+        return replace(lines, geometry=None)
+    return table
+
+
+def _made_of(
+    table: TableSource,
+    wanted: dict[str, str],
+    make: Callable[[Batch, Counter[str]], list[object]],
+    names: list[str],
+    kind: str,
+) -> TableSource:
+    if missing := set(wanted.values()) - set(table.columns.names):
+        raise InputError(f"{table.name} holds {kind}, but has no column {min(missing)}")
+    positions = {key: table.columns.names.index(name) for key, name in wanted.items()}
+
+    def pieces(left_out: Counter[str]) -> Iterator[pa.Table]:
+        for batch in table.batches(positions, left_out):
+            yield pa.table(make(batch, left_out), names)
+
+    columns = Columns(table.name, names, table.options.overrides)
+    return table.read_by(selecting(pieces), columns=columns, format=f"{kind} as {table.format}", constants=())
+
+
+def _diary(table: TableSource) -> TableSource:
+    axes = ["lon", "lat"] if "lat" in table.columns.names else ["x_m", "y_m"]
+    starts, ends = ["start_s", *axes], ["end_s", *(f"to_{axis}" for axis in axes)]
+
+    def waypoints(batch: Batch, left_out: Counter[str]) -> list[object]:
+        users = as_ids(batch, "user")
+        first, last = (np.array([as_numbers(batch, key) for key in keys]) for keys in (starts, ends))
+        same_user = np.asarray(pc.equal(users[1:], users[:-1]).fill_null(False))
+        goes_on = np.r_[same_user & (first[:, 1:] == last[:, :-1]).all(axis=0), False]
+        rows = np.r_[np.arange(len(users)), np.flatnonzero(~goes_on)]
+        order = np.argsort(rows, kind="stable")
+        return [users.take(rows[order]), *np.c_[first, last[:, ~goes_on]][:, order]]
+
+    wanted = {name: name for name in ("user", *starts, *ends)}
+    diary = _made_of(table, wanted, waypoints, ["user", "t_s", *axes], "a diary")
+    # A diary has the source's own metres, where tracks count theirs from the origin of the projection.
+    if (table.metadata.get("projection") or {}).get("planar"):
+        plain = {"east": 0.0, "north": 0.0, "planar": True}
+        return replace(diary, metadata=table.metadata | {"projection": plain, "area_m": None})
+    return diary
+
+
+def _porto_fixes(batch: Batch, left_out: Counter[str]) -> list[object]:
+    lines = query(as_text(batch, "line"), "try_cast(t AS DOUBLE[][]) AS line", "the trips")["line"].chunk(0)
+    counts = np.asarray(pc.list_value_length(lines).fill_null(0))
+    left_out["with no position"] += int((counts == 0).sum())
+    trip = np.repeat(np.arange(len(counts)), counts)
+    step = np.arange(len(trip)) - (counts.cumsum() - counts)[trip]
+    points = pc.list_slice(lines.flatten(), 0, 2, return_fixed_size_list=True)
+    times = as_numbers(batch, "time")[trip] + _PORTO_STEP_S * step
+    return [as_ids(batch, "user").take(trip), times, pc.list_element(points, 0), pc.list_element(points, 1)]
+
+
+def _line_waypoints(batch: Batch, left_out: Counter[str]) -> list[object]:
+    import shapely
+
+    lines = shapely.from_wkb(batch.values["line"].to_numpy(zero_copy_only=False))
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    try:
+        times = [_flat(json.loads(cell)) for cell in batch.values["time"].to_pylist()]
+    except (ValueError, TypeError):
+        times = []
+    if list(map(len, times)) != shapely.get_num_coordinates(lines).tolist():
+        raise InputError(f"{batch.table.name}: t_s must list a time for each position of its line")
+    return [batch.values["user"].take(line), np.concatenate(times), *points.T.copy()]
+
+
+def _flat(times: Any) -> np.ndarray:
+    """A line that crosses the date line has a list for each part."""
+    return np.hstack(times if isinstance(times, list) else [times]).astype(np.float64)
