@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from city_samples import BOUNDS, MONDAY, generated, quick_fit
+from city_samples import BOUNDS, MONDAY, generated, quick_fit, seeded_noise, shuttling
 
 import wherewalk
 from wherewalk.city.fit import pipeline
 from wherewalk.city.fit.calibration.simulation import Simulator
 from wherewalk.city.fit.measures.tallies import columns_of
+from wherewalk.city.model.bins import RING_EDGES
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-8000, 8000, (2, 600, 2))
 BOTH_WAYS = pytest.mark.parametrize("min_people", [1, 10], ids=["unprotected", "private"])
@@ -136,3 +137,15 @@ def test_weekly_habits_are_learned_from_whole_weeks(monkeypatch):
 def test_a_fit_that_would_outgrow_its_memory_is_refused(options, advice):
     with pytest.raises(wherewalk.InputError, match=advice):
         wherewalk.fit(town(people=20), min_people=1, **options)
+
+
+def test_a_small_private_model_keeps_both_short_and_long_commutes():
+    rng = np.random.default_rng(0)
+    homes = rng.normal(0, 2000, (300, 2))
+    commutes = 5000 * rng.lognormal(0, 0.6, 300) * np.exp(2j * np.pi * rng.random(300))
+    records = shuttling(homes, homes + np.c_[commutes.real, commutes.imag])
+    with seeded_noise():
+        rings = quick_fit(records, min_people=10).city.tables["commute"][0, 1:]
+    shares = [0.1, 0.5, 0.9]
+    found_m = np.interp(shares, np.r_[0, rings.cumsum()] / rings.sum(), 500 * RING_EDGES)
+    assert found_m == pytest.approx(np.quantile(np.abs(commutes), shares), rel=0.25)

@@ -6,14 +6,13 @@ the one fine map, of all records.
 
 from dataclasses import replace
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 
 from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units
 from wherewalk.city.fit.release.density import level_entries, noisy_density
 from wherewalk.city.fit.release.paper import commute_bins
-from wherewalk.city.fit.release.shrinkage import shrunk
+from wherewalk.city.fit.release.shrinkage import likeliest_counts, shrunk
 from wherewalk.city.fit.release.study import Loaders, Study
 from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.model import bins
@@ -30,7 +29,10 @@ _RECORDS_FOR_A_HOME = 12
 _DISTRICT_SDS, _REGION_SDS = 30, 120
 """A district, and a region of commutes, is split while it holds over this many times the noise in people."""
 _MAX_DISTRICTS = 400
-_USUAL_COMMUTES_SDS, _COMMUTE_SPREAD = 8, 0.9
+_USUAL_COMMUTE_M, _LOG_MEDIAN_SD = 5000, 0.7
+_USUAL_SPREAD, _LOG_SPREAD_SD = 0.9, 0.25
+"""A prior on the median of commutes, and on the standard deviation of their logarithm."""
+_LIKE_RINGS = 4
 
 
 def private_maps(
@@ -78,12 +80,6 @@ def _count(coverage: Coverage, study: Study, part: Partition) -> Entries:
     yield from level_entries(coverage.grid, study, sizes, cells)
 
 
-def _faint_weight(counts: Floats, sd: Floats) -> Floats:
-    """What faint counts are worth. Merely clipping them at zero would put people in empty country."""
-    positive = counts.clip(0)
-    return np.asarray(0.03 * sd + positive * positive**4 / (positive**4 + (1.5 * sd) ** 4 + 1e-300))
-
-
 def _sums_by(tally: Tally, labels: Ints, count: int, width: int = 1) -> Ints:
     """A tally whose keys are a cell and one of ``width`` bins, by the cells' labels. Label -1 is left out."""
     keys, weights = tally.sums()
@@ -95,7 +91,7 @@ def _sums_by(tally: Tally, labels: Ints, count: int, width: int = 1) -> Ints:
 def _commutes(mechanism: Mechanism, tally: Tally, regions: QuadMap, people: float) -> dict[str, Floats]:
     """One fine histogram for the city, and for each home region the shares of a few classes."""
     exact = _sums_by(tally, regions.labels(), len(regions.keys), bins.RINGS)
-    overall = _smoothed(mechanism.release("commute", exact.sum(axis=0), 1.0, 0.6))
+    overall = _smoothed(mechanism.release("commute", exact.sum(axis=0), 1.0, 0.6), regions.grid.cell_m)
     classes = np.eye(bins.RING_CLASSES, dtype=np.int64)[bins.ring_class(np.arange(bins.RINGS))]
     usual = overall @ classes
     by_class = shrunk(mechanism.release("commute", exact @ classes, 1.0, 0.4), usual, 0.4)
@@ -103,25 +99,25 @@ def _commutes(mechanism: Mechanism, tally: Tally, regions: QuadMap, people: floa
     return {"commute": overall[None] * people / overall.sum(), "commute_by_home": by_home}
 
 
-def _smoothed(rings: Noisy) -> Floats:
-    """Clear rings as they are, and faint ones averaged with their neighbours, out to where those vanish."""
-    counts, sd = rings
-    clear = counts > 5 * sd
-    faint = ~clear & (np.arange(len(counts)) > 0)
-    window = np.array([1, 2, 3, 2, 1]) / 9
-    near = np.convolve(faint, window, "same").clip(1e-9)
-    mean = np.convolve(counts * faint, window, "same") / near
-    weights = np.where(faint, _faint_weight(mean, 0.5 * sd / np.sqrt(near)), counts.clip(0))
-    sure = np.flatnonzero(clear | (mean * np.sqrt(near) > 1.7 * sd) & faint)
-    weights[sure.max(initial=0) + 4 :] = 0
-    weights[1:] += faint[1:] * _USUAL_COMMUTES_SDS * sd * _usual_commutes(weights[1:])
-    weights[0] += 1 / UNIT
-    return weights
+def _smoothed(rings: Noisy, cell_m: float) -> Floats:
+    """Faint rings follow the log-normal law that fits them best, and their neighbours. Clear ones stand."""
+    lengths = Noisy(rings.values[1:], rings.sd)
+    ring = np.arange(len(lengths.values))
+    likeness = np.exp(-np.abs(ring - ring[:, None]) / _LIKE_RINGS)
+    smooth = likeliest_counts(lengths, np.eye(len(ring)), _likeliest_law(lengths, cell_m), likeness)
+    return np.r_[max(rings.values[0], 1 / UNIT), shrunk(lengths, smooth, 0.3)]
 
 
-def _usual_commutes(weights: Floats) -> Floats:
-    """By ring, a log-normal law from these weights' median to six times that, for a tail lost in noise."""
-    edges = bins.RING_EDGES[: len(weights)]
-    median = edges[np.searchsorted(weights.cumsum(), weights.sum() / 2)] + 0.5
-    law = NormalDist(np.log(median), _COMMUTE_SPREAD)
-    return np.diff([law.cdf(edge) for edge in np.log(np.append(edges, np.inf).clip(median, 6 * median))])
+def _likeliest_law(lengths: Noisy, cell_m: float) -> Floats:
+    """Each ring's share under the log-normal law that best explains these counts, if it is a usual one."""
+    from scipy.special import ndtr
+
+    log_edges = np.log(np.r_[1e-9, bins.RING_EDGES[1:] * cell_m])
+    scores = np.linspace(-4, 4, 41)
+    by_median, by_spread = (axis.reshape(-1, 1) for axis in np.meshgrid(scores, scores))
+    log_medians = np.log(_USUAL_COMMUTE_M) + _LOG_MEDIAN_SD * by_median
+    spreads = _USUAL_SPREAD * np.exp(_LOG_SPREAD_SD * by_spread)
+    laws = np.diff(ndtr((log_edges - log_medians) / spreads)) + 1e-12
+    explained = (laws @ lengths.values).clip(0) ** 2 / (laws**2).sum(axis=1)
+    best = laws[np.argmax(explained / lengths.sd**2 - (by_median**2 + by_spread**2)[:, 0])]
+    return np.asarray(best / best.sum())
