@@ -29,7 +29,7 @@ def demo(
 @command(app, READING, HABITS, WORK)
 def fit(
     records: Annotated[
-        list[str], Argument(metavar="RECORDS...", help="CSV, Parquet or xlsx files, or folders.")
+        list[str], Argument(metavar="RECORDS...", help="Files or folders of records, logs or tracks.")
     ],
     output: ModelOutput,
     cell: Annotated[str, Option(metavar="LENGTH", help="The side of a map cell.")] = "500m",

@@ -65,7 +65,9 @@ def _output(what: str) -> Any:
 
 @command(app, _TRACKS, _SEED, _RUN)
 def tracks(
-    records: Annotated[list[str], typer.Argument(metavar="RECORDS...", help="Real or synthetic records.")],
+    records: Annotated[
+        list[str], typer.Argument(metavar="RECORDS...", help="Records, or tracks in any format.")
+    ],
     output: Annotated[str, _output("The tracks table to write.")],
     **options: Any,
 ) -> "Result":

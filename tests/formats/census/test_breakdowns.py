@@ -69,6 +69,7 @@ def test_periods_and_totals_stop_the_reading_with_advice_that_works(tmp_path, co
     with pytest.raises(InputError, match="--where") as refusal:
         jobs(path := save(tmp_path, content))
     assert jobs(path, [re.search(r"--where '?([^',]+)", str(refusal.value))[1]]) == EXPECTED
+    assert jobs(path, [re.search(r"--where '([^']+\*)'", str(refusal.value))[1]])[0, 1] > 500
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,7 +32,7 @@ SCENES = {
     + "".join(
         '<timestep time="{}"><vehicle id="{}" x="{}" y="{}"/></timestep>'.format(*row) for row in SAMPLES
     )
-    + "</fcd-export>",
+    + '<timestep time="30"><vehicle id="late" x="45" y="0"/></timestep></fcd-export>',
     "fcd.csv": "timestep_time;vehicle_id;vehicle_x;vehicle_y\n"
     + "".join("{};{};{};{}\n".format(*row) for row in SAMPLES),
     "ms.csv": "Time (ms),user,x_km,y_km\n"
@@ -55,7 +56,7 @@ def test_one_scene_in_every_format(tmp_path, name):
     alike(met(path, range=10), MEETING)
     alike(met(wherewalk.tracks(path), range=10), MEETING)
     assert wherewalk.flights(path, interval=10).flights.values.tolist() == [45, 60]
-    assert read(path, time_origin="2024-01-09").reading.people == 2
+    assert {"0", "1"} <= {str(row[0]) for row in outcome(path, time_origin="2024-01-09")[0]}
 
 
 @pytest.mark.parametrize("header", ["", "who when east north\n"])
@@ -74,6 +75,28 @@ def test_crawdad_traces_are_nodes_named_after_their_files(tmp_path):
         save(tmp_path, "".join(lines), f"{node}.txt")
     alike(met(tmp_path, range=10), MEETING)
     assert "no --time-origin was given" in wherewalk.measure(tmp_path).reading.layout["Time"]
+
+
+def test_a_spreadsheets_row_of_totals_is_no_node():
+    tracks = table(
+        [*((t, str(node), x, y) for t, node, x, y in SAMPLES), (120, "Total", 50, 0)],
+        ("t_s", "node", "x", "y"),
+    )
+    alike(met(tracks, range=10), MEETING)
+
+
+def test_records_with_seconds_beside_their_dates_keep_their_dates():
+    assert outcome(table().append_column("t_s", pa.array(range(len(ROWS))))) == (CLEAN, {})
+
+
+def test_options_for_a_table_leave_a_log_beside_it_alone(tmp_path):
+    points = "".join(
+        f'<trkpt lat="48.8{i}" lon="2.3"><time>2024-01-09T10:0{i}:00Z</time></trkpt>' for i in range(3)
+    )
+    save(tmp_path, f"<gpx><trk>{points}</trk></gpx>", "a.gpx")
+    save(tmp_path, "b,24-01-09 1000,48.8,2.3\nb,24-01-09 1001,48.81,2.3\n", "b.csv")
+    columns = {"user_column": 1, "time_column": 2, "lat_column": 3, "lon_column": 4}
+    assert wherewalk.flights(tmp_path, time_format="%y-%m-%d %H%M", **columns).reading.points == 5
 
 
 def test_portos_trips_have_a_fix_every_fifteen_seconds(tmp_path):

@@ -127,6 +127,16 @@ def test_a_guests_keys_do_not_choose_the_columns_of_json(tmp_path):
     )
 
 
+def test_a_guests_first_rows_do_not_say_whether_times_are_counted(tmp_path):
+    header, own = ("node", *PLANAR[1:]), [("a", 3600, 5, 5)]
+    alone = kept_of_others(tmp_path, text(own, header))
+    assert (
+        kept_of_others(tmp_path, text([("guest", "2001-01-02 10:00", 5, 5)] * 60 + own, header))
+        == alone
+        != []
+    )
+
+
 BY_POSITION = {"user_column": 1, "time_column": 2, "x_column": 3, "y_column": 4}
 GUEST_ROWS = [
     ("guest", NOON, 5, 5),

@@ -234,6 +234,7 @@ def test_a_zone_that_could_mean_several_stops_the_reading_unless_the_time_needs_
         (["UTC DATE", "UTC TIME"], lambda t: f"{in_utc(t):%Y/%m/%d %H:%M:%S}".split(), {}),
         (["year", "month", "day", "hour", "minute", "second"], lambda t: t.timetuple()[:6], {}),
         (["date", "time", "AM/PM"], lambda t: f"{t:%Y-%m-%d %I:%M:%S %p}".split(), {}),
+        (["time", "am_pm"], lambda t: [str(t), f"{t:%p}"], {}),
         (["date", "time"], lambda t: [t.date(), (t - ROWS[0][1]).seconds], {"time_format": "1s"}),
         (["time_min"], lambda t: [(t - ROWS[0][1]).total_seconds() / 60], {"time_origin": "2024-01-09"}),
         (["time"], lambda t: [1000 * epoch(t)], {"time_format": "ms"}),

@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.columns import Columns, ColumnSpec, words
-from wherewalk.formats.tables.table import Batch, TableSource, selecting
+from wherewalk.formats.tables.columns import ColumnSpec, words
+from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
 
-MATRIX = "a matrix with a row for each home zone"
-TOTAL = r"(?i)^(all|total|totals|totaal|totale|sum|both|insgesamt|gesamt|ensemble|_?t)\b|\btotal$"
+TOTAL_ZONE = r"(?i)^((grand )?total[se]?|totaal|sum|all|(ins)?gesamt)( (zones|areas|origins|destinations))?$"
 
+_MATRIX = "a matrix with a row for each home zone"
+_TOTAL_CATEGORY = r"(?i)^(all|total[se]?|totaal|sum|both|(ins)?gesamt|ensemble)\b|\btotal$|^_?t$"
+_ANY = "*"
 _PERIODS = {
     "year",
     "yr",
@@ -56,27 +58,31 @@ def unfolded_matrix(table: TableSource, zone_ids: pa.Array) -> TableSource:
             yield pa.table([homes.take(home), names.take(zones).take(work), counts[home, work]], list("odn"))
             skip = 0
 
-    return table.read_by(
-        selecting(pieces),
-        columns=Columns(table.name, ["origin", "destination", "count"], {}),
-        format=f"{MATRIX}, as {table.format}",
-        rows=table.rows * len(zones),
-    )
+    flows = remade(table, _MATRIX, ["origin", "destination", "count"], selecting(pieces))
+    return replace(flows, rows=table.rows * len(zones))
 
 
-def chosen_rows(table: TableSource, where: Sequence[str]) -> TableSource:
-    """The table with only the rows that meet each ``COLUMN=VALUE``."""
-    if not where:
-        return table
-    conditions = []
+def conditions_of(where: Sequence[str]) -> dict[str, str]:
+    """The value that each ``COLUMN=VALUE`` asks for."""
     for condition in where:
-        name, equals, value = condition.partition("=")
-        if not equals:
+        if "=" not in condition:
             raise InputError(f"--where is {condition!r}; give a column and a value, such as year=2021")
-        spec = ColumnSpec("where", "where", option="--where")
-        conditions.append(
-            (replace(table.columns, overrides={"where": name.strip()}).need(spec), value.strip())
-        )
+    wanted = {name.strip(): value.strip() for name, _, value in (one.partition("=") for one in where)}
+    if len(wanted) < len(where):
+        raise InputError("--where names a column twice; give one value for each")
+    return wanted
+
+
+def _named(table: TableSource, name: str) -> int:
+    spec = ColumnSpec("where", "where", option="--where")
+    return replace(table.columns, overrides={spec.key: name}).need(spec)
+
+
+def chosen_rows(table: TableSource, where: dict[str, str]) -> TableSource:
+    """The table with only the rows that have these values."""
+    conditions = [(_named(table, name), value) for name, value in where.items() if value != _ANY]
+    if not conditions:
+        return table
 
     def read(positions: Sequence[int], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         wanted = {str(at): at for at in (*positions, *(at for at, _ in conditions))}
@@ -90,7 +96,9 @@ def chosen_rows(table: TableSource, where: Sequence[str]) -> TableSource:
     return table.read_by(read, constants=())
 
 
-def check_counted_once(tables: Sequence[TableSource], positions: Sequence[dict[str, int]]) -> None:
+def check_counted_once(
+    tables: Sequence[TableSource], positions: Sequence[dict[str, int]], where: dict[str, str]
+) -> None:
     """Where pairs of zones come again, refuse several periods, and totals beside their parts."""
     years = {tuple(re.findall(_YEAR, table.file.stem)): table.name for table in tables if table.file}
     if len(years := {year: name for year, name in years.items() if year}) > 1:
@@ -100,7 +108,8 @@ def check_counted_once(tables: Sequence[TableSource], positions: Sequence[dict[s
         )
     sums: dict[str, Counter[str]] = {}
     for table, wanted in zip(tables, positions, strict=True):
-        spare = {str(at): at for at in range(len(table.columns.names)) if at not in wanted.values()}
+        settled = {*wanted.values(), *(_named(table, name) for name in where)}
+        spare = {str(at): at for at in range(len(table.columns.names)) if at not in settled}
         for batch in table.batches(spare | {"count": wanted["count"]}, Counter()) if spare else ():
             jobs = np.nan_to_num(as_numbers(batch, "count"))
             for key, at in spare.items():
@@ -117,20 +126,20 @@ def check_counted_once(tables: Sequence[TableSource], positions: Sequence[dict[s
 def _check_breakdown(source: str, name: str, jobs: Counter[str]) -> None:
     if len(jobs) < 2:
         return
-    values = ", ".join(map(repr, sorted(jobs)[:6])) + (", ..." if len(jobs) > 6 else "")
-    if _PERIODS.intersection(words(name)) or all(re.fullmatch(_YEAR, value) for value in jobs):
-        raise InputError(
-            f"{source} has the same pairs of zones for several values of {name!r} ({values}), which would be "
-            f"added up; choose one, as in --where {quote(f'{name}={max(jobs)}')}"
-        )
     largest, most = jobs.most_common(1)[0]
     adds_up = 2 < len(jobs) <= _MAX_CATEGORIES and abs(2 * most - jobs.total()) <= _ROUNDING * most
-    if adds_up or re.search(TOTAL, largest):
-        raise InputError(
-            f"{source}: of the values of {name!r} ({values}), {largest!r} seems to be the total of the "
-            "others, so jobs would be counted twice; choose one, as in --where "
-            f"{quote(f'{name}={largest}')}, or delete that column if its rows do add up"
-        )
+    if _PERIODS.intersection(words(name)) or all(re.fullmatch(_YEAR, value) for value in jobs):
+        doubt, likely = "each may count the same jobs", max(jobs)
+    elif adds_up or re.search(_TOTAL_CATEGORY, largest):
+        doubt, likely = f"{largest!r} seems to be the total of the others", largest
+    else:
+        return
+    values = ", ".join(map(repr, sorted(jobs)[:6])) + (", ..." if len(jobs) > 6 else "")
+    raise InputError(
+        f"{source} has pairs of zones under several values of {name!r} ({values}), and {doubt}. Choose one, "
+        f"as in --where {quote(f'{name}={likely}')}, or add them all up with --where "
+        f"{quote(f'{name}={_ANY}')}"
+    )
 
 
 def _categories(batch: Batch, key: str) -> pa.Array:

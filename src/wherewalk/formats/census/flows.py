@@ -16,7 +16,13 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.formats.census import lodes
-from wherewalk.formats.census.breakdowns import TOTAL, check_counted_once, chosen_rows, unfolded_matrix
+from wherewalk.formats.census.breakdowns import (
+    TOTAL_ZONE,
+    check_counted_once,
+    chosen_rows,
+    conditions_of,
+    unfolded_matrix,
+)
 from wherewalk.formats.census.zones import Zones
 from wherewalk.formats.tables.columns import ColumnSpec
 from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
@@ -104,7 +110,8 @@ def read_flows(
         table if table.columns.has(DESTINATION) else unfolded_matrix(table, zones.ids)
         for table in open_tables(items, COLUMNS, options.choosing(spec.key for spec in COLUMNS))
     ]
-    tables = [chosen_rows(table, where) for table in tables]
+    conditions = conditions_of(where)
+    tables = [chosen_rows(table, conditions) for table in tables]
     wanted = [{spec.key: table.columns.need(spec) for spec in COLUMNS} for table in tables]
     pieces = []
     losses = Losses(without_aux=lodes.without_aux(items))
@@ -140,7 +147,7 @@ def read_flows(
     )
     may_break_down = len(tables) > 1 or len(columns.names) > len(COLUMNS)
     if may_break_down and not flows.lodes and not np.diff(np.sort(pair_keys(flows.home, flows.work))).all():
-        check_counted_once(tables, wanted)
+        check_counted_once(tables, wanted, conditions)
     return flows, losses
 
 
@@ -192,7 +199,9 @@ class _Matcher:
                 spelled = codes.take(missed).dictionary_encode()
                 zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
                 is_total = np.zeros(len(keep), np.bool_)
-                is_total[missed] = pc.match_substring_regex(spelled.dictionary, TOTAL).take(spelled.indices)
+                is_total[missed] = pc.match_substring_regex(spelled.dictionary, TOTAL_ZONE).take(
+                    spelled.indices
+                )
                 lost.totals += int(is_total.sum())
                 keep &= ~is_total
             for mark, why in ((_UNKNOWN, reason), (_IN_OTHER_STATE, OTHER_STATE)):

@@ -233,7 +233,7 @@ def _in_runs(movement: Movement) -> tuple[list[Movement], list[Movement]]:
             of_tracks.setdefault(key, []).append(table)
         else:
             log = table.format if table.format in _LOGS else None
-            of_fixes.setdefault((saved, log, names_people), []).append(table)
+            of_fixes.setdefault((saved, log, names_people, are_tracks), []).append(table)
     return list(map(movement.part, of_fixes.values())), list(map(movement.part, of_tracks.values()))
 
 

@@ -9,9 +9,12 @@ import pyarrow as pa
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.movement.options import ReadOptions
-from wherewalk.formats.movement.xml_logs import GPX
+from wherewalk.formats.movement.xml_logs import FCD, GPX
 from wherewalk.formats.tables.columns import (
     DATE,
+    LAT,
+    LON,
+    POINT,
     POSITION,
     TIME,
     TIME_UNITS,
@@ -20,6 +23,7 @@ from wherewalk.formats.tables.columns import (
     Columns,
     ColumnSpec,
     X,
+    Y,
     plain,
 )
 from wherewalk.formats.tables.table import TableSource
@@ -47,24 +51,31 @@ _EPOCH_LIKE_S = 1e8
 
 def kind_of(table: TableSource, options: ReadOptions) -> TableKind:
     """Contacts name two nodes. Tracks count the seconds of a run, where records have dates."""
-    columns = table.columns
-    if any(map(columns.chosen, (A, B))):
+    if holds_contacts(table):
         return "contacts"
-    if table.format == GPX:
+    if table.format == GPX or not has_place(table):
         return "records"
-    if not has_place(columns):
-        if all(map(columns.has, _FLOWS)) and not columns.has(SECONDS):
-            raise InputError(f"{table.name} holds flows between zones; make a city of it with `census`")
-        named = columns.has(A) + columns.has(B)
-        return "contacts" if named == 2 or (named and not columns.has(USER)) else "records"
-    if columns.has(A) and columns.has(B) and not columns.has(NODE) and not columns.has(TOWER):
-        return "contacts"
     return "tracks" if is_tracks(table) or _counts_seconds(table, options) else "records"
 
 
-def has_place(columns: Columns) -> bool:
-    """Whether any column could give a position."""
-    return any(map(columns.has, (TOWER, *POSITION)))
+def holds_contacts(table: TableSource) -> bool:
+    """Whether it names two nodes in each row, or one of them and nothing else that it could be."""
+    columns = table.columns
+    named = columns.has(A) + columns.has(B)
+    if any(map(columns.chosen, (A, B))):
+        return True
+    if has_place(table):
+        return named == 2 and not columns.has(NODE) and not columns.has(TOWER)
+    if all(map(columns.has, _FLOWS)) and not columns.has(SECONDS):
+        raise InputError(f"{table.name} holds flows between zones; make a city of it with `census`")
+    return named == 2 or (named == 1 and not columns.has(USER))
+
+
+def has_place(table: TableSource) -> bool:
+    """Whether any column gives a position. One with a name such as ``location`` may hold anything."""
+    return bool(table.geometry) or any(
+        map(table.columns.has, (TOWER, LAT, LON, X, Y, replace(POINT, hints="")))
+    )
 
 
 def is_tracks(table: TableSource) -> bool:
@@ -75,8 +86,16 @@ def is_tracks(table: TableSource) -> bool:
     heading = columns.heading(found[0])
     if plain(heading) in ("ts", "times") and TIME.unit(heading):
         return True
-    simulated = "timestep" in plain(heading) or {"node", "nodeid"}.intersection(map(plain, columns.names))
-    return bool(simulated and columns.has(X) and np.isfinite(_first_times(table, found[0])).any())
+    simulated = is_fcd(table) or {"node", "nodeid"}.intersection(map(plain, columns.names))
+    if not simulated or not columns.has(X) or columns.has(DATE):
+        return False
+    # In a private fit the first rows have no say. Dates among the times are read as dates all the same.
+    return table.options.alone or bool(np.isfinite(_first_times(table, found[0])).any())
+
+
+def is_fcd(table: TableSource) -> bool:
+    """Whether it is SUMO's floating car data, as XML or as CSV."""
+    return table.format == FCD or any(plain(name).startswith("timestep") for name in table.columns.names)
 
 
 def _counts_seconds(table: TableSource, options: ReadOptions) -> bool:

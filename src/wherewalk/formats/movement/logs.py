@@ -10,8 +10,10 @@ from itertools import islice
 from wherewalk.core.executor import Executor
 from wherewalk.formats.files import Text
 from wherewalk.formats.movement import simulators
+from wherewalk.formats.movement.options import BY_PATH
 from wherewalk.formats.movement.simulators import EVENT, NUMBER, TRACK_COLUMNS
-from wherewalk.formats.movement.xml_logs import Fcd, Gpx
+from wherewalk.formats.movement.xml_logs import FCD, GPX, Fcd, Gpx
+from wherewalk.formats.tables.columns import USER, is_position
 from wherewalk.formats.tables.delimited import Delimited
 from wherewalk.formats.tables.json_tables import require_whole, text_table
 from wherewalk.formats.tables.sources import packed_too
@@ -19,6 +21,7 @@ from wherewalk.formats.tables.table import TableOptions, TableSource
 
 GEOLIFE, CRAWDAD = "GeoLife", "CRAWDAD"
 LOG_ENDINGS = packed_too(".gpx", ".plt", ".movements", ".ns_movements", ".ns2")
+LOG_FORMATS = (GPX, GEOLIFE, CRAWDAD, FCD, *simulators.MOVEMENTS)
 
 _PLT_HEADER_LINES = 6
 _PLT_COLUMNS = ["lat", "lon", "code", "altitude", "days", "date (UTC)", "time (UTC)"]
@@ -31,6 +34,10 @@ def log_table(
 ) -> TableSource | None:
     """The table of a log, or None for any other text. With ``fixes``, nothing else could be meant."""
     ending = text.file.ending
+    # Columns that are given by position belong to a plain table, whatever its lines look like.
+    if any(map(is_position, options.overrides.values())) and ending not in (".gpx", ".plt"):
+        return None
+    options = options.choosing([USER.key] if options.overrides.get(USER.key) in BY_PATH else [])
     filled = (number for number, line in enumerate(text.head) if line.lstrip()[:1] not in ("", "#"))
     numbers = list(islice(filled, 2))
     first, second, *_ = [text.head[number].strip() for number in numbers] + ["", ""]

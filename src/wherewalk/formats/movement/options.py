@@ -9,6 +9,9 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.units import Quantity
 from wherewalk.formats.tables.sources import Source
 
+BY_PATH = ("file", "folder")
+"""What ``user_column`` may be in place of a column."""
+
 
 class LayoutOptions(TypedDict, total=False):
     """How a table is written. A column is given by name, or by position from 1."""

@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.movement.logs import GEOLIFE
+from wherewalk.formats.movement.options import BY_PATH
 from wherewalk.formats.movement.xml_logs import GPX
 from wherewalk.formats.tables.columns import USER, ColumnSpec, plain, words
 from wherewalk.formats.tables.table import TableSource
 from wherewalk.formats.tables.values import as_ids
-
-BY_PATH = ("file", "folder")
 
 _BANDICOOT = {"interaction", "direction", "correspondent_id", "datetime"}
 _MEASURED = (
@@ -38,11 +37,11 @@ def with_people(
     ``used`` are its other columns. ``walkers`` need only be told apart, so any file may be one,
     under its number.
     """
-    choice = tables[0].options.overrides.get(USER.key)
     found: dict[object, int | None] = {}
     unnamed = []
     people = []
     for number, (table, others) in enumerate(zip(tables, used, strict=True)):
+        choice = table.options.overrides.get(USER.key)
         by_path = choice in BY_PATH and not table.columns.named(str(choice))
         layout = table.columns.layout
         if layout not in found:

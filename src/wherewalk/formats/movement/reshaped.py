@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.columns import Columns
 from wherewalk.formats.tables.json_tables import GEOJSON
 from wherewalk.formats.tables.sql import query
-from wherewalk.formats.tables.table import Batch, TableSource, selecting
+from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
 
 _PORTO_STEP_S = 15
@@ -53,8 +52,7 @@ def _made_of(
         for batch in table.batches(positions, left_out):
             yield pa.table(make(batch, left_out), names)
 
-    columns = Columns(table.name, names, table.options.overrides)
-    return table.read_by(selecting(pieces), columns=columns, format=f"{kind} as {table.format}", constants=())
+    return remade(table, kind, names, selecting(pieces))
 
 
 def _diary(table: TableSource) -> TableSource:

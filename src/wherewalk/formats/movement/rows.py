@@ -13,9 +13,11 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.projection import Pair
 from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.formats.movement.kinds import NODE, SECONDS, is_tracks
+from wherewalk.formats.movement.logs import GEOLIFE
 from wherewalk.formats.movement.people import with_people
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.towers import TowerTable, tower_columns
+from wherewalk.formats.movement.xml_logs import GPX
 from wherewalk.formats.tables.columns import LAT, TIME, TOWER, USER
 from wherewalk.formats.tables.positions import OPTIONS, Positions
 from wherewalk.formats.tables.runs import check_one_run, frame_of
@@ -60,6 +62,10 @@ class RowReader:
             if _way(layout) != _way(first):
                 other = movement.tables[0].name
                 raise InputError(f"{table.name} gives positions another way than {other}; convert one")
+            if layout.tracks != first.tracks and not as_tracks:
+                raise InputError(
+                    f"{movement.name} mixes tracks with records, as in {table.name}; give one kind"
+                )
         used = [layout.times | layout.places for layout in layouts]
         spec = NODE if as_tracks or walkers or first.tracks else USER
         people = with_people(movement.tables, spec, used, walkers=walkers)
@@ -70,7 +76,10 @@ class RowReader:
         timed = [(table, layout.times) for table, layout in zip(self.tables, layouts, strict=True)]
         self.frame = frame_of(self.tables) if as_tracks or first.tracks else ReferenceFrame()
         """Where and when tracks take place."""
-        self.times = TimeReader(timed, movement.options, counted=first.tracks, frame=self.frame)
+        options = movement.options
+        if movement.tables[0].format in (GPX, GEOLIFE):  # which prescribe how times are written
+            options = options | {"time_format": None}
+        self.times = TimeReader(timed, options, counted=first.tracks, frame=self.frame)
         self._projection = None if as_tracks or not self._in_metres() else self.frame.projection
 
     @property
@@ -153,8 +162,12 @@ class RowReader:
         """After reading, those of the options for positions and for an origin that had no effect."""
         used = set(self.times.used).union(self._towers.used if self._towers else ())
         used.update(*(layout.positions.used for layout in self._known.values() if layout.positions))
+        if self.times.format:
+            used.add("time_format")
         given = self.movement.options
-        return [name for name in (*OPTIONS, "time_origin") if given.get(name) and name not in used]
+        return [
+            name for name in (*OPTIONS, "time_origin", "time_format") if given.get(name) and name not in used
+        ]
 
     def _in_metres(self) -> bool:
         return bool(self._first.positions and self._first.positions.planar)
@@ -163,7 +176,9 @@ class RowReader:
         columns = table.columns
         key = (columns.layout, table.geometry, table.crs)
         if key not in self._known:
-            tracks = is_tracks(table)
+            # As records, a table is read by its dates if it has them beside its seconds.
+            own_time = self._as_tracks or columns.candidates(TIME) in ([], columns.candidates(SECONDS))
+            tracks = own_time and is_tracks(table)
             times = time_columns(columns, SECONDS if tracks or self._as_tracks else TIME)
             if self._towers and columns.has(TOWER):
                 self._known[key] = _Layout(times, tower_columns(table, self._towers.parts), None, tracks)

@@ -12,8 +12,16 @@ from wherewalk.core.executor import Executor
 from wherewalk.formats.files import File, Text
 from wherewalk.formats.movement.advice import no_header
 from wherewalk.formats.movement.exported import ONE_CONTACTS, Exports
-from wherewalk.formats.movement.kinds import ALL_COLUMNS, SECONDS, START, TableKind, has_place, kind_of
-from wherewalk.formats.movement.logs import LOG_ENDINGS, log_table
+from wherewalk.formats.movement.kinds import (
+    ALL_COLUMNS,
+    SECONDS,
+    START,
+    TableKind,
+    has_place,
+    holds_contacts,
+    kind_of,
+)
+from wherewalk.formats.movement.logs import LOG_ENDINGS, LOG_FORMATS, log_table
 from wherewalk.formats.movement.options import ReadOptions, check_known
 from wherewalk.formats.movement.reshaped import reshaped
 from wherewalk.formats.movement.simulators import events_table
@@ -76,7 +84,7 @@ class Movement:
 
     def check_has_positions(self) -> None:
         """Refuse contacts, in a command that needs to know where people are."""
-        if self.kind == "contacts":
+        if holds_contacts(self.tables[0]):
             raise InputError(f"{self.name} holds contacts, which have no positions; give tracks or records")
 
     def described(self) -> dict[str, str]:
@@ -90,8 +98,6 @@ class Movement:
 def _tables(
     source: Source, towers: Source, options: TableOptions, executor: Executor | None, purpose: Purpose
 ) -> tuple[list[TableSource], list[str]]:
-    # Columns that are given by position belong to a plain table, whatever its lines look like.
-    by_position = any(map(is_position, options.overrides.values()))
     exports = Exports()
 
     def logs(text: Text) -> TableSource | None:
@@ -100,9 +106,7 @@ def _tables(
         return log_table(text, options, executor, fixes=purpose == "fixes")
 
     telling = (TIME, DATE, SECONDS, START)
-    opener = Opener(
-        ALL_COLUMNS, options, telling=telling, text_format=None if by_position else logs, executor=executor
-    )
+    opener = Opener(ALL_COLUMNS, options, telling=telling, text_format=logs, executor=executor)
     tables: list[TableSource] = []
     strays: list[tuple[File, list[TableSource] | InputError]] = []
     for item, in_folder in _items(source, towers, exports, purpose):
@@ -116,11 +120,11 @@ def _tables(
             continue
         if isinstance(item, File) and (export := exports.of(item)):
             opened = [export.restored(table, item.path) for table in opened]
-        if may_be_stray and opened[0].format == "text" and not _has_movement(opened[0]):
+        if may_be_stray and opened[0].delimiter and not _has_movement(opened[0]):
             strays.append((item, opened))
         else:
             tables += opened
-    if any(table.encoding and not table.delimiter for table in tables):  # logs
+    if any(table.format in LOG_FORMATS for table in tables):
         return tables, [file.path.name for file, _ in strays]
     for _, outcome in strays:
         if isinstance(outcome, InputError):
@@ -163,7 +167,7 @@ def _holds_data(file: File, exports: Exports, purpose: Purpose) -> bool:
 
 
 def _has_movement(table: TableSource) -> bool:
-    return has_place(table.columns) and (table.columns.has(SECONDS) or table.columns.has(DATE))
+    return has_place(table) and (table.columns.has(SECONDS) or table.columns.has(DATE))
 
 
 def _without_towers(tables: list[TableSource]) -> tuple[list[TableSource], list[TableSource]]:

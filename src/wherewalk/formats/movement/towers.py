@@ -129,6 +129,11 @@ def read_towers(movement: Movement) -> TowerTable | None:
         tables = open_tables(source, (_ID, *POSITION), replace(options, alone=False), telling=POSITION)
     if not tables:
         return None
+    if records.options.alone and len(_ways_of_naming(movement)) > 1:
+        raise InputError(
+            f"the files of {movement.name} name towers by different columns, and a private fit lets no file "
+            "decide how others are read; give them the same headings"
+        )
     name = name_of(source if source is not None else [table.name for table in tables])
     tables = [_with_own_choices(table, movement.options.get("tower_id_column")) for table in tables]
     shared = [spec for spec in _parts_of(records.columns, _PARTS) if all(t.columns.has(spec) for t in tables)]
@@ -264,6 +269,11 @@ def _with_own_choices(table: TableSource, id_choice: str | int | None) -> TableS
         key: name for key, name in names.items() if plain(str(name)) in map(plain, table.columns.names)
     }
     return replace(table, columns=replace(table.columns, overrides=present | {_ID.key: id_choice}))
+
+
+def _ways_of_naming(movement: Movement) -> set[tuple[str, ...]]:
+    layouts = {table.columns.layout: table.columns for table in movement.tables}.values()
+    return {(_own_heading(one), *(spec.key for spec in _parts_of(one, _PARTS))) for one in layouts}
 
 
 def _parts_of(records: Columns, specs: Sequence[ColumnSpec]) -> list[ColumnSpec]:

@@ -25,7 +25,7 @@ from wherewalk.formats.records.scan import ScanSummary, scan
 from wherewalk.formats.tables.runs import run_of
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.table import TableSource
-from wherewalk.formats.tables.values import LeftOut, case_note
+from wherewalk.formats.tables.values import LeftOut, alike_ids
 
 _CENTRE_PEOPLE = 300
 
@@ -122,7 +122,7 @@ def read_records(
             tz_source=tz_source,
             left_out=dict(sorted((+found.left_out.counts).items())),
             examples=found.left_out.examples,
-            layout=rows.described() | case_note(found.names["name"]),
+            layout=rows.described() | alike_ids(found.names["name"]),
             unused=rows.unused(),
         ),
         privacy=privacy.pop() if len(privacy) == 1 else PERSONAL,

@@ -86,7 +86,7 @@ def _in_degrees(shapes: Any, crs: str) -> Any:
 def _from_text(batch: Batch) -> Any:
     import shapely
 
-    text = as_text(batch, "point")
+    text = pc.replace_substring(as_text(batch, "point"), "\u00a0", " ")
     pairs = pc.extract_regex(text, _PAIR)
     is_pair = ~is_null(pairs)
     is_wkb = np.asarray(pc.match_substring_regex(text, _WKB).fill_null(False))

@@ -49,7 +49,7 @@ def json_table(text: Text, options: TableOptions, executor: Executor | None) -> 
     """The table of a file that holds JSON. One whose rows lie within a document is refused."""
     head = "\n".join(text.head).lstrip()
     ending = text.file.ending
-    if ending in LINES_ENDINGS:
+    if ending in LINES_ENDINGS and not head.startswith("["):
         return _lines_table(text, options)
     if ending != ".geojson" and not re.match(r'\{\s*"|\[\s*[{\]]', head):
         return None

@@ -161,6 +161,13 @@ class Batch:
         return f"{table.name}, row {self.first_row + index - start:,}: {called or key} is {shown}"
 
 
+def remade(table: TableSource, kind: str, names: Sequence[str], read: Read) -> TableSource:
+    """A table of another shape, whose typed rows are made from those of ``table``."""
+    columns = Columns(table.name, names, table.options.overrides)
+    made = table.read_by(read, columns=columns, format=f"{kind}, as {formats_of([table])}")
+    return replace(made, constants=(), delimiter=None, encoding=None)
+
+
 def formats_of(tables: Sequence[TableSource]) -> str:
     """What kinds of file some tables came from, for a summary."""
     kinds: dict[str, None] = {}

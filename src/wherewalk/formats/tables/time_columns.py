@@ -21,7 +21,7 @@ ZONE = ColumnSpec(
     "utc_offset gmt_offset tz_offset timezone_offset | zone",
     "--tz-column",
 )
-CLOCK_ALONE = r"^(\d\d?:\d\d|\d\d?\.\d\d\.\d\d$|\d{6}$)"
+_CLOCK_ALONE = r"^(\d\d?:\d\d|\d\d?\.\d\d\.\d\d$|\d{6}$)"
 
 _YEAR, _MONTH = ColumnSpec("year", "year"), ColumnSpec("month", "month")
 _HOUR = ColumnSpec("time", "hour")
@@ -58,7 +58,7 @@ def joined_text(batch: Batch) -> pa.Array:
     if not pc.all(pc.equal(pc.find_substring(time, ":"), 2)).as_py():
         time = pc.replace_substring_regex(time, r"^(1899-12-3\d|1900-01-01) ", "")  # a spreadsheet's clock
         time = pc.if_else(pc.ascii_is_decimal(time), pc.utf8_lpad(time, 6, "0"), time)
-    alone = pc.match_substring_regex(time, CLOCK_ALONE)
+    alone = pc.match_substring_regex(time, _CLOCK_ALONE)
     if not alone.true_count:
         return time
     return pc.if_else(alone, pc.binary_join_element_wise(date_text(batch), time, " "), time)
@@ -83,7 +83,9 @@ def _clock_text(batch: Batch) -> pa.Array:
     else:
         time = as_text(batch, "time")
     if "half" in batch.values:
-        time = pc.binary_join_element_wise(time, as_text(batch, "half"), " ")
+        twelve_hours = pc.match_substring_regex(time, r"(^|[ T])(0?[1-9]|1[0-2]):[\d:.]+$")
+        with_half = pc.binary_join_element_wise(time, as_text(batch, "half"), " ")
+        time = pc.coalesce(pc.if_else(twelve_hours, with_half, None), time)
     return time
 
 
@@ -112,7 +114,7 @@ def zone_offsets_s(batch: Batch, local_s: Ints, wanted: Bools) -> tuple[Ints, Bo
     # A column that is only called zone more often holds districts.
     doubtful = plain(batch.heading(ZONE.key)) == "zone" and not batch.table.columns.chosen(ZONE)
     for number, name in enumerate(coded.dictionary.to_pylist()):
-        known = _offset_s(name) if doubtful and name.isdecimal() else _zone_named(name)
+        known = None if doubtful and len(name) < 3 else _zone_named(name)
         if (known is None and doubtful) or not (rows := zone == number).any():
             continue
         if known is None:

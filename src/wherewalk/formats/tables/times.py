@@ -264,7 +264,10 @@ class TimeReader:
         if first_match(text, _YEAR_LAST) is not None and self._day_order() == "mdy":
             text = pc.replace_substring_regex(text, _YEAR_LAST, r"\3\2\1\4")
         for pattern, replacement in (
-            (r"^(\d+[-/.]\w+[-/.]\d+)$", r"\1 00:00"),  # how some programs write midnight
+            (
+                r"^(\d+[-/.]\w+[-/.]\d+|\d\d? [A-Za-z]+ \d{4})$",
+                r"\1 00:00",
+            ),  # how some programs write midnight
             (r"^(\w+)[-/. 年]+(\w+)[-/., 月]+(\d+)[T, 日]+", r"\1 \2 \3 "),
             (r" (\d\d?)\.(\d\d)\.(\d\d)", r" \1:\2:\3"),
             (r"^(\d{8})T", r"\1 "),

@@ -102,23 +102,25 @@ def _id_of_bytes(cell: bytes) -> str:
     return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
 
 
-def case_note(ids: pa.Array | pa.ChunkedArray) -> dict[str, str]:
-    """The row of a summary that counts those of some distinct ids that differ from another only in case.
+def alike_ids(ids: pa.Array | pa.ChunkedArray) -> dict[str, str]:
+    """The row of a summary that counts those of some distinct ids that may be another, typed differently.
 
-    >>> case_note(pa.array(["9f", "9F", "a"]))
-    {'Ids': "2 differ from another only in case, and are kept apart (such as '9f')"}
+    >>> alike_ids(pa.array(["9f", "9F", "a"]))
+    {'Ids': '2 differ from another only in case, Unicode form or a last full stop, and are kept apart'}
     """
     if not pa.types.is_string(ids.type):
         return {}
-    lower = pc.utf8_lower(ids)
-    if lower.equals(ids) or pc.utf8_upper(ids).equals(ids):
+    composed = ids if pc.all(pc.string_is_ascii(ids)).as_py() else pc.utf8_normalize(ids, "NFKC")
+    plain = pc.utf8_lower(pc.utf8_rtrim(composed, "."))
+    if plain.equals(ids) or pc.utf8_upper(plain).equals(ids):
         return {}
-    counts = pc.value_counts(lower)
-    alike = counts.filter(pc.greater(counts.field("counts"), 1))
-    if not len(alike):
+    counts = pc.value_counts(plain).field("counts").to_numpy()
+    if not (alike := int(counts[counts > 1].sum())):
         return {}
-    count, example = pc.sum(alike.field("counts")).as_py(), alike.field("values")[0].as_py()
-    return {"Ids": f"{count:,} differ from another only in case, and are kept apart (such as {example!r})"}
+    return {
+        "Ids": f"{alike:,} differ from another only in case, Unicode form or a last full stop, and are kept "
+        "apart"
+    }
 
 
 def as_numbers(batch: Batch, key: str, *, small: bool = False) -> NDArray[np.float64]:

@@ -24,9 +24,9 @@ from wherewalk.formats.tables.time_columns import time_columns
 from wherewalk.formats.tables.times import TimeReader
 from wherewalk.formats.tables.values import (
     LeftOut,
+    alike_ids,
     as_ids,
     as_text,
-    case_note,
     check_usable,
     filled_rows,
     is_null,
@@ -177,7 +177,7 @@ def read_contacts(
     return contacts, TraceReading(
         rows=count,
         left_out=left_out,
-        layout=movement.described() | layout_rows | case_note(nodes),
+        layout=movement.described() | layout_rows | alike_ids(nodes),
         unused=["tz"] if times.tz and "tz" not in times.used else [],
         slot_s=slot_s,
         slot_given=slot_given,

@@ -5,22 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from wherewalk.core.arrays import Floats, starts_of
+from wherewalk.core.arrays import Bools, Floats, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.projection import MAX_REACH_M, Projection, looks_like_degrees
 from wherewalk.core.tracks import MAX_NODES, MAX_WAYPOINTS, Tracks, number_nodes
+from wherewalk.formats.movement.kinds import is_fcd
 from wherewalk.formats.movement.rows import RowReader
 from wherewalk.formats.movement.simulators import MOVEMENTS
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_seconds
 from wherewalk.formats.tables.sources import Source
-from wherewalk.formats.tables.values import LeftOut, case_note
+from wherewalk.formats.tables.values import LeftOut, alike_ids
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.memory import within_budget
 
 _WAYPOINT_BYTES = 85
+_TOTALS = pa.array(["Total", "TOTAL", "total", "Totals", "Grand Total", "Sum", "SUM"])
 _CRAWL_M_S = 0.005
 """Slower than anything that walks, and faster than an aeroplane whose degrees are taken for metres."""
 
@@ -45,7 +48,7 @@ class TracksReading:
             waypoints=len(tracks.t_s),
             partial_nodes=len(tracks.partial_spans_s()),
             left_out=left_out,
-            layout=rows.described("Node") | case_note(tracks.nodes),
+            layout=rows.described("Node") | alike_ids(tracks.nodes),
             unused=rows.unused(),
         )
 
@@ -79,6 +82,12 @@ def read_tracks(
     if not keep_far_times:
         tracks = _without_far_times(tracks, left_out)
     first = movement.tables[0]
+    if is_fcd(first):  # a vehicle that is seen once was not there throughout
+        counts = np.diff(tracks.starts)
+        keep = np.ones(len(tracks.t_s), np.bool_)
+        left_out.drop(keep, np.repeat(counts == 1, counts), "of a vehicle that is in only one time step")
+        rows.check_usable(int(keep.sum()), LeftOut(), "vehicle that moves")
+        tracks = _only(tracks, keep)
     if "spans_s" in first.metadata:
         tracks = _as_exported(tracks, first.metadata)
     elif first.format in MOVEMENTS:  # in a simulator, a node stands where it stopped
@@ -94,6 +103,8 @@ def _waypoints(rows: RowReader, left_out: LeftOut, executor: Executor | None) ->
     ids, columns = [], []
     for batch in within_budget(rows.batches(left_out.counts), rows.rows, ["user"], _WAYPOINT_BYTES, executor):
         node, keep = rows.people(batch, left_out, "node")
+        if pa.types.is_string(node.type):
+            left_out.drop(keep, np.asarray(pc.is_in(node, _TOTALS)), "of totals", batch, "user")
         t_s = as_seconds(batch, rows.times, keep, left_out)
         x_m, y_m = rows.placed(batch, keep, left_out)
         if rows.planar:
@@ -165,6 +176,11 @@ def _without_far_times(tracks: Tracks, left_out: LeftOut) -> Tracks:
         return tracks
     keep = np.ones(len(tracks.t_s), np.bool_)
     leave_out_far(left_out, keep, (tracks.t_s < first_s) | (tracks.t_s > last_s), tracks.t_s)
+    return _only(tracks, keep)
+
+
+def _only(tracks: Tracks, keep: Bools) -> Tracks:
+    """Some of the waypoints, and the nodes that have any."""
     counts = np.diff(np.searchsorted(np.flatnonzero(keep), tracks.starts))
     columns = tracks.t_s[keep], tracks.x_m[keep], tracks.y_m[keep]
     return Tracks(tracks.nodes.filter(counts > 0), starts_of(counts[counts > 0]), *columns, tracks.frame)
