@@ -105,7 +105,7 @@ def _smoothed(rings: Noisy, cell_m: float) -> Floats:
     ring = np.arange(len(lengths.values))
     likeness = np.exp(-np.abs(ring - ring[:, None]) / _LIKE_RINGS)
     smooth = likeliest_counts(lengths, np.eye(len(ring)), _likeliest_law(lengths, cell_m), likeness)
-    return np.r_[max(rings.values[0], 1 / UNIT), shrunk(lengths, smooth, 0.3)]
+    return np.append(max(rings.values[0], 1 / UNIT), shrunk(lengths, smooth, 0.3))
 
 
 def _likeliest_law(lengths: Noisy, cell_m: float) -> Floats:
