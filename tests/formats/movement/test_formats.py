@@ -77,6 +77,15 @@ def test_crawdad_traces_are_nodes_named_after_their_files(tmp_path):
     assert "no --time-origin was given" in wherewalk.measure(tmp_path).reading.layout["Time"]
 
 
+@pytest.mark.parametrize(
+    ("day", "message"), [("d", "--date-column 2"), ("run", "second place at the same time")]
+)
+def test_times_that_begin_again_are_not_one_run(day, message):
+    rows = [(1, number, slot, 1000 + number, slot) for number in range(3) for slot in range(9)]
+    with pytest.raises(InputError, match=message):
+        met(table(rows, ("uid", day, "t", "x", "y")))
+
+
 def test_a_spreadsheets_row_of_totals_is_no_node():
     tracks = table(
         [*((t, str(node), x, y) for t, node, x, y in SAMPLES), (120, "Total", 50, 0)],

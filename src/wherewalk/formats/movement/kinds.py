@@ -12,6 +12,7 @@ from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.movement.xml_logs import FCD, GPX
 from wherewalk.formats.tables.columns import (
     DATE,
+    DAY_NUMBER,
     LAT,
     LON,
     POINT,
@@ -102,7 +103,7 @@ def _counts_seconds(table: TableSource, options: ReadOptions) -> bool:
     """Whether the first times are numbers too small for a date, and nothing gives them one."""
     columns, time_format = table.columns, options.get("time_format") or ""
     dated = options.get("time_origin") or time_format == "excel" or "%" in time_format
-    if dated or len(found := _time_of(columns)) != 1 or any(map(columns.has, (TOWER, DATE))):
+    if dated or len(found := _time_of(columns)) != 1 or any(map(columns.has, (TOWER, DATE, DAY_NUMBER))):
         return False
     times = _first_times(table, found[0])
     times = times[np.isfinite(times)]

@@ -67,7 +67,9 @@ def log_table(
 def is_events(text: Text) -> bool:
     """Whether this is a file of The ONE's events: lines such as ``5 CONN 0 1 up``."""
     first = next((line for line in text.head if line.strip() and line[0] != "#"), "")
-    return bool(re.match(rf"\s*{NUMBER}\s", first)) and any(re.match(EVENT, line) for line in text.head)
+    return bool(re.match(rf"\s*{NUMBER}\s", first)) and any(
+        re.match(EVENT, line) for line in text.head if "C" in line
+    )
 
 
 def _is_bounds(line: str) -> bool:

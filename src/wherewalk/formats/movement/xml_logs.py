@@ -27,7 +27,8 @@ class _Collector:
     def __init__(self, text: Text) -> None:
         self._text = text
         self._parser = expat.ParserCreate()
-        self._rows: list[list[object]] = []
+        self._cells: list[object] = []
+        """Those of each row in turn."""
 
     @classmethod
     def table(cls, text: Text, options: TableOptions) -> TableSource:
@@ -45,20 +46,21 @@ class _Collector:
         parser.EntityDeclHandler = parser.AttlistDeclHandler = self._declared
         try:
             for number, piece in enumerate(self._text.pieces()):
-                if len(self._rows) > 1:  # the last may not be finished
-                    yield self._taken(len(self._rows) - 1)
+                if len(self._cells) > len(self.schema):  # the last row may not be finished
+                    yield self._taken(len(self._cells) - len(self.schema))
                 parser.Parse(piece if number else piece.lstrip())
             parser.Parse("", True)
         except expat.ExpatError as error:
             raise InputError(
                 f"{self._text.file.path} is not whole, well-formed {self.kind}: {error}"
             ) from None
-        if self._rows:
-            yield self._taken(len(self._rows))
+        if self._cells:
+            yield self._taken(len(self._cells))
 
     def _taken(self, count: int) -> pa.Table:
-        columns = list(zip(*self._rows[:count], strict=True))
-        del self._rows[:count]
+        width = len(self.schema)
+        columns = [self._cells[first:count:width] for first in range(width)]
+        del self._cells[:count]
         return pa.table(columns, schema=self.schema)
 
     def _declared(self, *declaration: object) -> None:
@@ -87,8 +89,8 @@ class Gpx(_Collector):
     kind = GPX
     root = "gpx"
     schema = pa.schema(
-        dict.fromkeys(["time (UTC)", "lat", "lon"], pa.string())
-        | dict.fromkeys(["trk", "trkseg"], pa.int32())
+        dict.fromkeys(["trk", "trkseg"], pa.int32())
+        | dict.fromkeys(["lat", "lon", "time (UTC)"], pa.string())
     )
 
     def __init__(self, text: Text) -> None:
@@ -102,9 +104,7 @@ class Gpx(_Collector):
         if ":" in name:
             name = name.rpartition(":")[2]
         if name == "trkpt" and self._open[-1] in ("trkseg", "trk"):
-            self._rows.append(
-                ["", attributes.get("lat"), attributes.get("lon"), self._tracks, self._segments]
-            )
+            self._cells += (self._tracks, self._segments, attributes.get("lat"), attributes.get("lon"), "")
             name = "<point>"
         elif name == "time" and self._open[-1] == "<point>":
             self._parser.CharacterDataHandler = self._time
@@ -114,8 +114,7 @@ class Gpx(_Collector):
         self._open.append(name)
 
     def _time(self, text: str) -> None:
-        row = self._rows[-1]
-        row[0] = f"{row[0]}{text}".lstrip()[:100]
+        self._cells[-1] = f"{self._cells[-1]}{text}".lstrip()[:100]
 
     def _end(self, name: str) -> None:
         if self._open.pop() == "time":
@@ -136,4 +135,4 @@ class Fcd(_Collector):
         elif name in ("vehicle", "person"):
             # SUMO lets a person have the id of a vehicle.
             node = attributes.get("id") if name == "vehicle" else f"person {attributes.get('id')}"
-            self._rows.append([node, self._time, attributes.get("x"), attributes.get("y")])
+            self._cells += (node, self._time, attributes.get("x"), attributes.get("y"))

@@ -84,6 +84,8 @@ TIME = ColumnSpec(
     TIME_UNITS,
 )
 DATE = ColumnSpec("date", "date", "day call_date event_date | utc_date gmt_date local_date", "--date-column")
+DAY_NUMBER = ColumnSpec("day_number", "d")
+"""It is too short a name to be taken unasked, but is a sign that times begin again each day."""
 LAT = ColumnSpec("lat", "lat latitude", "location_lat", "--lat-column", _ANGLE_UNITS)
 LON = ColumnSpec("lon", "lon lng long longitude", "location_long location_lon", "--lon-column", _ANGLE_UNITS)
 X = ColumnSpec("x", "x_m easting", "x | vehicle_x pos_x", "--x-column", _LENGTH_UNITS)

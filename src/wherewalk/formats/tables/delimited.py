@@ -21,6 +21,7 @@ DELIMITERS = "\t;,|"
 
 _CHUNK_CHARACTERS = 1 << 22
 _CELL_LINES = 1000
+_SPACE, _LINE_BREAK = b" \n"
 
 
 def delimiter_of(text: str) -> str:
@@ -40,13 +41,18 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def _squeezed(text: str, delimiter: str) -> str:
-    """Text in which a space is the delimiter, without the further white space that lines its columns up."""
-    if delimiter != " ":
+    """Text in which a space is the delimiter, without the further white space that lines its columns up.
+
+    >>> _squeezed(" a \\t b \\n  c  d ", " "), _squeezed("  ", " ")
+    ('a b\\nc d', '')
+    """
+    if delimiter != " " or not text:
         return text
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+    letters = np.frombuffer(text.encode().replace(b"\t", b" "), np.uint8)
+    blank = letters == _SPACE
+    letters = letters[~(blank & np.r_[True, blank[:-1] | (letters[:-1] == _LINE_BREAK)])]
+    last = np.append(letters[1:] == _LINE_BREAK, True)
+    return letters[~(last & (letters == _SPACE))].tobytes().decode()
 
 
 def _unopened(line: str) -> str:

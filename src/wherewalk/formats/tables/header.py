@@ -49,6 +49,7 @@ def find_header(
     if max(known) >= 2:
         header = Header(known.index(max(known)), rows[known.index(max(known))], max(known))
     else:
+        filled = [number for number in filled if not rows[number][0].startswith(("#", "%"))] or filled
         width = Counter(len(rows[number]) for number in filled).most_common(1)[0][0]
         usual = [number for number in filled if len(rows[number]) == width]
         first = next((number for number in usual if sum(map(bool, rows[number])) > 1), usual[0])

@@ -12,8 +12,8 @@ from wherewalk.formats.files import readable
 from wherewalk.formats.tables.delimited import Delimited
 from wherewalk.formats.tables.table import Batch, TableSource
 
-_SMALL_ROWS = 1000
-_FILES_AT_ONCE = 200
+_SMALL_ROWS = 5000
+_ROWS_AT_ONCE = 50_000
 
 
 def batches_of(
@@ -22,8 +22,9 @@ def batches_of(
     """What `TableSource.batches` gives for each table and its ``positions``, in fewer batches."""
     for layout, pairs in groupby(zip(tables, positions, strict=True), lambda pair: _layout(*pair)):
         alike, wanted = zip(*pairs, strict=True)
-        for first in range(0, len(alike), _FILES_AT_ONCE):
-            some = slice(first, first + _FILES_AT_ONCE)
+        files_at_once = max(_ROWS_AT_ONCE // max(1, *(table.rows for table in alike)), 1)
+        for first in range(0, len(alike), files_at_once):
+            some = slice(first, first + files_at_once)
             if layout and len(alike) > 1 and (batch := _joined(alike[some], wanted[0])):
                 yield batch
             else:

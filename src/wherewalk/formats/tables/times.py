@@ -18,7 +18,7 @@ from wherewalk.core.clock import LAST_DAY, checked_tz
 from wherewalk.core.errors import InputError
 from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.core.units import DAY_S, seconds, show_duration
-from wherewalk.formats.tables.columns import TIME, TIME_UNITS, X
+from wherewalk.formats.tables.columns import DAY_NUMBER, TIME, TIME_UNITS, X
 from wherewalk.formats.tables.sql import query
 from wherewalk.formats.tables.table import Batch, TableSource
 from wherewalk.formats.tables.time_columns import (
@@ -397,7 +397,7 @@ def _step_s(time_format: str | None) -> float | None:
 
 def _day_column(table: TableSource, columns: dict[str, int]) -> str | None:
     """How to name a column that may number the days."""
-    found = [columns["date"]] if "date" in columns else table.columns.named("d")
+    found = [columns["date"]] if "date" in columns else table.columns.candidates(DAY_NUMBER)
     return str(found[0] + 1) if found else None
 
 

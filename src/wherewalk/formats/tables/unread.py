@@ -28,6 +28,7 @@ _FORMATS = (
         "convert it: sqlite3 -header -csv FILE 'SELECT * FROM t'",
     ),
     ("an archive", ".tar .tgz .7z .rar", rb".{257}ustar|7z\xbc\xaf|Rar!", "unpack it"),
+    ("a model", ".ww", rb"PK\x03\x04.{26}header\.json", "write records from it with `generate` or `walk`"),
     ("a zip file", "", rb"PK\x03\x04", "end its name in .zip, or in .xlsx if it is a workbook"),
     ("packed with gzip", "", rb"\x1f\x8b", "end its name in .gz"),
     ("an Arrow, ORC or Avro file", ".feather .arrow .orc .avro", rb"ARROW1|Obj\x01", _BY_OWNER),

@@ -18,7 +18,7 @@ from wherewalk.formats.movement.simulators import MOVEMENTS
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_seconds
 from wherewalk.formats.tables.sources import Source
-from wherewalk.formats.tables.values import LeftOut, alike_ids
+from wherewalk.formats.tables.values import SECOND_PLACE, LeftOut, alike_ids
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.memory import within_budget
 
@@ -123,6 +123,12 @@ def _waypoints(rows: RowReader, left_out: LeftOut, executor: Executor | None) ->
         again = np.r_[False, (np.diff(number) == 0) & (np.diff(t_s) == 0)]
         keep = np.ones(len(number), np.bool_)
         left_out.drop_repeats(keep, again, x_m, y_m)
+        if (rivals := left_out.counts[SECOND_PLACE]) > max(len(keep) / 5, 10):
+            raise InputError(
+                f"{rivals:,} of the {len(keep):,} rows of {name} put a node in a second place at the same "
+                "time, so another column may tell days, runs or nodes apart; give one run at a time, or name "
+                f"the column of nodes with --user-column. {rows.tables[0].columns.listing()}"
+            )
         number, t_s, x_m, y_m = number[keep], t_s[keep], x_m[keep], y_m[keep]
     return Tracks(nodes, starts_of(np.bincount(number)), t_s, x_m, y_m, rows.frame)
 
