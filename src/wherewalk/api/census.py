@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from wherewalk.api.model import CityModel, Model, city_of
 from wherewalk.city.census import borrow
@@ -21,14 +21,14 @@ from wherewalk.formats.census import lodes
 from wherewalk.formats.census.flows import OTHER_STATE, Losses, read_flows
 from wherewalk.formats.census.zones import Zones, read_zones
 from wherewalk.formats.tables.sources import Source, name_of
-from wherewalk.formats.tables.table import TableOptions
+from wherewalk.formats.tables.table import PositionOptions, TableOptions
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.people.customs import Customs
 
 OUTSIDE = "with a home or workplace outside the area"
 
 
-class CensusOptions(TypedDict, total=False):
+class CensusOptions(PositionOptions, total=False):
     """Downloading, generic behaviour, how tables are written, and ``where``: such as ``"year=2021"``."""
 
     year: int | None
@@ -44,15 +44,6 @@ class CensusOptions(TypedDict, total=False):
     destination_column: str | int | None
     count_column: str | int | None
     zone_column: str | int | None
-    lat_column: str | int | None
-    lon_column: str | int | None
-    x_column: str | int | None
-    y_column: str | int | None
-    point_column: str | int | None
-    point_order: str | None
-    crs: str | None
-    xy_unit: Quantity | None
-    encoding: str | None
     where: str | Sequence[str] | None
 
 

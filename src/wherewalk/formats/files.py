@@ -18,12 +18,15 @@ from typing import Any, Self
 import pyarrow as pa
 
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.formats.write.output import PathLike
 
 PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 HEAD_LINES = 50
 
 _USUAL_PACKING_RATIO = 8
+_PARSED_TIMES = 10
+"""How many times its own size a file takes in memory while it is cut into cells."""
 _HEAD_BYTES = 1 << 17
 _PIECE_CHARACTERS = 1 << 22
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
@@ -139,6 +142,12 @@ class Text:
         with self.open() as file:
             while lines := file.readlines(_PIECE_CHARACTERS):
                 yield pa.array([lines[0].removeprefix("\ufeff"), *lines[1:]], pa.string())
+
+    def require_whole(self, executor: Executor | None) -> None:
+        """Refuse a file that is parsed whole, if it would not fit in memory."""
+        if executor:
+            what = f"the {self.file.size:,} or so bytes of {self.file.path}"
+            executor.require(_PARSED_TIMES * self.file.size, what, "split the file")
 
     def whole(self, max_bytes: int) -> str:
         """All the text, for a format that cannot be read in pieces."""

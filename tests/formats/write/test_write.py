@@ -314,3 +314,13 @@ def test_csv_times_need_no_zone_from_the_system(tmp_path):
         zoneinfo.reset_tzpath()
     assert path.read_text() == "time\n1970-01-02 09:00:00+0900\n"
     assert read_back(path).equals(piece)
+
+
+def test_a_file_that_is_a_mount_point_is_filled(tmp_path, monkeypatch):
+    def busy(draft, target):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    monkeypatch.setattr(Path, "replace", busy)
+    with whole_file(tmp_path / "out") as draft:
+        draft.write_text("whole")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "whole")]

@@ -26,10 +26,10 @@ from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.xml_logs import GPX
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.runs import frame_of
-from wherewalk.formats.tables.seconds import as_seconds
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.table import Batch, TableSource
 from wherewalk.formats.tables.values import LeftOut
+from wherewalk.formats.times.seconds import as_seconds
 from wherewalk.formats.traces.tracks import read_tracks
 
 _FIX_BYTES = 70

@@ -15,9 +15,8 @@ from wherewalk.formats.movement.simulators import EVENT, NUMBER, TRACK_COLUMNS
 from wherewalk.formats.movement.xml_logs import FCD, GPX, Fcd, Gpx
 from wherewalk.formats.tables.columns import USER, is_position
 from wherewalk.formats.tables.delimited import Delimited
-from wherewalk.formats.tables.json_tables import require_whole, text_table
 from wherewalk.formats.tables.sources import packed_too
-from wherewalk.formats.tables.table import TableOptions, TableSource
+from wherewalk.formats.tables.table import TableOptions, TableSource, text_table
 
 GEOLIFE, CRAWDAD = "GeoLife", "CRAWDAD"
 LOG_ENDINGS = packed_too(".gpx", ".plt", ".movements", ".ns_movements", ".ns2")
@@ -49,7 +48,7 @@ def log_table(
     if ending == ".movements":
         return simulators.bonnmotion_table(text, options)
     if first.startswith(("$node_(", "$ns_ at", "$god_", "set god_")):
-        require_whole(text, executor)
+        text.require_whole(executor)
         return simulators.ns2_table(text, options)
     if not re.match(r"[-+.\d]", first):  # all the others begin with a number
         return None

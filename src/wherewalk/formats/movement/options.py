@@ -2,34 +2,24 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TypedDict
 
 from wherewalk.core.clock import FIRST_DAY, LAST_DAY, day_number
 from wherewalk.core.errors import InputError
-from wherewalk.core.units import Quantity
 from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.tables.table import PositionOptions
 
 BY_PATH = ("file", "folder")
 """What ``user_column`` may be in place of a column."""
 
 
-class LayoutOptions(TypedDict, total=False):
-    """How a table is written. A column is given by name, or by position from 1."""
+class LayoutOptions(PositionOptions, total=False):
+    """How a table of movement is written."""
 
-    encoding: str | None
     user_column: str | int | None
     time_column: str | int | None
     date_column: str | int | None
     tz_column: str | int | None
     time_format: str | None
-    lat_column: str | int | None
-    lon_column: str | int | None
-    x_column: str | int | None
-    y_column: str | int | None
-    point_column: str | int | None
-    point_order: str | None
-    crs: str | None
-    xy_unit: Quantity | None
 
 
 class ReadOptions(LayoutOptions, total=False):

@@ -34,10 +34,11 @@ def with_people(
 ) -> list[tuple[TableSource, int]]:
     """Each table and its column of people, which is added if the path names them.
 
-    ``used`` are its other columns. ``walkers`` need only be told apart, so any file may be one,
-    under its number.
+    ``used`` are its other columns. ``walkers`` need only be told apart, so any file may be one, under its
+    number.
     """
     found: dict[object, int | None] = {}
+    longest = {table.columns.layout: table for table in sorted(tables, key=lambda table: table.rows)}
     unnamed = []
     people = []
     for number, (table, others) in enumerate(zip(tables, used, strict=True)):
@@ -45,7 +46,7 @@ def with_people(
         by_path = choice in BY_PATH and not table.columns.named(str(choice))
         layout = table.columns.layout
         if layout not in found:
-            found[layout] = None if by_path else _column(table, spec, others)
+            found[layout] = None if by_path else _column(longest[layout], spec, others)
         if (position := found[layout]) is not None:
             people.append((table, position))
             continue

@@ -23,9 +23,12 @@ from wherewalk.formats.tables.positions import OPTIONS, Positions
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.small_files import batches_of
 from wherewalk.formats.tables.table import Batch, TableSource
-from wherewalk.formats.tables.time_columns import time_columns
-from wherewalk.formats.tables.times import UNREADABLE, TimeReader, Times
 from wherewalk.formats.tables.values import LeftOut, as_ids, check_usable, filled_rows, is_null
+from wherewalk.formats.times.columns import time_columns
+from wherewalk.formats.times.read import UNREADABLE, TimeReader, Times
+
+_PRESCRIBED_TIMES = (GPX, GEOLIFE)
+"""The formats to which no option for times applies."""
 
 
 class _Layout(NamedTuple):
@@ -76,10 +79,9 @@ class RowReader:
         timed = [(table, layout.times) for table, layout in zip(self.tables, layouts, strict=True)]
         self.frame = frame_of(self.tables) if as_tracks or first.tracks else ReferenceFrame()
         """Where and when tracks take place."""
-        options = movement.options
-        if movement.tables[0].format in (GPX, GEOLIFE):  # which prescribe how times are written
-            options = options | {"time_format": None}
-        self.times = TimeReader(timed, options, counted=first.tracks, frame=self.frame)
+        self.times = TimeReader(timed, movement.options, counted=first.tracks, frame=self.frame)
+        self._log_times = TimeReader([], {})
+        self._log_times.seen = self.times.seen
         self._projection = None if as_tracks or not self._in_metres() else self.frame.projection
 
     @property
@@ -118,7 +120,7 @@ class RowReader:
 
     def timed(self, batch: Batch, keep: Bools, left_out: LeftOut) -> Times:
         """The times of a batch. Rows with none go."""
-        times = self.times(batch)
+        times = (self._log_times if batch.table.format in _PRESCRIBED_TIMES else self.times)(batch)
         left_out.drop(keep, ~times.readable, UNREADABLE, batch, "time")
         if batch.table.delimiter and UNREADABLE in left_out.counts:
             _check_no_other_header(batch)
@@ -159,10 +161,10 @@ class RowReader:
         return rows | ({"Tower table": self._towers.described} if self._towers else {})
 
     def unused(self) -> list[str]:
-        """After reading, those of the options for positions and for an origin that had no effect."""
+        """After reading, those of the options for positions and times that had no effect."""
         used = set(self.times.used).union(self._towers.used if self._towers else ())
         used.update(*(layout.positions.used for layout in self._known.values() if layout.positions))
-        if self.times.format:
+        if any(table.format not in _PRESCRIBED_TIMES for table in self.tables):
             used.add("time_format")
         given = self.movement.options
         return [

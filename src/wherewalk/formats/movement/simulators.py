@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.files import Text
-from wherewalk.formats.tables.json_tables import text_table
-from wherewalk.formats.tables.table import TableOptions, TableSource, selecting
+from wherewalk.formats.tables.table import TableOptions, TableSource, selecting, text_table
 from wherewalk.formats.tables.values import first_match, is_null
 
 NS2 = "ns-2 movement"

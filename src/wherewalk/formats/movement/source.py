@@ -65,6 +65,8 @@ class Movement:
         layout = TableOptions.parse({**options, "tower_id_column": None}, alone)
         layout = replace(layout, overrides={**layout.overrides, **(roles or {})})
         tables, passed_over = _tables(source, options.get("towers"), layout, executor, purpose)
+        if not tables:
+            raise InputError(f"{name_of(source)} lacks the files that hold its rows; export it again")
         tables, towers = _without_towers(tables)
         for table in tables:
             if table.columns.headless and not any(map(is_position, layout.overrides.values())):
@@ -184,8 +186,6 @@ def _without_towers(tables: list[TableSource]) -> tuple[list[TableSource], list[
 
 def _lists_towers(table: TableSource) -> bool:
     columns = table.columns
-    timed = any(columns.candidates(spec) for spec in (SECONDS, DATE)) or columns.headless
-    chosen = [columns.overrides.get(spec.key) for spec in (TIME, DATE)]
-    return not (timed or any(map(columns.named, filter(None, chosen)))) and any(
-        map(columns.candidates, POSITION)
-    )
+    choices = filter(None, (columns.overrides.get(spec.key) for spec in (TIME, DATE)))
+    timed = columns.candidates(SECONDS) or columns.candidates(DATE) or any(map(columns.named, choices))
+    return not timed and any(map(columns.candidates, POSITION))

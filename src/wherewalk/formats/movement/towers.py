@@ -12,13 +12,22 @@ from wherewalk.core.clock import LAST_DAY, day_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.movement.source import Movement
-from wherewalk.formats.tables.columns import LAT, POSITION, TOWER, Columns, ColumnSpec, plain, words
+from wherewalk.formats.tables.columns import (
+    LAT,
+    POSITION,
+    TOWER,
+    Columns,
+    ColumnSpec,
+    is_position,
+    plain,
+    words,
+)
 from wherewalk.formats.tables.points import NO_ID, distinct_points, read_points, repeated_id
 from wherewalk.formats.tables.positions import Positions
 from wherewalk.formats.tables.sources import name_of, open_tables
 from wherewalk.formats.tables.table import Batch, TableSource
-from wherewalk.formats.tables.times import TimeReader
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_text, is_null
+from wherewalk.formats.times.read import TimeReader
 
 UNKNOWN_TOWER = "naming a tower that the tower table lacks"
 OUT_OF_SERVICE = "naming a tower that moved, on a day when it was at none of its positions"
@@ -90,9 +99,8 @@ class TowerTable:
         assert self.days is not None
         first, last = self.days
         tower = np.asarray(pc.index_in(self.keys, self.keys), np.int64)
-        begun = (
-            np.searchsorted(tower * (LAST_DAY + 1) + first, first_rows * (LAST_DAY + 1) + day, "right") - 1
-        )
+        days = LAST_DAY + 1
+        begun = np.searchsorted(tower * days + first, first_rows * days + day, "right") - 1
         rows = np.maximum(begun, first_rows)
         left_out.drop(keep, (begun < first_rows) | (day > last[rows]), OUT_OF_SERVICE)
         return np.asarray(rows)
@@ -119,14 +127,13 @@ def tower_columns(records: TableSource, parts: Sequence[str]) -> dict[str, int]:
 def read_towers(movement: Movement) -> TowerTable | None:
     """The towers that were given, or else those that lay among the records."""
     records, source = movement.tables[0], movement.options.get("towers")
+    id_choice = movement.options.get("tower_id_column")
     tables = movement.towers
     if source is not None:
-        chosen = records.options.overrides
-        named = {s.key: chosen[s.key] for s in POSITION if not str(chosen.get(s.key, 0)).isdecimal()}
-        options = replace(
-            records.options, overrides=named | {_ID.key: movement.options.get("tower_id_column")}
-        )
-        tables = open_tables(source, (_ID, *POSITION), replace(options, alone=False), telling=POSITION)
+        chosen = records.options.choosing(spec.key for spec in POSITION).overrides
+        named = {key: choice for key, choice in chosen.items() if not is_position(choice)}
+        options = replace(records.options, overrides=named | {_ID.key: id_choice}, alone=False)
+        tables = open_tables(source, (_ID, *POSITION), options, telling=POSITION)
     if not tables:
         return None
     if records.options.alone and len(_ways_of_naming(movement)) > 1:
@@ -134,12 +141,11 @@ def read_towers(movement: Movement) -> TowerTable | None:
             f"the files of {movement.name} name towers by different columns, and a private fit lets no file "
             "decide how others are read; give them the same headings"
         )
-    name = name_of(source if source is not None else [table.name for table in tables])
-    tables = [_with_own_choices(table, movement.options.get("tower_id_column")) for table in tables]
-    shared = [spec for spec in _parts_of(records.columns, _PARTS) if all(t.columns.has(spec) for t in tables)]
-    if "," in str(movement.options.get("tower_column")) or movement.options.get("tower_id_column"):
-        shared = []
-    return _read(name, tables, records.columns, shared)
+    name = name_of([table.name for table in tables] if source is None else source)
+    tables = [_with_own_choices(table, id_choice) for table in tables]
+    parts = [spec for spec in _parts_of(records.columns, _PARTS) if all(t.columns.has(spec) for t in tables)]
+    spelled_out = id_choice is not None and records.columns.chosen(TOWER)
+    return _read(name, tables, records.columns, [] if spelled_out else parts)
 
 
 def towers_within(movement: Movement) -> pa.Table | None:
@@ -150,12 +156,12 @@ def towers_within(movement: Movement) -> pa.Table | None:
         columns = table.columns
         if not (columns.chosen(TOWER) or len(columns.candidates(TOWER)) == 1):
             return None
-        if (positions := Positions.of(table)) is None or positions.crs:
+        if (positions := Positions.of(table)) is None or positions.crs or table.options.xy_unit_m:
             return None
         for batch in table.batches(_id_columns(columns, TOWER, "id") | positions.columns, left_out.counts):
             points, keep = read_points(batch, _ids(batch, "id", ()), positions, left_out)
             pieces.append(points.filter(keep).group_by(points.column_names).aggregate([]))
-    if not pieces or not positions or positions.units.get("x", 1) != 1 or NO_ID in left_out.counts:
+    if not pieces or not positions or NO_ID in left_out.counts:
         return None
     towers = pa.concat_tables(pieces).group_by(["id", "east", "north"]).aggregate([])
     if len(towers) != len(towers["id"].unique()):
@@ -225,9 +231,7 @@ def _periods(name: str, undated: pa.Table, dated: pa.Table) -> tuple[pa.Table, p
     rows = rows.sort_by([("id", "ascending"), ("first", "ascending")])
     ids, first = rows["id"].to_pylist(), rows["first"].to_pylist()
     is_moved = pc.is_in(rows["id"], moved).to_pylist()
-    labels = [
-        f"{one}@{day_text(day)}" if m else one for one, day, m in zip(ids, first, is_moved, strict=True)
-    ]
+    labels = [f"{ids[i]}@{day_text(first[i])}" if is_moved[i] else ids[i] for i in range(len(rows))]
     if (twice := repeated_id(pa.table({"id": labels}))) is not None:
         raise InputError(f"{name} gives a tower two positions from one day on, {twice!r}; keep one")
     return rows, pa.array(labels), np.array([first, rows["last"].to_pylist()])
@@ -245,7 +249,8 @@ def _days(batch: Batch, key: str, never: int) -> Ints:
         (batch.table, {"time": at}) for name, at in batch.positions.items() if name in ("first", "last")
     ]
     times = TimeReader(columns, {})(dates)
-    if (bad := ~times.readable & ~open_end & ~np.asarray(pc.starts_with(text, "19").fill_null(True))).any():
+    before_1970 = np.asarray(pc.starts_with(text, "19").fill_null(False))
+    if (bad := ~(times.readable | open_end | before_1970)).any():
         raise InputError(f"{batch.quote(key, int(bad.argmax()))}; write dates of service as 2024-12-31")
     return np.where(times.readable & ~open_end, times.micros // (DAY_S * 10**6), never)
 

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.files import Text
-from wherewalk.formats.tables.json_tables import text_table
-from wherewalk.formats.tables.table import TableOptions, TableSource, selecting
+from wherewalk.formats.tables.table import TableOptions, TableSource, selecting, text_table
 
 GPX, FCD = "GPX", "SUMO FCD"
 

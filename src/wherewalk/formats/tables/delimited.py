@@ -52,7 +52,7 @@ def _squeezed(text: str, delimiter: str) -> str:
     blank = letters == _SPACE
     letters = letters[~(blank & np.r_[True, blank[:-1] | (letters[:-1] == _LINE_BREAK)])]
     last = np.append(letters[1:] == _LINE_BREAK, True)
-    return letters[~(last & (letters == _SPACE))].tobytes().decode()
+    return str(letters[~(last & (letters == _SPACE))].tobytes(), "utf-8")
 
 
 def _unopened(line: str) -> str:

@@ -12,37 +12,14 @@ import pyarrow.compute as pc
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.formats.files import Text
-from wherewalk.formats.tables.columns import Columns
 from wherewalk.formats.tables.sql import query
-from wherewalk.formats.tables.table import Read, TableOptions, TableSource, in_batches
+from wherewalk.formats.tables.table import TableOptions, TableSource, in_batches, text_table
 
 LINES_ENDINGS = (".jsonl", ".ndjson")
 GEOJSON = "GeoJSON"
 
 _NO_OBJECT = "that are no JSON object"
 _IF_OBJECT = "CASE WHEN json_valid(t) AND starts_with(ltrim(t), '{{') THEN {} END"
-_PARSED_TIMES = 10
-"""How many times its own size a file takes in memory while it is cut into cells."""
-
-
-def text_table(text: Text, kind: str, names: Sequence[str], read: Read, options: TableOptions) -> TableSource:
-    """The table of a text format that has its own way to ``read`` the columns with these ``names``."""
-    return TableSource(
-        columns=Columns(str(text.file.path), names, options.overrides),
-        read=read,
-        rows=text.lines,
-        options=options,
-        format=kind,
-        file=text.file,
-        encoding=text.encoding,
-    )
-
-
-def require_whole(text: Text, executor: Executor | None) -> None:
-    """Refuse a file that is parsed whole, if it would not fit in memory."""
-    if executor:
-        what = f"the {text.file.size:,} or so bytes of {text.file.path}"
-        executor.require(_PARSED_TIMES * text.file.size, what, "split the file")
 
 
 def json_table(text: Text, options: TableOptions, executor: Executor | None) -> TableSource | None:
@@ -54,7 +31,7 @@ def json_table(text: Text, options: TableOptions, executor: Executor | None) -> 
     if ending != ".geojson" and not re.match(r'\{\s*"|\[\s*[{\]]', head):
         return None
     if ending == ".geojson" or re.search(r'"type"\s*:\s*"Feature', head):
-        require_whole(text, executor)
+        text.require_whole(executor)
         return _features_table(text, options)
     if re.match(r"\{[^[\n]*\}\s*$|\{.*\}\n\{", head):
         return _lines_table(text, options)

@@ -4,13 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import pyarrow as pa
 
 from wherewalk.core.errors import InputError, one_of
-from wherewalk.core.units import metres
-from wherewalk.formats.files import HEAD_LINES, File, checked_encoding, readable
+from wherewalk.core.units import Quantity, metres
+from wherewalk.formats.files import HEAD_LINES, File, Text, checked_encoding, readable
 from wherewalk.formats.tables.columns import Columns, Overrides
 from wherewalk.formats.write.ownership import LABELLED_ROWS, METADATA_KEY
 
@@ -20,6 +20,20 @@ Read = Callable[[Sequence[int], Counter[str]], Iterable[pa.RecordBatch]]
 """Takes the positions of columns, and a counter for the rows that cannot be split into cells."""
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+
+class PositionOptions(TypedDict, total=False):
+    """The keywords for any table with positions. A column is given by name, or by position from 1."""
+
+    encoding: str | None
+    lat_column: str | int | None
+    lon_column: str | int | None
+    x_column: str | int | None
+    y_column: str | int | None
+    point_column: str | int | None
+    point_order: str | None
+    crs: str | int | None
+    xy_unit: Quantity | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +173,19 @@ class Batch:
             shown = repr(value.as_py())[:60]
         start, table = next((one for one in reversed(self.origins) if one[0] <= index), (0, self.table))
         return f"{table.name}, row {self.first_row + index - start:,}: {called or key} is {shown}"
+
+
+def text_table(text: Text, kind: str, names: Sequence[str], read: Read, options: TableOptions) -> TableSource:
+    """The table of a text format that has its own way to ``read`` the columns with these ``names``."""
+    return TableSource(
+        columns=Columns(str(text.file.path), names, options.overrides),
+        read=read,
+        rows=text.lines,
+        options=options,
+        format=kind,
+        file=text.file,
+        encoding=text.encoding,
+    )
 
 
 def remade(table: TableSource, kind: str, names: Sequence[str], read: Read) -> TableSource:

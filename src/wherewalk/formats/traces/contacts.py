@@ -18,10 +18,7 @@ from wherewalk.formats.movement.simulators import ONE_EVENTS
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.columns import Overrides
 from wherewalk.formats.tables.runs import check_one_run, frame_of
-from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_durations, as_seconds
 from wherewalk.formats.tables.table import Batch, TableSource
-from wherewalk.formats.tables.time_columns import time_columns
-from wherewalk.formats.tables.times import TimeReader
 from wherewalk.formats.tables.values import (
     LeftOut,
     alike_ids,
@@ -31,6 +28,9 @@ from wherewalk.formats.tables.values import (
     filled_rows,
     is_null,
 )
+from wherewalk.formats.times.columns import time_columns
+from wherewalk.formats.times.read import TimeReader
+from wherewalk.formats.times.seconds import MAX_AMOUNT, as_durations, as_seconds
 from wherewalk.formats.traces.events import DOWN, UP, link_spans
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.memory import within_budget

@@ -17,11 +17,11 @@ from wherewalk.formats.movement.logs import is_events
 from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.movement.simulators import events_table
 from wherewalk.formats.tables.columns import TIME_UNITS, ColumnSpec
-from wherewalk.formats.tables.seconds import as_durations, as_seconds
 from wherewalk.formats.tables.sources import Opener, Source, items_of, name_of
 from wherewalk.formats.tables.table import TableOptions, TableSource
-from wherewalk.formats.tables.times import TimeReader
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_text, filled_rows, is_null
+from wherewalk.formats.times.read import TimeReader
+from wherewalk.formats.times.seconds import as_durations, as_seconds
 from wherewalk.formats.traces.memory import within_budget
 
 _CREATED = ColumnSpec("time", "created_s created", "t_s time_s time t | timestamp datetime", units=TIME_UNITS)

@@ -16,9 +16,9 @@ from wherewalk.formats.movement.kinds import is_fcd
 from wherewalk.formats.movement.rows import RowReader
 from wherewalk.formats.movement.simulators import MOVEMENTS
 from wherewalk.formats.movement.source import Movement
-from wherewalk.formats.tables.seconds import MAX_AMOUNT, as_seconds
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.values import SECOND_PLACE, LeftOut, alike_ids
+from wherewalk.formats.times.seconds import MAX_AMOUNT, as_seconds
 from wherewalk.formats.traces.far import leave_out_far, near_span_s
 from wherewalk.formats.traces.memory import within_budget
 

@@ -5,7 +5,7 @@ import pytest
 from record_samples import CLEAN, HEADER, ROWS, in_utc, outcome, read, rows_of, save, table, text
 
 from wherewalk.core.errors import InputError
-from wherewalk.formats.tables.times import UNREADABLE
+from wherewalk.formats.times.read import UNREADABLE
 
 APART = ("user", "date", "time", "lat", "lon")
 

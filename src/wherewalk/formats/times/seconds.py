@@ -12,9 +12,9 @@ from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.tables.columns import TIME
 from wherewalk.formats.tables.table import Batch
-from wherewalk.formats.tables.time_columns import to_utc
-from wherewalk.formats.tables.times import EXCEL_EPOCH_DAYS, FIRST_MILLISECONDS, TimeReader, plain_numbers
 from wherewalk.formats.tables.values import LeftOut, as_numbers, as_text, decoded
+from wherewalk.formats.times.columns import to_utc
+from wherewalk.formats.times.read import EXCEL_EPOCH_DAYS, FIRST_MILLISECONDS, TimeReader, plain_numbers
 
 MAX_AMOUNT = 1e10
 """No time in seconds or position in metres is larger than this."""

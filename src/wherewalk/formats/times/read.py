@@ -21,14 +21,14 @@ from wherewalk.core.units import DAY_S, seconds, show_duration
 from wherewalk.formats.tables.columns import DAY_NUMBER, TIME, TIME_UNITS, X
 from wherewalk.formats.tables.sql import query
 from wherewalk.formats.tables.table import Batch, TableSource
-from wherewalk.formats.tables.time_columns import (
+from wherewalk.formats.tables.values import PLAIN_NUMBER, as_numbers, as_text, decoded, first_match, is_null
+from wherewalk.formats.times.columns import (
     ZONE,
     date_text,
     heading_offset_s,
     joined_text,
     zone_offsets_s,
 )
-from wherewalk.formats.tables.values import PLAIN_NUMBER, as_numbers, as_text, decoded, first_match, is_null
 
 UNREADABLE = "with no readable time"
 EXCEL_EPOCH_DAYS = 25_569
@@ -106,7 +106,8 @@ class TimeReader:
         self._origin = _origin(options.get("time_origin"))
         self._start_s = frame.start_utc_s if frame and not self._origin else None
         self._from_instant = bool(self._origin.tzinfo if self._origin else frame and frame.tz)
-        self._counted = bool(self.step_s or self._origin or (counted and not self.format))
+        own_origin = self.format == "excel" or (self.format == "epoch" and not self._origin)
+        self._counted = bool(self.step_s or self._origin or counted) and not own_origin
         self._lock = Lock()
         self._order = self.format if self.format in ("dmy", "mdy") else None
 

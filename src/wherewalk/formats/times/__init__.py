@@ -1,0 +1,1 @@
+"""Times, however they are spelled and over however many columns."""
