@@ -207,6 +207,11 @@ def test_walkers_who_share_an_id_are_not_merged():
     assert steps(crowd, user_column="beast") == 4 * EXPECTED
 
 
+def test_walkers_whose_ids_differ_only_in_case_are_counted():
+    two = pd.concat([fixes().assign(user=user) for user in ("ann", "Ann")])
+    assert "2 differ from another only in case" in repr(wherewalk.flights(two))
+
+
 def test_a_text_table_of_fixes_beside_logs_is_read(tmp_path):
     saved(tmp_path, "a.gpx", gpx(fixes()))
     saved(tmp_path, "more.txt", fixes().to_csv(sep="\t", index=False))

@@ -204,6 +204,12 @@ def test_our_tracks_and_diaries_go_back_to_their_own_times_and_places(tmp_path, 
         assert rows[0][1] == ROWS[0][1]
 
 
+def test_a_diary_is_known_however_its_headings_are_typed():
+    names = ["User", " Kind", "Start S", "END_S", "X (m)", "Y (m)", "To X (m)", "To Y (m)", "Distance (m)"]
+    rows = [("a", "trip", 0, 600, 0, 0, 1000, 0, 1000), ("b", "trip", 0, 600, 1000, 0, 0, 0, 1000)]
+    assert wherewalk.contacts(table(rows, names), range=500).table["start_s"].to_pylist() == [150]
+
+
 def test_records_that_were_tracks_keep_the_name_of_their_run():
     run = table().replace_schema_metadata({"wherewalk": json.dumps({"synthetic": True, "seed": 1})})
     assert read(wherewalk.tracks(run)).run == read(run).run != read(wherewalk.tracks(table())).run

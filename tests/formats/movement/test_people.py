@@ -59,13 +59,21 @@ def test_people_are_named_after_their_files_also_within_a_zip(tmp_path):
     assert outcome(folder) == outcome(tmp_path / "in.zip") == (CLEAN, {})
 
 
+@pytest.mark.parametrize("missing", ["NULL", r"\N", "#N/A"])
+def test_a_mark_for_a_missing_value_is_no_person(tmp_path, missing):
+    path = save(tmp_path, text([*ROWS, (missing, *ROWS[0][1:])]))
+    assert outcome(path) == (CLEAN, {"with no user": 1})
+
+
 def test_a_private_fit_asks_whether_a_file_is_a_person(tmp_path):
     with pytest.raises(InputError, match="--user-column file"):
         read_privately(one_file_each(tmp_path))
     assert read_privately(tmp_path, user_column="file").reading.people == len(PEOPLE)
 
 
-@pytest.mark.parametrize("name", ["{}/log.csv", "{0}/2024-01-09 {0}.csv"])
+@pytest.mark.parametrize(
+    "name", ["{}/log.csv", "{0}/2024-01-09 {0}.csv", "{0}/June12 {0}.csv", "{0}/9.1.2024 {0}.csv"]
+)
 def test_files_that_are_named_like_days_or_alike_are_no_people(tmp_path, name):
     with pytest.raises(InputError, match="--user-column folder"):
         read(one_file_each(tmp_path, name))

@@ -68,6 +68,20 @@ def test_columns_of_other_names_are_listed_as_the_message_says():
     assert places(source, towers=OPENCELLID, **listed) == ([NORTH, SOUTH], {})
 
 
+def test_an_lte_cell_is_told_by_its_base_station():
+    cells = towers(("enodeb_id", "cell_id"), (1, 7, NORTH), (2, 8, SOUTH))
+    assert places(calls(("eNB", "cell_id"), (1, 7), (2, 7)), towers=cells) == ([NORTH], {UNKNOWN_TOWER: 1})
+
+
+def test_the_advice_for_cells_that_are_numbered_within_a_site_works():
+    source = calls(("site", "cell_id"), (1, 7), (2, 7))
+    cells = towers(("site", "cell_id"), (1, 7, NORTH), (2, 7, SOUTH))
+    with pytest.raises(InputError, match="--tower-column site,cell --tower-id-column site,cell"):
+        read(source, towers=cells)
+    listed = dict.fromkeys(("tower_column", "tower_id_column"), "site,cell_id")
+    assert places(source, towers=cells, **listed) == ([NORTH, SOUTH], {})
+
+
 def test_an_area_that_the_tower_table_lacks_is_not_ignored():
     source, cells = calls(("lac", "cell_id"), (100, 7), (200, 7)), towers(["cell_id"], (7, NORTH))
     with pytest.raises(InputError, match="in several 'lac'"):

@@ -66,9 +66,13 @@ def test_geoparquet_and_geojson_carry_their_own_system(tmp_path):
     assert outcome(tmp_path) == outcome(geojson) == (CLEAN, {})
 
 
-def test_columns_of_hemispheres_are_used(tmp_path):
+@pytest.mark.parametrize(
+    ("north", "east"),
+    [("N/S", "E/W"), ("N/S Indicator", "E/W Indicator"), ("lat_direction", "longitude_direction")],
+)
+def test_columns_of_hemispheres_are_used(tmp_path, north, east):
     rows = [("a", ROWS[1][1], 34.6, "S", 58.4, "W")]
-    path = save(tmp_path, text(rows, ("user", "time", "LATITUDE", "N/S", "LONGITUDE", "E/W")))
+    path = save(tmp_path, text(rows, ("user", "time", "LATITUDE", north, "LONGITUDE", east)))
     assert outcome(path)[0][0][2:] == (-34.6, -58.4)
 
 
@@ -76,7 +80,10 @@ def test_columns_of_hemispheres_are_used(tmp_path):
     ("spell", "names", "message"),
     [
         (lambda lon, lat: MERCATOR(lon - 90, lat), ["x", "y"], "--crs EPSG:3857"),
+        (MERCATOR, ["x", "y"], "--crs EPSG:3857"),  # in Paris, these numbers would do for UTM too
         (lambda *at: at, ["x", "y"], "--crs EPSG:4326"),
+        (lambda *at: ["4\u00b08'N", "2\u00b03'E"], ["lat", "lon"], "with no position"),
+        (lambda *at: [round(one * 1e6) for one in at], ["lon", "lat"], "call them lat_e6"),
         (lambda lon, lat: [round(lon * 100), round(lat * 10)], ["x", "y"], "--xy-unit 500m"),
         (lambda *at: [*LAMBERT(*at), 2154], ["x", "y", "epsg"], "'epsg' says what x and y mean"),
         (lambda lon, lat: [f"{lat},{lon}"], ["location"], "--point-order lat,lon"),
@@ -88,6 +95,11 @@ def test_columns_of_hemispheres_are_used(tmp_path):
 def test_what_could_be_misread_stops_the_reading(spell, names, message):
     with pytest.raises(InputError, match=message):
         read(written(spell, *names))
+
+
+def test_utm_that_would_lie_at_sea_as_web_mercator_needs_no_option():
+    chicago = written(lambda *at: [447_000, 4_636_000], "x", "y")
+    assert {row[2:] for row in outcome(chicago)[0]} == {(447_000, 4_636_000)}
 
 
 def test_a_grid_of_days_slots_and_cells_is_read_as_the_message_says(cli, tmp_path):

@@ -134,9 +134,14 @@ def test_any_utf8_decodes_as_itself(some):
     assert Text.of(File(Path("a.csv")), some.encode()).encoding == "utf-8"
 
 
-def test_an_odd_byte_far_below_the_head_loses_no_row_and_merges_no_people(tmp_path):
+def test_an_odd_byte_far_below_the_head_is_refused_only_in_an_id(tmp_path):
+    noted = text([(*row, "x") for row in ROWS * 120] + [(*ROWS[0], "caf\xe9")], (*HEADER, "note"))
+    assert outcome(save(tmp_path, noted.encode("latin-1")))[0] == CLEAN
     late = text([("Jos\xe9", *ROWS[0][1:]), ("Jos\xe8", *ROWS[0][1:])], None).encode("latin-1")
-    assert read(save(tmp_path, text(ROWS * 120).encode() + late)).reading.people == 7
+    with pytest.raises(InputError, match="--encoding cp1252"):
+        read(save(tmp_path, text(ROWS * 120).encode() + late))
+    assert {row[0] for row in outcome(tmp_path, encoding="cp1252")[0]} >= {"Jos\xe9", "Jos\xe8"}
+    assert read(save(tmp_path, text([(r"\x9f3a", *ROWS[0][1:])]))).reading.people == 1
 
 
 def test_joined_files_with_their_columns_in_another_order_are_refused(tmp_path):

@@ -209,21 +209,23 @@ def test_planar_instants_need_a_zone_and_utc_is_no_evidence_of_one():
     ("zone", "ahead_h"),
     [("UTC", 0), ("Asia/Tokyo", 9), ("-03:30", -3.5), ("GMT+2", 2), ("+0100", 1), ("", 1)],
 )
-@pytest.mark.parametrize("name", ["timezone", "zone"])
+@pytest.mark.parametrize("name", ["timezone", "zone", "TZID", "offset"])
 def test_a_column_of_zones_is_used(name, zone, ahead_h):
     rows = [(*row, zone) for row in spelled(lambda time: time + timedelta(hours=ahead_h - 1))]
     assert outcome(table(rows, (*HEADER, name))) == (CLEAN, {})
 
 
-@pytest.mark.parametrize("zone", ["CST", "-240"])
-def test_a_zone_that_could_mean_several_stops_the_reading_unless_the_time_needs_none(zone):
+@pytest.mark.parametrize("zone", ["CST", "-240", "-3600", "-1800"])
+@pytest.mark.parametrize("name", ["tz", "utc_offset_minutes"])
+def test_a_zone_that_could_mean_several_stops_the_reading_unless_the_time_needs_none(name, zone):
     clock, instants = (
-        table([(*row, zone) for row in rows], (*HEADER, "tz")) for rows in (ROWS, spelled(epoch))
+        table([(*row, zone) for row in rows], (*HEADER, name)) for rows in (ROWS, spelled(epoch))
     )
     with pytest.raises(InputError, match="--tz-column none"):
         read(clock)
     assert outcome(clock, tz_column="none") == outcome(instants) == (CLEAN, {})
-    assert outcome(clock.rename_columns([*HEADER, "zone"])) == (CLEAN, {})
+    for vague in ("zone", "offset_ms"):
+        assert outcome(clock.rename_columns([*HEADER, vague])) == (CLEAN, {})
 
 
 @pytest.mark.parametrize(
@@ -243,6 +245,12 @@ def test_a_zone_that_could_mean_several_stops_the_reading_unless_the_time_needs_
 def test_headings_and_other_columns_complete_a_time(names, split, options):
     source = table([(user, *split(time), *at) for user, time, *at in ROWS], ("user", *names, "lat", "lon"))
     assert outcome(source, **options) == (CLEAN, {})
+
+
+def test_dates_beside_hours_are_refused_though_few_rows_differ():
+    rows = [("a", "2024-01-09", hour, 48.8, 2.3) for hour in range(24)]
+    with pytest.raises(InputError, match="no times of day"):
+        read(table(rows, ("user", "date", "hour", "lat", "lon")))
 
 
 def test_times_of_day_alone_ask_for_their_dates():

@@ -148,6 +148,11 @@ def test_messages_take_dates_and_units(file):
     assert wherewalk.route(trace, messages=messages).table["delivered_s"].to_pylist() == [1718272800, None]
 
 
+def test_a_contact_may_end_on_the_day_after_its_date(file):
+    text = "a,b,date,start,end\nx,y,2024-01-01,23:58:00,00:03:00\nx,z,2024-01-01,10:05:00,10:00:00\n"
+    assert rows_of(wherewalk.contacts(file(text)).table) == [("x", "y", 1_704_153_480, 1_704_153_780)]
+
+
 def test_contacts_between_dates_are_seconds_since_1970(file):
     text = "a,b,start,end\nx,y,2024-01-01T00:00:00Z,2024-01-01T01:00:30+01:00\n"
     for source in (file(text), pd.read_csv(file(text), parse_dates=["start", "end"])):

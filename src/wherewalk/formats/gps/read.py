@@ -28,7 +28,7 @@ from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.runs import frame_of
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.table import Batch, TableSource
-from wherewalk.formats.tables.values import LeftOut
+from wherewalk.formats.tables.values import LeftOut, alike_ids
 from wherewalk.formats.times.seconds import as_seconds
 from wherewalk.formats.traces.tracks import read_tracks
 
@@ -166,9 +166,9 @@ class TraceReader:
         self._reserve(max(count - rows.rows, 0))
         if not _is_log(run):
             rows.check_usable(count, left_out, "fixes")
-        self._note(left_out, rows.described("Walker"), rows.unused())
         parsed = [one for one in parsed if len(one.ids)]
         names, numbers = number_nodes([one.ids.values for one in parsed] or [pa.array([], pa.string())])
+        self._note(left_out, rows.described("Walker") | alike_ids(names), rows.unused())
         by_batch = np.split(numbers, np.cumsum([len(one.ids.values) for one in parsed], dtype=np.int64))
         numbered = [
             FixColumns(np.repeat(number, np.diff(one.ids.run_ends.to_numpy(), prepend=0)), *one.columns)

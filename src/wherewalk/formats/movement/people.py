@@ -26,7 +26,15 @@ _ID_WORDS = r"id|ids|no|nr|num|number|name|plate|serial|token|hash|uuid|guid|tag
 _NO_PERSON = (
     r"cell|tower|antenna|site|location|venue|place|zone|stop|route|trip|traj|trajectory|call|event|row"
 )
-_PART_OF_A_SERIES = r"(19|20)\d\d[-_.]?[01]\d|^(part|chunk|day|week|month|batch|export|data)[-_ ]?\d"
+_MONTH = (
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    r"(nov|dec)(ember)?"
+)
+_PART_OF_A_SERIES = (
+    r"(19|20)\d\d[-_.]?[01]\d|\d[-_.]\d\d?[-_.](19|20)\d\d|(mon|tues|wednes|thurs|fri|satur|sun)day|"
+    rf"(?<![a-z])({_MONTH})[-_ ]?\d|\d[-_ ]?({_MONTH})(?![a-z])|"
+    r"^(part|chunk|day|week|month|batch|export|data|trip)[-_ ]?\d"
+)
 
 
 def with_people(

@@ -23,18 +23,21 @@ _PORTO_FIXES = 50
 
 def reshaped(table: TableSource) -> TableSource:
     """A diary, Porto's taxi trips or our GeoJSON of tracks as waypoints. Any other table stays as it is."""
-    names = set(table.columns.names)
-    if names >= {"user", "kind", "start_s", "end_s", "distance_m"}:
+    if _has(table, "distance_m", "user", "kind", "start_s", "end_s"):
         return _diary(table)
-    if names >= {"TAXI_ID", "TIMESTAMP", "POLYLINE"}:
+    if _has(table, "POLYLINE", "TAXI_ID", "TIMESTAMP"):
         wanted = {"user": "TAXI_ID", "time": "TIMESTAMP", "line": "POLYLINE"}
         trips = _made_of(table, wanted, _porto_fixes, ["TAXI_ID", "TIMESTAMP", "lon", "lat"], "Porto's trips")
         return replace(trips, rows=_PORTO_FIXES * table.rows)
-    if table.format == GEOJSON and table.geometry and names >= {"node", "t_s"}:
+    if table.format == GEOJSON and table.geometry and _has(table, "node", "t_s"):
         wanted = {"user": "node", "time": "t_s", "line": table.geometry}
         lines = _made_of(table, wanted, _line_waypoints, ["node", "t_s", "lon", "lat"], "lines")
         return replace(lines, geometry=None)
     return table
+
+
+def _has(table: TableSource, *names: str) -> bool:
+    return all(map(table.columns.named, names))
 
 
 def _made_of(
@@ -44,9 +47,9 @@ def _made_of(
     names: list[str],
     kind: str,
 ) -> TableSource:
-    if missing := set(wanted.values()) - set(table.columns.names):
+    if missing := [name for name in wanted.values() if not _has(table, name)]:
         raise InputError(f"{table.name} holds {kind}, but has no column {min(missing)}")
-    positions = {key: table.columns.names.index(name) for key, name in wanted.items()}
+    positions = {key: table.columns.named(name)[0] for key, name in wanted.items()}
 
     def pieces(left_out: Counter[str]) -> Iterator[pa.Table]:
         for batch in table.batches(positions, left_out):
@@ -56,7 +59,7 @@ def _made_of(
 
 
 def _diary(table: TableSource) -> TableSource:
-    axes = ["lon", "lat"] if "lat" in table.columns.names else ["x_m", "y_m"]
+    axes = ["lon", "lat"] if _has(table, "lat") else ["x_m", "y_m"]
     starts, ends = ["start_s", *axes], ["end_s", *(f"to_{axis}" for axis in axes)]
 
     def waypoints(batch: Batch, left_out: Counter[str]) -> list[object]:

@@ -39,6 +39,7 @@ _PARTS = (
     ColumnSpec("country", "mcc"),
     ColumnSpec("network", "mnc net"),
     _AREA,
+    ColumnSpec("base", "enodeb enodeb_id enb enb_id gnodeb gnodeb_id gnb gnb_id"),
     ColumnSpec("sector", "sector sector_id"),
 )
 """What may be needed beside its own id to tell a tower. Each counts if both tables have it."""
@@ -257,7 +258,10 @@ def _days(batch: Batch, key: str, never: int) -> Ints:
 
 def _two_positions(name: str, tower: str, columns: Columns, used: list[ColumnSpec]) -> InputError:
     others = [at for spec in _PARTS if spec not in used for at in columns.candidates(spec)]
-    way_out = "name the columns that tell towers apart with --tower-id-column, or add dates as valid_from"
+    way_out = (
+        "name the columns that tell towers apart, as in --tower-column site,cell --tower-id-column "
+        "site,cell, or add dates as valid_from"
+    )
     if others:
         way_out = (
             f"its {columns.shown(*others)} may tell them apart, but no column of the records goes by such a "

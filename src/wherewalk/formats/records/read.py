@@ -97,7 +97,7 @@ def read_records(
     for outcome in outcomes:
         filtered.add(outcome.left_out if isinstance(outcome, Cleaned) else outcome)
     _check_kept(name, cleaned, filtered, may_span=bool(like or area.bounds))
-    _check_sense(name, cleaned, "date" in rows.columns[0])
+    _check_sense(name, cleaned, found.rows, "date" in rows.columns[0])
     found.left_out.add(filtered)
     if towers:
         found.left_out.counts.update({f"towers {why}": n for why, n in towers.left_out.counts.items()})
@@ -170,13 +170,12 @@ def _check_kept(name: str, cleaned: list[Cleaned], filtered: LeftOut, may_span: 
         raise InputError(f"no record of {name} is left: {filtered.commonest()}")
 
 
-def _check_sense(name: str, cleaned: list[Cleaned], has_date_column: bool) -> None:
+def _check_sense(name: str, cleaned: list[Cleaned], rows: int, has_date_column: bool) -> None:
     """Refuse what parses but comes from the wrong column."""
-    records = sum(one.records for one in cleaned)
     latest_s = max(one.latest_s for one in cleaned)
-    if records > 10 and not latest_s:
+    if rows > 10 and not latest_s:
         raise InputError(f"{name} has dates but no times of day; name the column that has with --time-column")
-    if records > 10 and latest_s < 24 * 60 and has_date_column:
+    if rows > 10 and latest_s < 24 * 60 and has_date_column:
         raise InputError(
             f"{name}: every time is before 00:24, so the times may be hours or HHMM. Write them as HH:MM, "
             "or give --time-format 1h for hours, or a pattern such as --time-format '%Y-%m-%d 00%H%M'"

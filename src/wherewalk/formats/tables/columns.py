@@ -108,6 +108,7 @@ Overrides = Mapping[str, str | int | None]
 """The user's own choices, by a spec's key: a column's name, or its position from 1."""
 
 
+@lru_cache(1 << 12)
 def plain(name: str) -> str:
     """A column's name without case, spaces or punctuation.
 

@@ -109,6 +109,10 @@ class DelimitedFiles:
             metadata={} if text.file.archive else sidecar_of(text.file.path),
         )
 
+    def knows(self, text: Text) -> bool:
+        """Whether a file begins with the header of an earlier one."""
+        return text.head[0] in self._seen
+
     def _examined(self, name: str, lines: Sequence[str]) -> tuple[str, Header]:
         marks = Counter(delimiter_of(line) for line in lines if line.strip())
         usual = marks.most_common(1)[0][0] if marks else ","

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats
+from wherewalk.core.clock import tz_at
 from wherewalk.core.errors import InputError
 from wherewalk.core.projection import Pair, looks_like_degrees
 from wherewalk.core.units import show_length
@@ -21,9 +22,17 @@ NO_POSITION = "with no position"
 AT_NULL_ISLAND = "at position 0, 0"
 OPTIONS = ("crs", "xy_unit", "point_order")
 
+
+def _hemisphere(key: str, sides: str, axis: ColumnSpec) -> ColumnSpec:
+    """A column such as ``N/S``, ``N/S Indicator`` or ``lat_direction``."""
+    endings = f"hemisphere hem direction dir ref indicator {sides}".split()
+    names = (f"{start}_{end}" for start in f"{sides} {axis.names}".split() for end in endings)
+    return ColumnSpec(key, f"{sides} {' '.join(names)}", "hemisphere")
+
+
 _HEMISPHERES = (
-    ColumnSpec("north_or_south", "n_s lat_hemisphere lat_hem lat_dir lat_ref latitude_ref", "hemisphere"),
-    ColumnSpec("east_or_west", "e_w lon_hemisphere lon_hem lon_dir lon_ref longitude_ref", "hemisphere"),
+    _hemisphere("north_or_south", "n_s north_south", LAT),
+    _hemisphere("east_or_west", "e_w east_west", LON),
 )
 _SYSTEM = ColumnSpec("crs", "crs epsg srid utm_zone")
 _MAX_LOCAL_M = 1e6
@@ -163,12 +172,11 @@ class Positions:
         if self.units:
             return
         middle = {"x": float(np.median(east)), "y": float(np.median(north))}
-        in_utm = all(low <= middle[axis] <= high for axis, (low, high) in _UTM_M.items())
-        if max(map(abs, middle.values())) > _MAX_LOCAL_M and not in_utm:
+        if max(map(abs, middle.values())) > _MAX_LOCAL_M and not _can_only_be_utm(middle):
             raise InputError(
                 f"{name}: x and y are about {middle['x']:.0f}, {middle['y']:.0f}, as on a map whose unit "
                 "need not be a metre on the ground; name its system, such as --crs EPSG:3857 for Web "
-                "Mercator, or give --xy-unit 1m"
+                "Mercator, or give --xy-unit 1m if it is one, as in UTM"
             )
         both = np.r_[east, north]
         if cells and np.ptp(both) and np.abs(both).max() < _MAX_CELL_NUMBER and not (both % 1).any():
@@ -202,6 +210,14 @@ class Positions:
 def _units(columns: Columns, found: dict[str, int], spec: ColumnSpec) -> dict[str, float]:
     units = {key: spec.unit(columns.heading(at)) for key, at in found.items()}
     return {key: unit for key, unit in units.items() if unit}
+
+
+def _can_only_be_utm(point: dict[str, float]) -> bool:
+    """Web Mercator has the same numbers from Barcelona to Amsterdam, where it is 30 to 60% too long."""
+    if not all(low <= point[axis] <= high for axis, (low, high) in _UTM_M.items()):
+        return False
+    lon, lat = to_degrees("EPSG:3857", np.array([point["x"]]), np.array([point["y"]]))
+    return tz_at(lon[0], lat[0]).startswith("Etc/")  # at sea
 
 
 def _holds_shapes(table: TableSource, position: int) -> bool:

@@ -85,6 +85,8 @@ class Opener:
         options = self._options
         check_format(file, head)
         text = Text.of(file, head, options.encoding, unicode_only=options.alone)
+        if self._delimited.knows(text):
+            return self._delimited(text)
         table = self._text_format(text) if self._text_format else None
         return table or json_tables.json_table(text, options, self._executor) or self._delimited(text)
 

@@ -32,6 +32,10 @@ _DECIMAL_COMMA = r"\d\.\d{3}[.,]\d|(^[-+]?0?|\d{4}),\d|,(\d\d?|\d{4,})([eE].*)?$
 _DECIMAL_POINT = r"\d,\d{3}[.,]\d|(^[-+]?0?|\d{4})\.\d|\.(\d\d?|\d{4,})([eE].*)?$"
 _UNCLEAR_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _UNCLEAR_DOT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_NO_ID = pa.array(["NULL", r"\N", "NaN", "N/A", "#N/A", "<NA>"])
+"""What databases, spreadsheets and pandas write for a missing value. ``NA`` may be somebody's initials."""
+_UNDECODED = r"\\x[89a-f][0-9a-f]"
+_POSTGRES_BYTES = r"^\\x[0-9a-f]+$"
 _SCANNING = Lock()
 _SPACES = " \0\t\r\n\u00a0\u202f\ufeff"
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
@@ -83,8 +87,9 @@ def as_ids(batch: Batch, key: str) -> pa.Array:
     ):
         return column.cast(pa.int64())
     if pa.types.is_string(column.type) and not pc.ascii_is_alnum(column).false_count:
-        return column  # the usual case, with nothing to mend
-    text = as_text(batch, key)
+        return _without_missing(column)  # the usual case, with nothing to mend
+    text = _without_missing(as_text(batch, key))
+    _check_decoded(batch, key, text)
     if (rounded := first_match(text, r"^\d([.,]\d+)?[eE]\+\d+$")) is not None:
         raise InputError(
             f"{batch.quote(key, rounded)}: a spreadsheet has rounded this id, so different ones look alike. "
@@ -93,6 +98,26 @@ def as_ids(batch: Batch, key: str) -> pa.Array:
     if pc.ends_with(text, ".0").true_count:
         text = pc.replace_substring_regex(text, SAVED_AS_FLOAT, r"\1")
     return unescaped(text) if batch.table.delimiter else text
+
+
+def _without_missing(ids: pa.Array) -> pa.Array:
+    """Rows that have no id would otherwise make up one person, who is everywhere."""
+    if not pc.ascii_is_decimal(ids).false_count:
+        return ids
+    missing = pc.is_in(ids, _NO_ID)
+    return pc.if_else(missing, None, ids) if missing.true_count else ids
+
+
+def _check_decoded(batch: Batch, key: str, ids: pa.Array) -> None:
+    """Refuse an id with a byte that `Text.open` kept as an escape: it would not match itself elsewhere."""
+    table = batch.table
+    if table.encoding and not table.options.encoding and pc.match_substring(ids, "\\").true_count:
+        found = first_match(pc.replace_substring_regex(ids, _POSTGRES_BYTES, ""), _UNDECODED)
+        if found is not None:
+            raise InputError(
+                f"{batch.quote(key, found)}, which is not {table.encoding} as the start of the file is; name "
+                "its encoding, such as --encoding cp1252"
+            )
 
 
 def _id_of_bytes(cell: bytes) -> str:
@@ -149,7 +174,8 @@ def _number_text(batch: Batch, key: str) -> pa.Array:
         ahead, behind = _COMPASS[key]
         text = pc.replace_substring_regex(text, f"^([^-]*){behind}$", r"-\1")
         text = pc.utf8_rtrim(text, ahead)
-    return pc.replace_substring_regex(text, "[ \u2019'\u00b0]", "")
+    # Only a last degree sign goes: one that has minutes after it must not join them to the degrees.
+    return pc.replace_substring_regex(text, "[ \u2019']|\u00b0 *$", "")
 
 
 def _ungrouped(batch: Batch, key: str, text: pa.Array, dots_may_group: bool) -> pa.Array:
@@ -243,8 +269,9 @@ class LeftOut:
             text += f" ({self.examples[reason]})"
         if reason == OFF_THE_GLOBE:
             text += (
-                ". Are the lat and lon columns swapped? If they lie on a map, give its --crs, and name them "
-                "with --x-column and --y-column unless they are points"
+                ". Are the lat and lon columns swapped? If they are millionths of a degree, call them lat_e6 "
+                "and lon_e6. If they lie on a map, give its --crs, and name them with --x-column and "
+                "--y-column unless they are points"
             )
         return text
 

@@ -11,15 +11,16 @@ from wherewalk.core.arrays import Bools, Ints
 from wherewalk.core.clock import LAST_DAY, Clock, checked_tz
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.formats.tables.columns import DATE, TIME, Columns, ColumnSpec, plain, words
+from wherewalk.formats.tables.columns import DATE, TIME, TIME_UNITS, Columns, ColumnSpec, plain, words
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import as_text
 
 ZONE = ColumnSpec(
     "tz",
-    "timezone tz tzone tz_name timezone_name",
-    "utc_offset gmt_offset tz_offset timezone_offset | zone",
+    "timezone tz tzone tz_name tz_id tz_info timezone_name timezone_id",
+    "utc_offset gmt_offset tz_offset timezone_offset zone_offset | zone | offset",
     "--tz-column",
+    TIME_UNITS,
 )
 _CLOCK_ALONE = r"^(\d\d?:\d\d|\d\d?\.\d\d\.\d\d$|\d{6}$)"
 
@@ -27,6 +28,9 @@ _YEAR, _MONTH = ColumnSpec("year", "year"), ColumnSpec("month", "month")
 _HOUR = ColumnSpec("time", "hour")
 _MINUTE, _SECOND = ColumnSpec("minute", "minute min"), ColumnSpec("second", "second sec")
 _HALF = ColumnSpec("half", "am_pm meridiem")
+_NO_ZONE = r"..?|-[1-9]\d*"
+"""What is more likely a district or an amount, in a column that need not hold zones."""
+_HOURS_AND_MINUTES = r"^([-+](?:0\d|1[0-4]))([034][05])$"
 _OFFSET = r"(?:UTC|GMT) ?([-+])(\d\d?)(?::?(\d\d))?|^([-+])(\d\d):(\d\d)$"
 
 
@@ -111,10 +115,11 @@ def zone_offsets_s(batch: Batch, local_s: Ints, wanted: Bools) -> tuple[Ints, Bo
     zone = np.where(wanted, coded.indices.fill_null(-1), -1)
     offsets_s = np.zeros(len(zone), np.int64)
     placed = np.zeros(len(zone), np.bool_)
-    # A column that is only called zone more often holds districts.
-    doubtful = plain(batch.heading(ZONE.key)) == "zone" and not batch.table.columns.chosen(ZONE)
+    # A column that is only called zone more often holds districts, and an offset may be of anything.
+    vague = set(words(batch.heading(ZONE.key))) - set(TIME_UNITS) in ({"zone"}, {"offset"})
+    doubtful = vague and not batch.table.columns.chosen(ZONE)
     for number, name in enumerate(coded.dictionary.to_pylist()):
-        known = None if doubtful and len(name) < 3 else _zone_named(name)
+        known = None if doubtful and re.fullmatch(_NO_ZONE, name) else _zone_named(name)
         if (known is None and doubtful) or not (rows := zone == number).any():
             continue
         if known is None:
@@ -139,7 +144,7 @@ def _zone_named(name: str) -> str | int | None:
     if name.upper() in ("UTC", "GMT", "Z", "0"):
         return 0
     if "/" not in name:
-        return _offset_s(re.sub(r"^([-+]\d\d)([034][05])$", r"\1:\2", name))
+        return _offset_s(re.sub(_HOURS_AND_MINUTES, r"\1:\2", name))
     try:
         return checked_tz(name)
     except InputError:

@@ -13,6 +13,7 @@ from wherewalk.core.contacts import CONTACT_BYTES, Contacts, check_contact_count
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import number_nodes
+from wherewalk.core.units import DAY_S
 from wherewalk.formats.movement.kinds import CONTACT_COLUMNS, DURATION, END, SLOT, START, STATE, A, B
 from wherewalk.formats.movement.simulators import ONE_EVENTS
 from wherewalk.formats.movement.source import Movement
@@ -234,6 +235,8 @@ def _take(batch: Batch, times: TimeReader, rows: _Rows, left_out: LeftOut) -> No
     start_s = end_s = seconds("time")
     if "end" in batch.values:
         end_s = seconds("end")
+        if "date" in batch.values:  # it is that of the start, and a contact may run over midnight
+            end_s = end_s + DAY_S * ((start_s - end_s > DAY_S / 2) & (start_s - end_s < DAY_S))
     elif "duration" in batch.values:
         end_s = start_s + as_durations(batch, "duration", _duration_unit_s(batch, times))
         left_out.drop(keep, ~(abs(end_s) <= MAX_AMOUNT), "with no readable time", batch, "duration")
