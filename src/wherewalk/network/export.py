@@ -147,6 +147,7 @@ def _one(request: Request) -> Exported:
         end_s=contacts.end_s + later_s,
         span_s=(contacts.span_s[0] + later_s, contacts.span_s[1] + later_s),
     )
+    done.settings["ttl_s"] = one.shared_ttl_s(messages, contacts.span_s[1])
     final = Path(request.output).resolve()
     done.notes["Contacts"] = f"{len(contacts.a):,}, {source.rule}"
     with export_folder(request.output, done.metadata(request)) as folder:

@@ -182,6 +182,14 @@ def test_the_ones_events_route_as_their_source_did(tmp_path):
     assert wherewalk.route(tmp_path).experiment.frame.privacy.level == "personal"
 
 
+def test_the_ones_messages_come_back_with_their_time_to_live(tmp_path):
+    found = table([("p", "q", 0, 10), ("p", "q", 500, 510)], ("a", "b", "start_s", "end_s"))
+    sent = table([("p", "q", 20, 60), ("p", "q", 445, 60)], ("source", "destination", "created_s", "ttl_s"))
+    wherewalk.export(found, tmp_path, to="one", messages=sent)
+    again = wherewalk.route(tmp_path, messages=tmp_path / "messages.txt")
+    assert again.table["delivered_s"].to_pylist() == [None, 500]
+
+
 @pytest.mark.parametrize("to", ["bandicoot", "flowkit", "geojson"])
 def test_exported_records_are_the_same_records(tmp_path, to):
     names = {"a1": "../Ann", "NA": "people"}

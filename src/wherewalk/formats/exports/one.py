@@ -33,13 +33,10 @@ def sampling_step(tracks: Tracks, step_s: float | None) -> float:
     return step_s
 
 
-def ttl_minutes(messages: Messages | None, last_s: float) -> int:
-    """The one time to live that The ONE gives all messages, which must be theirs within the run.
-
-    It relays a message only while a whole minute is left, so it is given one more.
-    """
+def shared_ttl_s(messages: Messages | None, last_s: float) -> float | None:
+    """The one time to live that The ONE gives all messages, which must be theirs within the run."""
     if messages is None or (messages.expires_s >= last_s).all():
-        return _NO_TTL
+        return None
     ttl_s = (messages.expires_s - messages.created_s).round(3)
     shortest_s = ttl_s[messages.expires_s < last_s].min()
     until_s = np.minimum(messages.created_s + shortest_s, last_s)
@@ -48,7 +45,13 @@ def ttl_minutes(messages: Messages | None, last_s: float) -> int:
             "The ONE has one time to live for all messages, in whole minutes; give them all the same ttl_s, "
             "a multiple of 60"
         )
-    return int(shortest_s // 60) + 1
+    return float(shortest_s)
+
+
+def _ttl_minutes(messages: Messages | None, last_s: float) -> int:
+    """The ONE relays a message only while a whole minute is left, so it is given one more."""
+    ttl_s = shared_ttl_s(messages, last_s)
+    return _NO_TTL if ttl_s is None else int(ttl_s // 60) + 1
 
 
 def write_movement(
@@ -69,7 +72,7 @@ def write_movement(
         "Group.movementModel": "ExternalMovement",
         "ExternalMovement.file": (final / "movement.txt").as_posix(),
         "MovementModel.worldSize": f"{east - west + 1}, {north - south + 1}",
-        "Group.msgTtl": ttl_minutes(messages, tracks.span_s[1]),
+        "Group.msgTtl": _ttl_minutes(messages, tracks.span_s[1]),
     }
     events = final / "messages.txt" if messages is not None else None
     _write_settings(folder, "movement", len(tracks.nodes), tracks.span_s[1], events, settings, step_s)
@@ -124,7 +127,7 @@ def write_events(folder: Path, final: Path, contacts: Contacts, messages: Messag
         "Group.movementModel": "StationaryMovement",
         "Group.nodeLocation": "0, 0",
         "MovementModel.worldSize": "101, 101",
-        "Group.msgTtl": ttl_minutes(messages, last_s),
+        "Group.msgTtl": _ttl_minutes(messages, last_s),
     }
     _write_settings(folder, "contacts", len(contacts.nodes), last_s, final / "contacts.txt", settings)
 

@@ -70,7 +70,10 @@ class Export:
             metadata["alone"] = list(self._ids.values())
         elif "span_s" in metadata:
             metadata["spans_s"] = {self._ids.get(node): span for node, span in self.about.get("spans_s", ())}
-        return table.read_by(selecting(partial(self._pieces, table)), metadata=metadata)
+        table = table.read_by(selecting(partial(self._pieces, table)), metadata=metadata)
+        if "created_s" in table.columns.names and (ttl_s := self.about.get("ttl_s")) is not None:
+            return table.with_constant("ttl_s", str(ttl_s))  # The ONE has it in its settings
+        return table
 
     def _pieces(self, table: TableSource, left_out: Counter[str]) -> Iterator[pa.Table]:
         numbers, ids = pa.array(list(self._ids)), pa.array(list(self._ids.values()))
