@@ -64,9 +64,10 @@ class File:
 
     def open(self) -> Any:
         """The unpacked bytes."""
-        stored = self.archive.open(self.member) if self.archive and self.member else self.path.open("rb")
+        zipped = self.archive.open(self.member) if self.archive and self.member else None
         if self._packing == "xz":
-            return _Unpacked(stored)
+            return lzma.open(zipped or self.path)
+        stored = zipped or self.path.open("rb")
         return io.BufferedReader(pa.input_stream(stored, self._packing)) if self._packing else stored
 
     def head(self) -> bytes:
@@ -81,18 +82,6 @@ class File:
     @property
     def _unpacked(self) -> Path:
         return self.path.with_suffix("") if self._packing else self.path
-
-
-class _Unpacked(lzma.LZMAFile):
-    """Closes the file beneath it, as Arrow's streams do."""
-
-    def __init__(self, stored: Any) -> None:
-        super().__init__(stored)
-        self._stored = stored
-
-    def close(self) -> None:
-        super().close()
-        self._stored.close()
 
 
 @dataclass(frozen=True)

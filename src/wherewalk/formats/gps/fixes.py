@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped
-from wherewalk.core.clock import LAST_DAY, Clock, checked_tz, tz_at
-from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.clock import LAST_DAY, Clock, tz_at
+from wherewalk.core.errors import InputError
 from wherewalk.core.jit import kernel
 from wherewalk.core.projection import Bounds
 from wherewalk.core.units import DAY_S
-from wherewalk.formats.movement.options import ReadOptions, day_range
+from wherewalk.formats.movement.options import Filters
 from wherewalk.formats.records.clean import OUTSIDE
 from wherewalk.formats.tables.values import OUTSIDE_DATES, TOO_FEW_DAYS, LeftOut
 
@@ -87,31 +87,6 @@ class TraceReading:
         """The notes as text."""
         examples = {what: f" ({example})" for what, example in self.notes.examples.items()}
         return [f"{what}: {count:,}{examples.get(what, '')}" for what, count in self.notes.counts.items()]
-
-
-@dataclass(frozen=True)
-class Filters:
-    """The reading options that choose among fixes, and the time zone if one was given."""
-
-    time_zone: str | None
-    bounds: str | Sequence[float] | None
-    days: tuple[int, int] | None
-    min_days: int
-
-    @classmethod
-    def parse(cls, options: ReadOptions) -> Self:
-        """Check the options."""
-        return cls(
-            checked_tz(zone) if (zone := options.get("tz")) else None,
-            options.get("bounds"),
-            day_range(options),
-            whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
-        )
-
-    @property
-    def by_day(self) -> bool:
-        """Whether local dates are needed."""
-        return bool(self.days) or self.min_days > 1
 
 
 class FixColumns(NamedTuple):

@@ -17,10 +17,10 @@ from wherewalk.core.arrays import Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PUBLIC, Privacy
 from wherewalk.core.tracks import Tracks, number_nodes
-from wherewalk.formats.gps.fixes import Filters, FixColumns, Fixes, RawFixes, TraceReading
+from wherewalk.formats.gps.fixes import FixColumns, Fixes, RawFixes, TraceReading
 from wherewalk.formats.movement.kinds import NODE, is_tracks
 from wherewalk.formats.movement.logs import CRAWDAD, GEOLIFE
-from wherewalk.formats.movement.options import LayoutOptions, ReadOptions
+from wherewalk.formats.movement.options import Filters, LayoutOptions, ReadOptions
 from wherewalk.formats.movement.rows import RowReader
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.xml_logs import GPX

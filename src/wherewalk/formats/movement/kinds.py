@@ -47,7 +47,8 @@ CONTACT_COLUMNS = (A, B, START, END, DURATION, SLOT)
 ALL_COLUMNS = (NODE, SECONDS, DATE, TOWER, *POSITION, A, B, START, END, DURATION)
 
 _FLOWS = (ColumnSpec("origin", "origin h_geocode"), ColumnSpec("destination", "destination w_geocode"))
-_EPOCH_LIKE_S = 1e8
+EPOCH_LIKE_S = 1e8
+"""From here on, a number of seconds is more likely to count from 1970 than from the start of a run."""
 
 
 def kind_of(table: TableSource, options: ReadOptions) -> TableKind:
@@ -107,7 +108,7 @@ def _counts_seconds(table: TableSource, options: ReadOptions) -> bool:
         return False
     times = _first_times(table, found[0])
     times = times[np.isfinite(times)]
-    return bool(len(times) and times.max() < (DAY_S if time_format == "epoch" else _EPOCH_LIKE_S))
+    return bool(len(times) and times.max() < (DAY_S if time_format == "epoch" else EPOCH_LIKE_S))
 
 
 def _time_of(columns: Columns) -> list[int]:

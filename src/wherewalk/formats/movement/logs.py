@@ -10,6 +10,7 @@ from itertools import islice
 from wherewalk.core.executor import Executor
 from wherewalk.formats.files import Text
 from wherewalk.formats.movement import simulators
+from wherewalk.formats.movement.kinds import EPOCH_LIKE_S
 from wherewalk.formats.movement.options import BY_PATH
 from wherewalk.formats.movement.simulators import EVENT, NUMBER, TRACK_COLUMNS
 from wherewalk.formats.movement.xml_logs import FCD, GPX, Fcd, Gpx
@@ -25,7 +26,6 @@ LOG_FORMATS = (GPX, GEOLIFE, CRAWDAD, FCD, *simulators.MOVEMENTS)
 _PLT_HEADER_LINES = 6
 _PLT_COLUMNS = ["lat", "lon", "code", "altitude", "days", "date (UTC)", "time (UTC)"]
 _LOCAL_NUMBER = rf"(?:{NUMBER}|[-+]?\d+,\d+(?:[eE][-+]?\d+)?)"
-_EPOCH_LIKE_S = 1e8
 
 
 def log_table(
@@ -81,7 +81,7 @@ def _is_trace(lines: list[str]) -> bool:
     """Three numbers may also be a time and two ids, or a date and two coordinates in either order."""
     rows = [cells for line in lines if len(cells := line.replace(",", ".").split()) == 3]
     fractions = any("." in x and "." in y for _, x, y in rows)
-    return fractions and float(rows[0][0]) < _EPOCH_LIKE_S
+    return fractions and float(rows[0][0]) < EPOCH_LIKE_S
 
 
 def _fixed(

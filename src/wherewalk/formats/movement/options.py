@@ -1,10 +1,12 @@
 """The options of every command that reads movement."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
+from typing import Self
 
-from wherewalk.core.clock import FIRST_DAY, LAST_DAY, day_number
-from wherewalk.core.errors import InputError
+from wherewalk.core.clock import FIRST_DAY, LAST_DAY, checked_tz, day_number
+from wherewalk.core.errors import InputError, whole_number
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.table import PositionOptions
 
@@ -42,7 +44,32 @@ def check_known(options: ReadOptions) -> None:
         raise TypeError(f"unknown option {min(unknown)!r}")
 
 
-def day_range(options: ReadOptions) -> tuple[int, int] | None:
+@dataclass(frozen=True)
+class Filters:
+    """The reading options that choose among rows, and the time zone if one was given."""
+
+    time_zone: str | None
+    bounds: str | Sequence[float] | None
+    days: tuple[int, int] | None
+    min_days: int
+
+    @classmethod
+    def parse(cls, options: ReadOptions) -> Self:
+        """Check the options."""
+        return cls(
+            checked_tz(zone) if (zone := options.get("tz")) else None,
+            options.get("bounds"),
+            _day_range(options),
+            whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
+        )
+
+    @property
+    def by_day(self) -> bool:
+        """Whether local dates are needed."""
+        return bool(self.days) or self.min_days > 1
+
+
+def _day_range(options: ReadOptions) -> tuple[int, int] | None:
     """The first and the last day to keep, if either was given."""
     since, until = options.get("since"), options.get("until")
     if since is None and until is None:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from wherewalk.core.errors import InputError
 from wherewalk.formats.tables.json_tables import GEOJSON
+from wherewalk.formats.tables.positions import NO_POSITION
 from wherewalk.formats.tables.sql import query
 from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
@@ -83,7 +84,7 @@ def _diary(table: TableSource) -> TableSource:
 def _porto_fixes(batch: Batch, left_out: Counter[str]) -> list[object]:
     lines = query(as_text(batch, "line"), "try_cast(t AS DOUBLE[][]) AS line", "the trips")["line"].chunk(0)
     counts = np.asarray(pc.list_value_length(lines).fill_null(0))
-    left_out["with no position"] += int((counts == 0).sum())
+    left_out[NO_POSITION] += int((counts == 0).sum())
     trip = np.repeat(np.arange(len(counts)), counts)
     step = np.arange(len(trip)) - (counts.cumsum() - counts)[trip]
     points = pc.list_slice(lines.flatten(), 0, 2, return_fixed_size_list=True)

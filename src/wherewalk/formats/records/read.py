@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from wherewalk.core.arrays import Floats
-from wherewalk.core.clock import LAST_DAY, Clock, checked_tz, tz_at
-from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.clock import Clock, checked_tz, tz_at
+from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import PERSONAL, Privacy
 from wherewalk.core.projection import Area, Bounds, Projection
 from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.formats.movement.options import ReadOptions, day_range
+from wherewalk.formats.movement.options import Filters, ReadOptions
 from wherewalk.formats.movement.rows import RowReader
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.towers import TowerTable, read_towers
@@ -46,10 +46,8 @@ def read_records(
     With ``locate``, they are taken from the point that it returns, and no row has a say in what becomes of
     another.
     """
-    days = day_range(options)
-    min_days = whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY)
-    tz = options.get("tz")
-    tz = checked_tz(tz) if tz else None
+    filters = Filters.parse(options)
+    tz = filters.time_zone
     movement = Movement.open(source, options, executor, alone=locate is not None)
     movement.check_has_positions()
     name, tables = movement.name, movement.tables
@@ -84,7 +82,9 @@ def read_records(
             f"given, but CHECK IT: {abs(off_sun_h):.0f} hours from the sun's time at these coordinates"
         )
 
-    cleaner = Cleaner(area=area, clock=clock, towers=named_towers, days=days, min_days=min_days)
+    cleaner = Cleaner(
+        area=area, clock=clock, towers=named_towers, days=filters.days, min_days=filters.min_days
+    )
     outcomes = []
     for bucket, outcome in zip(buckets, executor.map(cleaner, buckets, "Sorting by person"), strict=True):
         if bucket.file:

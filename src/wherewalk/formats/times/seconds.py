@@ -14,7 +14,13 @@ from wherewalk.formats.tables.columns import TIME
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import LeftOut, as_numbers, as_text, decoded
 from wherewalk.formats.times.columns import to_utc
-from wherewalk.formats.times.read import EXCEL_EPOCH_DAYS, FIRST_MILLISECONDS, TimeReader, plain_numbers
+from wherewalk.formats.times.read import (
+    EXCEL_EPOCH_DAYS,
+    FIRST_MILLISECONDS,
+    UNREADABLE,
+    TimeReader,
+    plain_numbers,
+)
 
 MAX_AMOUNT = 1e10
 """No time in seconds or position in metres is larger than this."""
@@ -29,7 +35,7 @@ _SAMPLE = 100
 def as_seconds(batch: Batch, times: TimeReader, keep: Bools, left_out: LeftOut) -> NDArray[np.float64]:
     """Numbers in their unit, or seconds since 1970 for dates and times. Rows with neither go."""
     seconds = _seconds(batch, times)
-    left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), "with no readable time", batch, "time")
+    left_out.drop(keep, ~(abs(seconds) <= MAX_AMOUNT), UNREADABLE, batch, "time")
     return seconds
 
 
