@@ -104,15 +104,15 @@ class Exports:
     """Finds the export that a file belongs to."""
 
     def __init__(self) -> None:
-        self._by_folder: dict[Path, Export | None] = {}
+        self._by_folder: dict[tuple[str, ...], Export | None] = {}
 
     def of(self, file: File) -> Export | None:
         """An ns-2 file has a manifest of its own, and the others one in their folder."""
         if file.archive:
             return None
-        folder = file.path.parent
+        folder = file.path.parts[:-1]
         if folder not in self._by_folder:
-            self._by_folder[folder] = Export.of(folder / MANIFEST)
+            self._by_folder[folder] = Export.of(file.path.with_name(MANIFEST))
         if self._by_folder[folder] or file.ending == ".csv":
             return self._by_folder[folder]
         return Export.of(Path(f"{file.path}{SIDECAR}"), Path(f"{file.path}{NUMBERING}"))

@@ -172,7 +172,9 @@ def _members(path: Path, endings: tuple[str, ...]) -> list[File]:
 
 def _with_partitions(table: TableSource, file: File) -> TableSource:
     """Add the columns that Hive and Spark keep in the names of folders, such as ``date=2024-12-31``."""
-    for step in () if table.columns.headless else file.path.parent.parts:
+    if table.columns.headless or "=" not in str(file.path):
+        return table
+    for step in file.path.parent.parts:
         found = re.fullmatch(r"(\w+)=(.+)", step)
         if found and found[1] not in table.columns.names:
             table = table.with_constant(found[1], unquote(found[2]).replace("__HIVE_DEFAULT_PARTITION__", ""))

@@ -1,6 +1,7 @@
 """Telling what wherewalk wrote, and nobody has edited, from everything else. Only that is ever replaced."""
 
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -67,8 +68,9 @@ def kind_written(path: Path) -> str | None:
 
 def sidecar_of(path: Path) -> dict[str, Any]:
     """The metadata beside a CSV file, if it still belongs to that file."""
-    sidecar = Path(f"{path}{SIDECAR}")
-    about = json.loads(sidecar.read_bytes()) if sidecar.is_file() else None
+    sidecar = f"{path}{SIDECAR}"
+    exists = os.path.isfile(sidecar)  # noqa: PTH113 (a Path for each of thousands of files is slow)
+    about = json.loads(Path(sidecar).read_bytes()) if exists else None
     if not isinstance(about, dict) or about.get("bytes") != path.stat().st_size:
         return {}
     saved = about.pop("fingerprint", None)
