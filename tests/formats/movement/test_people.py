@@ -65,6 +65,14 @@ def test_a_mark_for_a_missing_value_is_no_person(tmp_path, missing):
     assert outcome(path) == (CLEAN, {"with no user": 1})
 
 
+def test_a_private_fit_asks_about_an_id_beside_a_column_of_any_unknown_name():
+    trips = table([(i // 5, *row) for i, row in enumerate(ROWS)], ("id", "who", *PLACED))
+    with pytest.raises(InputError, match="'id' and 'who' could each be the user"):
+        read_privately(trips)
+    assert read_privately(trips, user_column="who").reading.people == len(PEOPLE)
+    assert read_privately(trips.rename_columns(["id", "speed", *PLACED])).reading.people == 6
+
+
 def test_a_private_fit_asks_whether_a_file_is_a_person(tmp_path):
     with pytest.raises(InputError, match="--user-column file"):
         read_privately(one_file_each(tmp_path))

@@ -73,7 +73,9 @@ def _column(table: TableSource, spec: ColumnSpec, others: dict[str, int]) -> int
     if position is None or columns.chosen(spec) or plain(columns.names[position]) != "id":
         return position
     spare = [at for at in range(table.width) if at != position and at not in others.values()]
-    if rivals := [at for at in spare if _may_name_people(columns.names[at])]:
+    # A private fit that took trips for people would protect nobody, so there any unknown column is a rival.
+    signs = (_may_name_people, _is_unknown) if table.options.alone else (_may_name_people,)
+    if rivals := [at for at in spare if any(sign(columns.names[at]) for sign in signs)]:
         doubt = f"{columns.shown(position)} and {columns.shown(*rivals)} could each be the user"
     elif _numbers_rows(table, position):
         doubt = f"{columns.shown(position)} seems to number the rows or the calls, and not people"
@@ -88,6 +90,12 @@ def _column(table: TableSource, spec: ColumnSpec, others: dict[str, int]) -> int
 def _may_name_people(heading: str) -> bool:
     parts = words(heading)
     return bool(parts and re.fullmatch(_ID_WORDS, parts[-1]) and not re.fullmatch(_NO_PERSON, parts[0]))
+
+
+def _is_unknown(heading: str) -> bool:
+    """Whether a column holds something other than what loggers measure."""
+    parts = words(heading)
+    return bool(parts and not re.fullmatch(_MEASURED, parts[0]))
 
 
 def _numbers_rows(table: TableSource, position: int) -> bool:
@@ -125,7 +133,7 @@ def _check_files_are_people(unnamed: Sequence[tuple[TableSource, dict[str, int]]
         if columns.headless:
             doubt = "" if files > 1 or not spare else "has columns that were not named"
         else:
-            unknown = [name for name in spare if words(name) and not re.fullmatch(_MEASURED, words(name)[0])]
+            unknown = any(map(_is_unknown, spare))
             doubt = "has no user column" if unknown and table.format not in (GPX, GEOLIFE) else ""
         if stem in stems:
             doubt = "has no user column, and the name of another file"
