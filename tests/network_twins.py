@@ -8,6 +8,8 @@ from math import inf, nan, sqrt
 import numpy as np
 import pyarrow as pa
 
+import wherewalk
+
 SCENE = {0: [(0, 0, 0), (10, 45, 0), (20, 45, 0), (30, 45, 60)], 1: [(0, 50, 0)]}
 """With a range of 10 m, these two are in contact from 80 / 9 s to 20 + sqrt(75) / 6 s."""
 
@@ -19,6 +21,15 @@ def tracks_table(paths):
 
 def contacts_table(rows):
     return pa.table(list(zip(*rows, strict=True)), ["a", "b", "start_s", "end_s"])
+
+
+def random_contacts(seed, nodes=9, count=150):
+    rng = np.random.default_rng(seed)
+    start_s = rng.uniform(0, 5000, count)
+    rows = zip(
+        *rng.integers(0, nodes, (2, count)), start_s, start_s + rng.exponential(150, count), strict=True
+    )
+    return wherewalk.contacts(contacts_table(list(rows))).table
 
 
 def messages_table(rows):

@@ -30,6 +30,7 @@ PINNED = {
     "two-hop": "86bad37b28e1",
     "spray": "dc918ff61683",
     "prophet": "c7f6dcdbec2f",
+    "limits": "9c4e4c20a3f9",
 }
 
 
@@ -76,4 +77,10 @@ def test_a_fitted_walk():
 @pytest.mark.parametrize("protocol", ["epidemic", "direct", "two-hop", "spray", "prophet"])
 def test_a_protocol(protocol):
     tracks = wherewalk.walk(kind="waypoint", nodes=20, duration="3h", seed=1)
-    check(protocol, wherewalk.route(tracks, protocol=protocol, range="100m", messages=200, seed=1).table)
+    table = wherewalk.route(tracks, protocol=protocol, range="100m", messages=200, seed=1).table
+    check(protocol, table.drop_columns(["hops", "size"]))
+
+
+def test_routing_with_limits():
+    tracks = wherewalk.walk(kind="waypoint", nodes=20, duration="3h", seed=1)
+    check("limits", wherewalk.route(tracks, range="100m", buffer="5MB", speed="50kB/s", seed=1).table)

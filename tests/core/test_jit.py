@@ -83,13 +83,13 @@ def test_commands_run_with_no_writable_cache_folder(installed, tmp_path):
     home = tmp_path / "home"
     home.touch()
     program = """
-import pyarrow as pa, wherewalk
-from wherewalk.core.jit import callback
+import numpy as np, pyarrow as pa, wherewalk
+from wherewalk.network.protocols.base import Memory
+from wherewalk.network.protocols.compiled import BoundProtocol
 from wherewalk.network.protocols.epidemic import Epidemic
-from wherewalk.network.routing.engine import _OFFER
 
 commands = [getattr(wherewalk, name) for name in dir(wherewalk)]
-callback(Epidemic.offer, _OFFER)
+BoundProtocol(Epidemic(), Memory(), np.zeros(1, np.uint64))
 trace = pa.table({"a": [0, 1], "b": [1, 0], "start_s": [5, 7], "end_s": [9, 12]})
 print(wherewalk.contacts(trace).table["end_s"].to_pylist())
 """

@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from wherewalk.api.result import TableResult
 from wherewalk.core.sections import Section
-from wherewalk.core.units import Quantity
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
-from wherewalk.network.protocols import configured
-from wherewalk.network.protocols.base import Protocol
-from wherewalk.network.routing.experiment import Experiment
-from wherewalk.network.routing.traffic import Traffic
-from wherewalk.network.source import NetworkSource, Provenance, SourceOptions
+from wherewalk.network.routing.experiment import Experiment, RouteOptions, Setup
+from wherewalk.network.source import NetworkSource, Provenance
 from wherewalk.network.statistics import Outcome
 from wherewalk.report.text.network import routing_sections
 
@@ -23,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RouteResult(TableResult):
-    """Deliveries: ``source, destination, created_s, delivered_s, copies, run``, in the messages' order."""
+    """Deliveries: the messages in their order, with ``delivered_s, copies, run, hops, size``."""
 
     experiment: Experiment
     provenance: Provenance
@@ -43,6 +39,11 @@ class RouteResult(TableResult):
         """None if half of the messages never arrived."""
         return self.outcome.delay_s(0.5)
 
+    @property
+    def measures(self) -> dict[str, float | None]:
+        """Delivery, overhead, latency, hops, copies, drops and aborts, as The ONE defines them."""
+        return self.outcome.measures()
+
     def plot(self) -> "Figure":
         """The share delivered against time, and the tail of the delays."""
         from wherewalk.report.figures.network import delays_figure
@@ -60,36 +61,31 @@ def route(
     source: Source,
     output: PathLike | None = None,
     *,
-    protocol: str | Protocol = "epidemic",
-    messages: int | Source = 1000,
-    relays: int | None = None,
-    copies: int | None = None,
-    time_unit: Quantity | None = None,
-    ttl: Quantity | None = None,
-    during: Quantity | None = None,
-    runs: int = 1,
-    seed: int | None = None,
     report: PathLike | None = None,
-    **options: Unpack[SourceOptions],
+    **options: Unpack[RouteOptions],
 ) -> RouteResult:
-    """Route ``messages``, a table of them or a number to draw, with instant transfers and endless buffers.
+    """Route ``messages``, a table of them or a number to draw (1000), by a ``protocol`` (epidemic).
 
-    ``relays`` belongs to two-hop, ``copies`` to spray and ``time_unit`` to prophet. Random messages are
-    created at any time, or only ``during`` the first so long; each of the ``runs`` draws new ones.
+    With no ``buffer`` or ``speed`` the run is ideal. With either, messages have a ``size``, and the orders
+    ``drop`` and ``send_order`` say which copy goes first. A ``group`` of nodes may have limits of its own.
+
+    ``relays`` belongs to two-hop, ``copies`` to spray, ``time_unit`` to prophet, and ``familiar``, ``clique``
+    and ``window`` to bubble. Random messages are created at any time, or only ``during`` the first so long;
+    each of the ``runs`` draws new ones from the ``seed``. All live for ``ttl``.
 
     >>> import pyarrow as pa
     >>> chain = pa.table({"a": [0, 1], "b": [1, 2], "start_s": [5, 20], "end_s": [9, 25]})
-    >>> route(chain, messages=pa.table({"source": [0], "destination": [2], "created_s": [0]})).median_delay_s
-    20.0
+    >>> message = pa.table({"source": [0], "destination": [2], "created_s": [0], "size": [3000]})
+    >>> [route(chain, messages=message, speed=speed).median_delay_s for speed in (None, "1kB/s")]
+    [20.0, 23.0]
     """
     check_table_path(output)
-    check_outputs([output], [source, messages, options.get("towers")], report)
-    chosen, unused = configured(protocol, relays, copies, time_unit)
-    traffic = Traffic.parse(messages, runs, seed, ttl, during, options)
-    opened = NetworkSource(source, options)
+    check_outputs([output], [source, options.get("messages"), options.get("towers")], report)
+    setup = Setup.parse(options)
+    opened = NetworkSource(source, setup.source_options)
     with opened.executor:
-        experiment = Experiment.run(opened.network(), traffic, chosen, opened.executor)
-    provenance = opened.provenance(experiment.settings(), [*unused, *traffic.unused])
+        experiment = setup.run(opened.network(), opened.executor)
+    provenance = opened.provenance(experiment.settings(), experiment.unused)
     metadata = experiment.frame.to_dict() | provenance.settings
     result = RouteResult(
         held=with_metadata(experiment.deliveries, metadata),

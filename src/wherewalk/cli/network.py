@@ -30,6 +30,8 @@ _MEETING: Options = {
     "max_age": option(str, "TIME", "Records: forget a position after this long. Default: never."),
     "slot": option(str, "TIME", "Contacts in time slots: a slot's length. Default: the step of the times."),
     "columns": option(str, "LIST", "Contacts: what each column holds, such as time,a,b or a,b,start,end."),
+    "nodes": option(str, "LIST", "Contacts: keep those among these nodes, such as 1-41,50."),
+    "zero_length": option(str, "drop|TIME", "Contacts: drop those of no length, or pad them. Default: keep."),
     "keep_far_times": option(
         bool, None, "Tracks and contacts: keep rows that are timed far from the rest.", "--keep-far-times"
     ),
@@ -40,12 +42,32 @@ _TRACKS: Options = {
     "wander": option(str, "LENGTH", "Levy-walk within this distance of each place. Default: stand still."),
     "wander_pause": option(str, "TIME", "The scale of the pauses in wandering. Default: 2min."),
 }
+_GROUPS: Options = {
+    "group": option(
+        list[str],
+        "TEXT",
+        "Nodes with their own, as 'nodes=0-3 range=1km buffer=50MB speed=10MB/s'. Repeatable.",
+    )
+}
+_ORDERS = "fifo, lifo, largest, smallest, expiring or random"
 _ROUTE: Options = {
-    "protocol": option(str, "NAME", "epidemic, direct, two-hop, spray or prophet. Default: epidemic."),
+    "protocol": option(
+        str,
+        "NAME",
+        "epidemic (the default), direct, two-hop, spray, prophet, first-contact, maxprop or bubble.",
+    ),
     "messages": option(str, "N|FILE", "So many at random, or source, destination, created_s. Default: 1000."),
+    "buffer": option(str, "SIZE", "Each node's buffer, such as 5MB. Default: endless."),
+    "speed": option(str, "RATE", "Each node's radio, such as 250kB/s or 2Mbit/s. Default: endless."),
+    "size": option(str, "SIZE", "With limits: one size or a range, if not listed. Default: 500kB-1MB."),
+    "drop": option(str, "ORDER", f"Which copy a full buffer drops: {_ORDERS}. Default: fifo."),
+    "send_order": option(str, "ORDER", "Which copy is sent first, in the same words. Default: random."),
     "relays": option(int, "M", "two-hop: how many relays get a copy. Default: 1."),
     "copies": option(int, "N", "spray: the copies that may exist, the source's included. Default: 6."),
     "time_unit": option(str, "TIME", "prophet: predictabilities age by 0.98 in this time. Default: 30s."),
+    "familiar": option(str, "TIME", "bubble: two nodes are familiar after so long together. Default: 700s."),
+    "clique": option(int, "K", "bubble: one joins a community if familiar to K - 1 of it. Default: 5."),
+    "window": option(str, "TIME", "bubble: centrality counts the nodes met in each such time. Default: 6h."),
     "ttl": option(str, "TIME", "The time to live. Default: no limit."),
     "during": option(str, "TIME", "Create random messages only in the first so long. Default: throughout."),
     "runs": option(int, "N", "Repeat with new random messages, for confidence intervals. Default: 1."),
@@ -78,6 +100,7 @@ def tracks(
 @command(
     app,
     _MEETING,
+    _GROUPS,
     {"tail_from": option(str, "TIME", "Fit tails from here. Default: the median.")},
     _REPORT,
     _RUN,
@@ -91,13 +114,13 @@ def contacts(
     return wherewalk.contacts(source, output, **options)
 
 
-@command(app, _ROUTE, _SEED, _MEETING, _REPORT, _RUN)
+@command(app, _ROUTE, _GROUPS, _SEED, _MEETING, _REPORT, _RUN)
 def route(
     source: _Source,
     output: Annotated[str | None, _output("The deliveries table to write.")] = None,
     **options: Any,
 ) -> "Result":
-    """Carry messages with an opportunistic protocol, and report deliveries, delays and copies."""
+    """Carry messages with an opportunistic protocol, and report deliveries, delays and overhead."""
     return wherewalk.route(source, output, **options)
 
 

@@ -1,7 +1,7 @@
 """Who could reach whom and when, and the messages that they carry, in memory."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ MAX_CONTACTS = 100_000_000
 MAX_MESSAGES = 10_000_000
 CONTACT_BYTES = 110
 """The memory for a contact from its finding to its statistics, apart from its nodes' ids."""
-MESSAGE_BYTES = 160
+MESSAGE_BYTES = 240
 """Likewise for a message, up to its row among the deliveries."""
 
 
@@ -69,12 +69,43 @@ class Messages:
     destination: NDArray[np.int32]
     created_s: NDArray[np.float64]
     expires_s: NDArray[np.float64]
+    size_bytes: NDArray[np.float64] | None = None
+    """Whole numbers, or NaN for a message that was given none."""
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, rows: Ints) -> "Messages":
-        return Messages(self.source[rows], self.destination[rows], self.created_s[rows], self.expires_s[rows])
+        columns = self.source, self.destination, self.created_s, self.expires_s, self.size_bytes
+        return Messages(*cast(Any, (None if column is None else column[rows] for column in columns)))
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    """What became of each message."""
+
+    delivered_s: NDArray[np.float64]
+    """NaN if it never arrived."""
+    copies: NDArray[np.int64]
+    """The transfers that ended well, the delivery included."""
+    hops: NDArray[np.int64]
+    """Of the copy that arrived."""
+    drops: NDArray[np.int64]
+    """The copies that were dropped for room, or expired."""
+    aborts: NDArray[np.int64]
+    """The transfers that broke off."""
+
+    @classmethod
+    def none(cls, messages: int) -> Self:
+        """Those of messages that never moved."""
+        return cls(np.full(messages, np.nan), *np.zeros((4, messages), np.int64))
+
+    def __getitem__(self, rows: Ints | slice) -> "Deliveries":
+        return Deliveries(*(column[rows] for column in vars(self).values()))
+
+    def __setitem__(self, rows: Ints, other: "Deliveries") -> None:
+        for name, column in vars(self).items():
+            column[rows] = getattr(other, name)
 
 
 def pair_keys(a: Ints, b: Ints) -> NDArray[np.int64]:

@@ -34,9 +34,10 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, register_jitable(**options)(function))
 
 
-def callback(function: Callable[..., Any], signature: Any) -> Any:
+def callback(function: Callable[..., Any], signature: Any, lean: bool = False) -> Any:
     """Compile a function now, for a kernel to call by its address. A user's own is not cached."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    options = {"error_model": "numpy", "_nrt": not lean}
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
     if function.__module__.startswith("wherewalk."):
         _attach_cache(compiled, function)
     compiled.compile()

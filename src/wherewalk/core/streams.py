@@ -43,6 +43,9 @@ class Purpose(IntEnum):
     TOWER_CELLS = 10
     PEOPLE = 11
     COUNTS = 12
+    SIZES = 13
+    ROUTING = 14
+    REPLICATES = 15
     TRAITS = 20
     VENUES = 21
     USUAL_PLACES = 22

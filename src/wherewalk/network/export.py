@@ -171,7 +171,7 @@ def _messages(traffic: Traffic, contacts: Contacts, done: Exported, executor: Ex
     )
     if listed.unknown_node is not None or messages.created_s.min() < 0:
         raise InputError("The ONE cannot create a message before the run, or for a node that it lacks")
-    done.settings["seed"] = traffic.seed
+    done.settings["seed"] = traffic.seed if traffic.count else None
     done.used |= {"messages", "seed"} if traffic.count else {"messages"}
     return messages
 

@@ -24,6 +24,8 @@ from wherewalk.formats.traces.tracks import TracksReading, read_tracks
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
+from wherewalk.network.contacts.trimming import Trimming
+from wherewalk.network.groups import GroupOption, NodeList, by_node, parse_groups
 from wherewalk.trips.snapping import Snapped
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class SourceOptions(RunOptions, total=False):
     Tracks: within ``range``; with ``hold``, also before their first and after their last waypoint.
     Records: in one ``cell``, by a record younger than ``max_age``; or with ``range``, once made into tracks.
     Contact traces: ``slot`` is the length of a time slot, and ``columns`` says what each column holds.
+    Only the contacts among ``nodes`` are kept. ``zero_length`` is ``drop``, or a time to pad them to.
+    A ``group`` of nodes may have a range of its own, and for routing a buffer and a speed.
     With ``keep_far_times``, tracks and traces keep their rows that are timed far from the rest.
     """
 
@@ -53,6 +57,9 @@ class SourceOptions(RunOptions, total=False):
     slot: Quantity | None
     columns: str | Sequence[str] | None
     keep_far_times: bool | None
+    nodes: NodeList | None
+    zero_length: Quantity | None
+    group: GroupOption | None
 
 
 _COMPILER_BYTES = 50_000_000
@@ -116,6 +123,8 @@ class NetworkSource:
             raise TypeError(f"unknown option {min(unknown)!r}")
         given = {name: value for name, value in options.items() if value is not None and value is not False}
         self._options = cast(SourceOptions, given)
+        self._groups = parse_groups(options.get("group"))
+        self._trimming = Trimming.parse(options.get("nodes"), options.get("zero_length"))
         self.executor = Executor(options.get("threads"), options.get("memory"))
         self.executor.spare_bytes -= _COMPILER_BYTES
         reading = cast(
@@ -137,7 +146,8 @@ class NetworkSource:
     @property
     def settings(self) -> dict[str, Any]:
         """Those of the `rule`."""
-        return self.rule.settings() if self.rule else {}
+        groups = {"groups": list(map(str, self._groups))} if self._groups else {}
+        return (self.rule.settings() if self.rule else {}) | groups
 
     @cached_property
     def records(self) -> Records:
@@ -183,8 +193,9 @@ class NetworkSource:
 
     def within_range(self, hold: bool = False) -> Contacts:
         """The contacts of the tracks, which are held if either the caller or the user asks for it."""
-        self.rule = rule = WithinRange(self.range_m, hold or "hold" in self._options)
-        return contacts_within(self.tracks.held() if rule.hold else self.tracks, rule.range_m, self.executor)
+        self.rule = rule = WithinRange(self.range_m, hold or "hold" in self._options, self._groups)
+        ranges_m = by_node(rule.groups, self.tracks.nodes, "range_m", rule.range_m)
+        return contacts_within(self.tracks.held() if rule.hold else self.tracks, ranges_m, self.executor)
 
     def network(self) -> Contacts | Occupancy:
         """Who could reach whom and when. From records that is who was in which cell, with no pair listed."""
@@ -205,7 +216,9 @@ class NetworkSource:
         """Sum up, after the work, with the caller's own ``settings`` and ``unused`` options."""
         used = {"threads", "memory", *_READER_OPTIONS[self.kind], *(self.rule.options if self.rule else ())}
         used -= set(self._reading.unused)
-        names = [name for name in self._options if name not in used] + list(unused)
+        names = [name for name in self._options if name not in {*used, "group"}] + list(unused)
+        if any(group.range_m for group in self._groups) and not isinstance(self.rule, WithinRange):
+            names.append("group range")
         return Provenance(
             name=self.name,
             kind=self.kind,
@@ -225,5 +238,5 @@ class NetworkSource:
             slot_s=None if slot is None else seconds(slot, "--slot"),
             keep_far_times="keep_far_times" in self._options,
         )
-        self.rule = AsTraced(self._reading.slot_s)
-        return contacts
+        self.rule = AsTraced(self._reading.slot_s, self._trimming)
+        return self._trimming.applied(contacts, self._reading.left_out.counts)

@@ -1,15 +1,15 @@
 """What contacts and deliveries add up to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.contacts import Contacts
+from wherewalk.core.arrays import Floats
+from wherewalk.core.contacts import Contacts, Deliveries
 from wherewalk.core.units import HOUR_S
 from wherewalk.stats.empirical import ecdf, quantile
 
@@ -118,12 +118,19 @@ class Outcome:
     delays_s: Floats
     """In rising order."""
     copies: int
+    hops: int
+    """Those of all the delivered copies together."""
+    drops: int
+    aborts: int
+    deliveries: int
+    """The transfers to a destination. A message to its own source arrives without one."""
 
     @classmethod
-    def of(cls, created_s: Floats, delivered_s: Floats, copies: Ints) -> Self:
-        """From each message's times, with NaN for never."""
-        delays_s = np.where(np.isnan(delivered_s), np.inf, delivered_s - created_s)
-        return cls(np.sort(delays_s), int(copies.sum()))
+    def of(cls, created_s: Floats, found: Deliveries) -> Self:
+        """Sum up what became of each message."""
+        delays_s = np.where(np.isnan(found.delivered_s), np.inf, found.delivered_s - created_s)
+        counts = found.copies, found.hops, found.drops, found.aborts, found.hops > 0
+        return cls(np.sort(delays_s), *(int(count.sum()) for count in counts))
 
     @property
     def delivered(self) -> int:
@@ -143,6 +150,23 @@ class Outcome:
     def delay_s(self, share: float) -> float | None:
         """The delay within which this share of all messages arrived; None if so many never did."""
         return quantile(self.delays_s, share)
+
+    def measures(self) -> dict[str, float | None]:
+        """The field's figures, as The ONE's ``MessageStatsReport`` defines them.
+
+        Latency and hops are of the delivered messages alone. Of two middle latencies, the upper counts.
+        """
+        delivered = self.delivered
+        return {
+            "delivery_share": self.delivery_share,
+            "overhead_ratio": (self.copies - self.deliveries) / delivered if delivered else None,
+            "latency_mean_s": float(self.delays_s[:delivered].mean()) if delivered else None,
+            "latency_median_s": float(self.delays_s[delivered // 2]) if delivered else None,
+            "hops_mean": self.hops / delivered if delivered else None,
+            "copies": self.copies,
+            "drops": self.drops,
+            "aborts": self.aborts,
+        }
 
 
 @dataclass(frozen=True)
@@ -164,3 +188,11 @@ class Interval:
         mean = float(values.mean())
         half_width = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
         return cls(mean, max(mean - half_width, 0.0), min(mean + half_width, maximum))
+
+
+def measure_intervals(runs: Sequence[Mapping[str, float | None]]) -> dict[str, Interval | None]:
+    """The interval of each of `Outcome.measures` over some runs."""
+    return {
+        name: Interval.over([run[name] for run in runs], 1 if name.endswith("_share") else math.inf)
+        for name in runs[0]
+    }

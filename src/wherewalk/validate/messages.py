@@ -122,8 +122,8 @@ def compare_messages(
     cell = Cell.parse(None, real.area.projection.planar)
     outcomes = []
     for sample in samples:
-        found = carry(sample.visits(first, end, working, cell), sent, Epidemic(), executor)
-        outcomes.append(Outcome.of(sent.created_s, found.delivered_s, found.copies))
+        found, _ = carry(sample.visits(first, end, working, cell), sent, Epidemic(), executor)
+        outcomes.append(Outcome.of(sent.created_s, found))
     flooded = [
         Flooded(one.reading.name, o, _gap(outcomes[0], o)) for one, o in zip(sets, outcomes, strict=True)
     ]

@@ -11,6 +11,7 @@ from network_twins import (
     messages_table,
     plain_cell_contacts,
     plain_route,
+    random_contacts,
     records_table,
     rows_of,
 )
@@ -29,15 +30,6 @@ def arrivals(source, messages, **options):
     return table["delivered_s"].to_numpy()
 
 
-def random_contacts(seed, nodes=9, count=150):
-    rng = np.random.default_rng(seed)
-    start_s = rng.uniform(0, 5000, count)
-    rows = zip(
-        *rng.integers(0, nodes, (2, count)), start_s, start_s + rng.exponential(150, count), strict=True
-    )
-    return wherewalk.contacts(contacts_table(list(rows))).table
-
-
 def random_records(seed, people=12, cells=4, count=150, last_s=60):
     rng = np.random.default_rng(seed)
     seen = {(int(u), int(t)): int(c) for u, t, c in rng.integers(0, [people, last_s, cells], (count, 3))}
@@ -46,11 +38,11 @@ def random_records(seed, people=12, cells=4, count=150, last_s=60):
 
 @pytest.mark.parametrize(
     ("protocol", "arrival_s", "copies"),
-    [("epidemic", 20, 2), ("two-hop", 20, 2), ("spray", 20, 2), ("direct", 50, 1), ("prophet", 50, 1)],
+    [(name, 50, 1) if name in ("direct", "prophet", "bubble") else (name, 20, 2) for name in PROTOCOLS],
 )
 def test_three_people_and_an_exact_time(protocol, arrival_s, copies):
     result = wherewalk.route(CHAIN, protocol=protocol, messages=messages_table([(0, 2, 0)]))
-    assert rows_of(result.table) == [(0, 2, 0, arrival_s, copies, 0)]
+    assert rows_of(result.table) == [(0, 2, 0, arrival_s, copies, 0, copies, None)]
 
 
 def test_intervals_are_closed_and_a_chain_is_crossed_at_once():
@@ -135,7 +127,8 @@ def test_cells_give_the_plain_contacts_and_route_like_their_pairs(seed, max_age)
         {"protocol": "spray", "copies": 2**12},
     ):
         by_cell = wherewalk.route(records, messages=messages, max_age=max_age, **options).table
-        assert by_cell == wherewalk.route(contacts, messages=messages, **options).table
+        by_pair = wherewalk.route(contacts, messages=messages, **options).table
+        assert by_cell.drop_columns("hops") == by_pair.drop_columns("hops")  # any holder in a cell may give
 
 
 @pytest.mark.parametrize("protocol", ["two-hop", "spray", "prophet"])
@@ -147,6 +140,14 @@ def test_in_cells_every_protocol_lies_between_epidemic_and_direct(protocol):
     ]
     best, ours, worst = (table["delivered_s"].fill_null(np.inf).to_numpy() for table in tables)
     assert (best <= ours).all() and (ours <= worst).all() and (best < ours).any() and (ours < worst).any()  # noqa: PT018
+    hops = [set(table["hops"].drop_null().to_pylist()) for table in tables]
+    assert (
+        hops[2]
+        == {1}
+        < {1, 2}
+        <= hops[1]
+        <= set(range(1, {"two-hop": 3, "spray": 4, "prophet": 40}[protocol]))
+    )
     assert max(tables[1]["copies"].to_pylist()) <= {"two-hop": 2, "spray": 6, "prophet": 39}[protocol]
 
 
@@ -180,7 +181,7 @@ def test_batches_and_threads_change_nothing(protocol, monkeypatch):
     for source in (random_contacts(3), records_table(random_records(3))):
         whole = wherewalk.route(source, protocol=protocol, messages=600, seed=5, threads=1).table
         with monkeypatch.context() as patch:
-            patch.setattr("wherewalk.network.routing.engine._BATCH_MESSAGES", 64)
+            patch.setattr("wherewalk.network.routing.ideal._BATCH_MESSAGES", 64)
             assert wherewalk.route(source, protocol=protocol, messages=600, seed=5, threads=3).table == whole
 
 

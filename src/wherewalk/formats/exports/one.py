@@ -109,7 +109,9 @@ def write_events(folder: Path, final: Path, contacts: Contacts, messages: Messag
     made = pa.array([], pa.string())
     if messages is not None:
         names = lines(" C M", np.arange(1, len(messages) + 1), " ")
-        made = lines(created_s, names, messages.source, " ", messages.destination, f" {_MESSAGE_BYTES}\n")
+        sizes = np.full(len(messages), np.nan) if messages.size_bytes is None else messages.size_bytes
+        sizes = np.nan_to_num(sizes, nan=_MESSAGE_BYTES).astype(np.int64)
+        made = lines(created_s, names, messages.source, " ", messages.destination, " ", sizes, "\n")
         write_lines(folder / "messages.txt", "", [made.take(np.argsort(created_s, kind="stable"))])
 
     def events(rows: np.ndarray) -> pa.Array:

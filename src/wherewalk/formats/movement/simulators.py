@@ -29,7 +29,7 @@ _NS2_AT = rf'^\s*\$ns_\s+at\s+(?P<t>{NUMBER})\s+"\s*\\?\$node_\((?P<node>\d+)\)\
 _NS2_MOVE = rf'{_NS2_AT}setdest\s+(?P<x>{NUMBER})\s+(?P<y>{NUMBER})\s+(?P<speed>{NUMBER})\s*"'
 _NS2_OTHER = r"^\s*($|#)|\$god_"
 _CONN = rf"^\s*(?P<t_s>{NUMBER})\s+CONN\s+(?P<a>\S+)\s+(?P<b>\S+)\s+(?P<state>(?i:up|down))\b"
-_CREATE = rf"^\s*(?P<created_s>{NUMBER})\s+C\s+\S+\s+(?P<source>\S+)\s+(?P<destination>\S+)\s+\d"
+_CREATE = rf"^\s*(?P<created_s>{NUMBER})\s+C\s+\S+\s+(?P<source>\S+)\s+(?P<destination>\S+)\s+(?P<size>\d\S*)"
 _OTHER_THAN = r"^\s*($|#|\S+\s+({}|S|DE|A|DR|R)\s)"
 
 
@@ -44,7 +44,7 @@ def events_table(text: Text, options: TableOptions, messages: bool) -> TableSour
             left_out["that are no event"] += rest.false_count
             yield pa.Table.from_struct_array(found.drop_null())
 
-    names = ["created_s", "source", "destination"] if messages else ["t_s", "a", "b", "state"]
+    names = ["created_s", "source", "destination", "size"] if messages else ["t_s", "a", "b", "state"]
     return text_table(text, ONE_EVENTS, names, selecting(pieces), options)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.contacts import MAX_MESSAGES, MESSAGE_BYTES, Messages
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
-from wherewalk.core.units import DAY_S
+from wherewalk.core.units import DAY_S, size_bytes
 from wherewalk.formats.files import File, Text
 from wherewalk.formats.movement.exported import Exports
 from wherewalk.formats.movement.logs import is_events
@@ -18,8 +19,8 @@ from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.movement.simulators import events_table
 from wherewalk.formats.tables.columns import TIME_UNITS, ColumnSpec
 from wherewalk.formats.tables.sources import Opener, Source, items_of, name_of
-from wherewalk.formats.tables.table import TableOptions, TableSource
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_text, filled_rows, is_null
+from wherewalk.formats.tables.table import Batch, TableOptions, TableSource
+from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, as_text, filled_rows, is_null
 from wherewalk.formats.times.read import TimeReader
 from wherewalk.formats.times.seconds import as_durations, as_seconds
 from wherewalk.formats.traces.memory import within_budget
@@ -34,6 +35,11 @@ _NODES = ("source", "destination")
 _FAR_S = 365 * DAY_S
 """A message that is created this long before the run, or after it, is on another clock."""
 _TTL = ColumnSpec("ttl_s", "ttl_s", "ttl", units=TIME_UNITS)
+_BYTES = {"b": 1, "byte": 1, "bytes": 1, "bits": 1 / 8, "kb": 1e3, "mb": 1e6, "gb": 1e9}
+_SIZE = ColumnSpec(
+    "size", "size message_size msg_size", "bytes", units=_BYTES | {"kib": 2**10, "mib": 2**20, "gib": 2**30}
+)
+_MAX_SIZE = 1e12
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class MessageTable:
 def read_messages(
     source: Source, nodes: pa.Array, span_s: tuple[float, float], options: ReadOptions, executor: Executor
 ) -> MessageTable:
-    """Read ``source, destination, created_s`` and perhaps ``ttl_s``, in which an empty cell is no limit.
+    """Read ``source, destination, created_s`` and perhaps ``ttl_s`` and ``size``, whose cells may be empty.
 
     Deliveries keep the order of these rows, so a row that cannot be used is refused, not left out.
     ``options`` are those of the network, whose encoding, spelling of times and zone count here too.
@@ -61,7 +67,8 @@ def read_messages(
     first_s, last_s = span_s
     clock = f"seconds on the clock of the contacts, which run from {first_s:.10g} to {last_s:.10g}"
     for opened in _opened(source, options):
-        wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS} | opened.columns.find_all(_TTL)
+        wanted = {spec.key: opened.columns.need(spec) for spec in _COLUMNS}
+        wanted |= opened.columns.find_all(_TTL, _SIZE)
         if "ttl_s" in wanted and not _TTL.unit(opened.columns.names[wanted["ttl_s"]]):
             raise InputError(
                 f"{opened.name} has a time to live in no unit; call it ttl_s, or such as ttl_min"
@@ -76,15 +83,18 @@ def read_messages(
             ttl_s = np.full(len(filled), np.inf)
             if "ttl_s" in wanted:
                 ttl_s = np.where(is_null(as_text(batch, "ttl_s")), np.inf, as_durations(batch, "ttl_s", 1))
+            size, bad_size = _sizes(batch)
             for key, bad, need in (
                 *((key, is_null(column), "a node's id") for key, column in ids.items()),
                 ("time", ~((created_s >= first_s - _FAR_S) & (created_s <= last_s + _FAR_S)), clock),
                 ("ttl_s", ~(ttl_s >= 0), "seconds, or nothing for no limit"),
+                ("size", bad_size, "bytes, or a size such as 500kB, from 1 byte to 1TB"),
             ):
                 if (bad & filled).any():
                     cell = batch.quote(key, int((bad & filled).argmax()), batch.heading(key))
                     raise InputError(f"{cell}; give {need}")
-            pieces.append(pa.table(ids | {"created_s": created_s, "ttl_s": ttl_s}).filter(filled))
+            columns = ids | {"created_s": created_s, "ttl_s": ttl_s, "size": size}
+            pieces.append(pa.table(columns).filter(filled))
             if sum(map(len, pieces)) > MAX_MESSAGES:
                 raise InputError(f"{name} has over {MAX_MESSAGES:,} messages; route them in parts")
     if +ragged.counts:
@@ -104,8 +114,25 @@ def read_messages(
         )
     named = named if unknown_node else nodes.take(found)
     created_s = np.array(table["created_s"])
-    messages = Messages(one, other, created_s, created_s + np.array(table["ttl_s"]))
+    sizes = np.array(table["size"])
+    expires_s = created_s + np.array(table["ttl_s"])
+    messages = Messages(one, other, created_s, expires_s, None if np.isnan(sizes).all() else sizes)
     return MessageTable(messages, named[: len(table)], named[len(table) :], unknown_node)
+
+
+def _sizes(batch: Batch) -> tuple[Floats, Bools]:
+    """Whole bytes, with NaN for an empty cell, and which cells hold no size."""
+    if "size" not in batch.values:
+        return np.full(len(batch), np.nan), np.zeros(len(batch), np.bool_)
+    text = as_text(batch, "size")
+    size = as_numbers(batch, "size") * (_SIZE.unit(batch.heading("size")) or 1)
+    filled = ~is_null(text)
+    for row in np.flatnonzero(np.isnan(size) & filled):
+        try:
+            size[row] = size_bytes(text[row].as_py(), "size")
+        except InputError:
+            break
+    return size.round(), filled & ~((size >= 1) & (size <= _MAX_SIZE))
 
 
 def _opened(source: Source, options: ReadOptions) -> Iterator[TableSource]:

@@ -54,7 +54,7 @@ class _Paths(NamedTuple):
     t_s: Floats
     x_m: Floats
     y_m: Floats
-    range_m: float
+    ranges_m: Floats
     slack_m: float
     """A few rounding errors of the largest coordinate: a pair this near the range is touching."""
 
@@ -86,18 +86,19 @@ class _Found(NamedTuple):
 
 
 def contacts_within(
-    tracks: Tracks, range_m: float, executor: Executor, windows: int | None = None
+    tracks: Tracks, range_m: float | Floats, executor: Executor, windows: int | None = None
 ) -> Contacts:
-    """Every stretch of time in which two nodes are at most ``range_m`` apart.
+    """Every stretch of time in which two nodes are at most ``range_m`` apart, or the shorter of their two.
 
     A node takes part from its first waypoint to its last; one with a single waypoint stands there throughout.
     """
     tracks = tracks.held(np.diff(tracks.starts) == 1)
     largest_m = max(max(-column.min(), column.max()) for column in (tracks.x_m, tracks.y_m))
-    slack_m = 1e-15 * float(largest_m + range_m)
-    paths = _Paths(tracks.starts, tracks.t_s, tracks.x_m, tracks.y_m, float(range_m), slack_m)
     nodes = len(tracks.nodes)
-    windows = windows or min(_window_count(tracks, range_m), _MAX_WINDOWS)
+    ranges_m = np.full(nodes, range_m, np.float64)
+    slack_m = 1e-15 * float(largest_m + ranges_m.max())
+    paths = _Paths(tracks.starts, tracks.t_s, tracks.x_m, tracks.y_m, ranges_m, slack_m)
+    windows = windows or min(_window_count(tracks, float(np.median(ranges_m))), _MAX_WINDOWS)
     needed_bytes = nodes * _NODE_BYTES * min(executor.threads, windows)
     executor.reserve(needed_bytes, f"the boxes around {nodes:,} nodes", "lower --threads")
     edges_s = np.unique(np.linspace(*tracks.span_s, windows, False))
@@ -172,7 +173,6 @@ def _box_paths(paths: _Paths, window: _Window, segment: Ints, boxes: _Boxes) -> 
     """Box the path of each node that is present, with a margin of half the range. Returns their number."""
     t_s = paths.t_s
     from_s, to_s = window
-    margin_m = paths.range_m / 2 + 1e6 * paths.slack_m
     present = 0
     for node in range(len(segment)):
         first, last = paths.starts[node], paths.starts[node + 1] - 1
@@ -192,6 +192,7 @@ def _box_paths(paths: _Paths, window: _Window, segment: Ints, boxes: _Boxes) -> 
             west, east = min(west, x), max(east, x)
             south, north = min(south, y), max(north, y)
             i += 1
+        margin_m = paths.ranges_m[node] / 2 + 1e6 * paths.slack_m
         box = boxes[present]
         box.west, box.east = west - margin_m, east + margin_m
         box.south, box.north = south - margin_m, north + margin_m
@@ -281,7 +282,7 @@ def _solve(paths: _Paths, window: _Window, one: Any, other: Any, found: _Found) 
     changes. So rounding cannot cut a contact at a waypoint, and every window sees the same thing.
     """
     t_s = paths.t_s
-    range_m = paths.range_m
+    range_m = min(paths.ranges_m[one.node], paths.ranges_m[other.node])
     from_s, to_s = window
     outer2, inner2 = (range_m + paths.slack_m) ** 2, (range_m - paths.slack_m) ** 2
     i, j = one.segment, other.segment

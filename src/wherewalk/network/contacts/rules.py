@@ -1,37 +1,40 @@
 """When two nodes are in contact. Each rule knows the options that set it, and the settings to save."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from wherewalk.core.errors import InputError
-from wherewalk.core.units import Quantity, metres, seconds, show_duration, show_length
+from wherewalk.core.units import Quantity, seconds, show_duration, show_length
 from wherewalk.network.contacts.cells import Cell
+from wherewalk.network.contacts.trimming import Trimming
+from wherewalk.network.groups import Group, radio_range_m
 
 DEFAULT_RANGE = "250m"
 
 
 @dataclass(frozen=True)
 class WithinRange:
-    """Tracks are at most ``range_m`` apart. With ``hold``, nodes also stand at their two ends."""
+    """Tracks are at most ``range_m`` apart. With ``hold``, nodes also stand at their two ends.
+
+    Some ``groups`` may have a range of their own. Of two nodes' ranges, the shorter counts.
+    """
 
     range_m: float
     hold: bool
+    groups: tuple[Group, ...] = ()
     options: ClassVar = ("range", "hold")
 
     @classmethod
     def parse(cls, radio_range: Quantity | None, hold: bool) -> Self:
         """From the options."""
-        range_m = metres(DEFAULT_RANGE if radio_range is None else radio_range, "--range")
-        if not 1e-3 <= range_m <= 1e8:
-            raise InputError(f"--range is {radio_range}; give from a millimetre to 100000km")
-        return cls(range_m, hold)
+        return cls(radio_range_m(DEFAULT_RANGE if radio_range is None else radio_range, "--range"), hold)
 
     def __str__(self) -> str:
-        return f"within {show_length(self.range_m)}"
+        own = ", or a group's own range" if any(group.range_m for group in self.groups) else ""
+        return f"within {show_length(self.range_m)}{own}"
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
-        return asdict(self)
+        return {"range_m": self.range_m, "hold": self.hold}
 
 
 @dataclass(frozen=True)
@@ -61,18 +64,19 @@ class AsTraced:
     """A contact trace says so. ``slot_s`` is the length of a time slot, if each row was one."""
 
     slot_s: float | None
+    trimming: Trimming
 
     @property
     def options(self) -> tuple[str, ...]:
         """A trace of intervals has no use for a slot."""
-        return ("slot",) if self.slot_s else ()
+        return ("nodes", "zero_length", *(["slot"] if self.slot_s else []))
 
     def __str__(self) -> str:
-        return "as in the trace"
+        return f"as in the trace{self.trimming}"
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
-        return {"slot_s": self.slot_s} if self.slot_s else {}
+        return ({"slot_s": self.slot_s} if self.slot_s else {}) | self.trimming.settings()
 
 
 ContactRule = WithinRange | SameCell | AsTraced

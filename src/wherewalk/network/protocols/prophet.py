@@ -7,7 +7,7 @@ import numpy as np
 
 from wherewalk.core.contacts import Messages
 from wherewalk.core.errors import InputError
-from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Memory, Protocol
+from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Buffer, Memory, Protocol
 
 MAX_NODES = 10_000
 MAX_UPDATES = 10**12
@@ -74,3 +74,10 @@ class Prophet(Protocol):
         elif lead_s < 0 and offered > held:
             offered *= math.exp(-memory.settings[0] * lead_s)
         return COPY | PEER_RELAYS if offered > held else REFUSE
+
+    @staticmethod
+    def send_order(memory: Memory, buffer: Buffer, holder: int, peer: int, now_s: float) -> None:
+        # The peer's best first. As logarithms, which ageing cannot take to zero.
+        ageing = memory.settings[0] * (now_s - memory.scores[peer, -1])
+        for copy in buffer:
+            copy.rank = -math.log(memory.scores[peer, copy.destination]) - ageing

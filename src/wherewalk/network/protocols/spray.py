@@ -7,7 +7,7 @@ import numpy as np
 from wherewalk.core.contacts import Messages
 from wherewalk.core.errors import whole_number
 from wherewalk.core.tracks import MAX_NODES
-from wherewalk.network.protocols.base import COPY, HOLDER_STOPS, PEER_RELAYS, Memory, Protocol
+from wherewalk.network.protocols.base import COPY, HOLDER_STOPS, PEER_RELAYS, REFUSE, Memory, Protocol
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,12 @@ class Spray(Protocol):
 
     @staticmethod
     def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
-        tokens = memory.counts[message]
-        tokens[peer] = tokens[holder] // 2
-        tokens[holder] -= tokens[peer]
-        given = COPY | PEER_RELAYS if tokens[peer] > 1 else COPY if tokens[peer] else 0
-        return given if tokens[holder] > 1 else given | HOLDER_STOPS
+        tokens = memory.counts[message, holder]
+        given = COPY | PEER_RELAYS if tokens > 3 else COPY if tokens > 1 else REFUSE
+        return given if tokens > 2 else given | HOLDER_STOPS
+
+    @staticmethod
+    def sent(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> None:
+        if peer != destination:
+            memory.counts[message, peer] = memory.counts[message, holder] // 2
+            memory.counts[message, holder] -= memory.counts[message, peer]

@@ -25,5 +25,9 @@ class TwoHop(Protocol):
 
     @staticmethod
     def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
-        memory.counts[message, 0] -= 1
-        return COPY if memory.counts[message, 0] else COPY | HOLDER_STOPS
+        return COPY if memory.counts[message, 0] > 1 else COPY | HOLDER_STOPS
+
+    @staticmethod
+    def sent(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> None:
+        if peer != destination:
+            memory.counts[message, 0] -= 1

@@ -8,17 +8,118 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from wherewalk.core.contacts import Contacts
+from wherewalk.core.arrays import Bools
+from wherewalk.core.contacts import Contacts, Messages
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.network.contacts.cells import Occupancy
+from wherewalk.network.groups import parse_groups
+from wherewalk.network.protocols import ProtocolOptions, configured
 from wherewalk.network.protocols.base import Protocol
 from wherewalk.network.routing.engine import carry
-from wherewalk.network.routing.traffic import Traffic
-from wherewalk.network.statistics import SHARES, Interval, Outcome
+from wherewalk.network.routing.limits import LimitOptions, Limits
+from wherewalk.network.routing.traffic import DEFAULT_SIZE, Traffic, TrafficOptions
+from wherewalk.network.source import SourceOptions
+from wherewalk.network.statistics import SHARES, Interval, Outcome, measure_intervals
 
-_LINK_BYTES = 25
+_LINK_BYTES = 16
 """For putting a contact, or a visit to a cell, on the timeline."""
+
+
+class RouteOptions(ProtocolOptions, LimitOptions, TrafficOptions, SourceOptions, total=False):
+    """All the options of `wherewalk.route`."""
+
+    protocol: str | Protocol
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What to carry, by which protocol and within which limits."""
+
+    protocol: Protocol
+    traffic: Traffic
+    limits: Limits
+    source_options: SourceOptions
+    given: frozenset[str]
+    """The names of the options that were given."""
+    foreign: list[str]
+    """Those among them that belong to other protocols."""
+
+    @classmethod
+    def parse(cls, options: RouteOptions) -> Self:
+        """Check the options, before the network is read."""
+        if unknown := set(options) - set(RouteOptions.__annotations__):
+            raise TypeError(f"unknown option {min(unknown)!r}")
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+
+        def part(kind: type) -> Any:
+            return {name: value for name, value in given.items() if name in kind.__annotations__}
+
+        protocol, foreign = configured(given.get("protocol", "epidemic"), part(ProtocolOptions))
+        limits = Limits.parse(part(LimitOptions), parse_groups(given.get("group")))
+        sizes = {} if limits.ideal else {"size": DEFAULT_SIZE}
+        traffic = Traffic.parse(**sizes | part(TrafficOptions), reading=part(SourceOptions))
+        return cls(protocol, traffic, limits, part(SourceOptions), frozenset(given), foreign)
+
+    @property
+    def seed(self) -> int | None:
+        """None if nothing is left to chance."""
+        by_chance = self.traffic.count or not (self.limits.ideal and self.protocol.is_built_in())
+        return self.traffic.seed if by_chance else None
+
+    def run(self, network: Contacts | Occupancy, executor: Executor) -> "Experiment":
+        """Carry the messages of all the runs."""
+        traffic, limits = self.traffic, self.limits
+        listed = traffic.over(network, executor)
+        messages, drawn_sizes = (listed.messages, 0) if limits.ideal else traffic.sized(listed.messages)
+        links = len(network.start_s)
+        executor.reserve(links * _LINK_BYTES, f"{links:,} contacts or visits", "use a shorter run")
+        found, peak_bytes = carry(
+            network, messages, self.protocol, executor, limits, traffic.seed, traffic.runs
+        )
+
+        never = np.isnan(found.delivered_s)
+        sizes = np.full(len(messages), np.nan) if messages.size_bytes is None else messages.size_bytes
+        each = len(messages) // traffic.runs
+        deliveries = {
+            "source": listed.source,
+            "destination": listed.destination,
+            "created_s": messages.created_s,
+            "delivered_s": pa.array(found.delivered_s, mask=never),
+            "copies": found.copies,
+            "run": np.arange(traffic.runs).repeat(each),
+            "hops": pa.array(found.hops, mask=never),
+            "size": pa.array(np.nan_to_num(sizes).astype(np.int64), mask=np.isnan(sizes)),
+        }
+        runs = (slice(first, first + each) for first in range(0, len(messages), each))
+        reasons = self._hopeless(network, messages, listed.unknown_node)
+        return Experiment(
+            setup=self,
+            nodes=len(network.nodes),
+            frame=network.frame,
+            deliveries=pa.table(deliveries),
+            outcome=Outcome.of(messages.created_s, found),
+            runs=[Outcome.of(messages.created_s[run], found[run]) for run in runs],
+            undeliverable={reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()},
+            drawn_sizes=drawn_sizes,
+            peak_buffer_bytes=peak_bytes,
+        )
+
+    def _hopeless(
+        self, network: Contacts | Occupancy, messages: Messages, unknown_node: str | None
+    ) -> dict[str, Bools]:
+        known = (messages.source >= 0) & (messages.destination >= 0)
+        last_s = network.span_s[1]
+        reasons = {
+            f"name a node that is not in the network, such as {unknown_node!r}": ~known,
+            f"are created after the run ends, at {last_s:.10g} s": messages.created_s > last_s,
+        }
+        if self.limits.fills and messages.size_bytes is not None:
+            buffer_bytes, _ = self.limits.by_node(network.nodes)
+            room_bytes = np.minimum(buffer_bytes[messages.source], buffer_bytes[messages.destination])
+            too_large = known & (messages.size_bytes > room_bytes) & (messages.source != messages.destination)
+            reasons["are larger than the buffer of their source or destination"] = too_large
+        return reasons
 
 
 @dataclass(frozen=True)
@@ -28,14 +129,15 @@ class Intervals:
     delivery_share: Interval | None
     copies_per_message: Interval | None
     delay_quantiles_s: dict[float, Interval | None]
+    measures: dict[str, Interval | None]
+    """Of `Outcome.measures`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """What became of each message, and of each run."""
 
-    protocol: Protocol
-    traffic: Traffic
+    setup: Setup
     nodes: int
     frame: ReferenceFrame
     deliveries: pa.Table
@@ -44,48 +146,10 @@ class Experiment:
     runs: list[Outcome]
     undeliverable: dict[str, int]
     """Messages that could not have arrived, by reason. They count as undelivered."""
-
-    @classmethod
-    def run(
-        cls, network: Contacts | Occupancy, traffic: Traffic, protocol: Protocol, executor: Executor
-    ) -> Self:
-        """Carry the messages of all the runs."""
-        listed = traffic.over(network, executor)
-        messages = listed.messages
-        known = (messages.source >= 0) & (messages.destination >= 0)
-        links = len(network.start_s)
-        executor.reserve(links * _LINK_BYTES, f"{links:,} contacts or visits", "use a shorter run")
-        carried = carry(network, messages[np.flatnonzero(known)], protocol, executor)
-        delivered_s = np.full(len(messages), np.nan)
-        delivered_s[known] = carried.delivered_s
-        copies = np.zeros(len(messages), np.int64)
-        copies[known] = carried.copies
-
-        last_s = network.span_s[1]
-        reasons = {
-            f"name a node that is not in the network, such as {listed.unknown_node!r}": ~known,
-            f"are created after the run ends, at {last_s:.10g} s": messages.created_s > last_s,
-        }
-        columns = messages.created_s, delivered_s, copies
-        by_run = zip(*(column.reshape(traffic.runs, -1) for column in columns), strict=True)
-        deliveries = {
-            "source": listed.source,
-            "destination": listed.destination,
-            "created_s": messages.created_s,
-            "delivered_s": pa.array(delivered_s, mask=np.isnan(delivered_s)),
-            "copies": copies,
-            "run": np.arange(traffic.runs).repeat(len(messages) // traffic.runs),
-        }
-        return cls(
-            protocol=protocol,
-            traffic=traffic,
-            nodes=len(network.nodes),
-            frame=network.frame,
-            deliveries=pa.table(deliveries),
-            outcome=Outcome.of(*columns),
-            runs=[Outcome.of(*run) for run in by_run],
-            undeliverable={reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()},
-        )
+    drawn_sizes: int
+    """How many messages had no size of their own, and were given one."""
+    peak_buffer_bytes: float | None
+    """The most that any buffer held. None in an ideal run."""
 
     def interval(self, figure: Callable[[Outcome], float | None], maximum: float = np.inf) -> Interval | None:
         """The 95% confidence interval over the runs of any figure that lies from 0 to ``maximum``."""
@@ -94,34 +158,55 @@ class Experiment:
     @cached_property
     def intervals(self) -> Intervals:
         """Those of the figures that are reported."""
+        measures = measure_intervals([run.measures() for run in self.runs])
         return Intervals(
-            self.interval(lambda run: run.delivery_share, maximum=1),
+            measures["delivery_share"],
             self.interval(lambda run: run.copies_per_message),
             {share: Interval.over([run.delay_s(share) for run in self.runs]) for share in SHARES},
+            measures,
         )
+
+    @property
+    def unused(self) -> list[str]:
+        """The options that were given and had no effect."""
+        setup = self.setup
+        idle = {
+            "during": not setup.traffic.count,
+            "seed": setup.seed is None,
+            "size": not self.drawn_sizes,
+            "drop": not setup.limits.fills,
+            "send_order": setup.limits.ideal,
+        }
+        return [*setup.foreign, *(name for name in idle if idle[name] and name in setup.given)]
 
     def settings(self) -> dict[str, Any]:
         """What to save with the output."""
-        return {"protocol": self.protocol.name} | asdict(self.protocol) | self.traffic.settings()
+        protocol, traffic = self.setup.protocol, self.setup.traffic
+        sizes = list(traffic.size_range) if self.drawn_sizes and traffic.size_range else None
+        settings = {"protocol": protocol.name} | asdict(protocol) | self.setup.limits.settings()
+        settings |= {"runs": traffic.runs, "seed": self.setup.seed, "size_bytes": sizes}
+        return settings | {"ttl_s": traffic.ttl_s, "during_s": traffic.during_s}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
         outcome = self.outcome
         intervals = asdict(self.intervals)
         intervals["delay_quantiles_s"] = {str(q): one for q, one in intervals["delay_quantiles_s"].items()}
+        intervals |= intervals.pop("measures")
         return {
-            "protocol": self.protocol.name,
+            "protocol": self.setup.protocol.name,
+            "ideal": self.setup.limits.ideal,
             "nodes": self.nodes,
             "runs": len(self.runs),
             "messages": len(outcome.delays_s),
             "delivered": outcome.delivered,
-            "delivery_share": outcome.delivery_share,
+            **outcome.measures(),
             "median_delay_s": outcome.delay_s(0.5),
             "delay_quantiles_s": {str(share): outcome.delay_s(share) for share in SHARES},
-            "copies": outcome.copies,
             "copies_per_message": outcome.copies_per_message,
+            "peak_buffer_bytes": self.peak_buffer_bytes,
             "intervals_95": intervals,
             "hopeless": self.undeliverable,
-            "seed": self.traffic.seed,
+            "seed": self.setup.seed,
             "privacy": self.frame.privacy.to_dict(),
         }

@@ -38,7 +38,7 @@ def write_routing_page(
     blocks += routing_sections(experiment, provenance, output)
     write_page(
         path,
-        f"Routing in {provenance.name}: {experiment.protocol.name}",
+        f"Routing in {provenance.name}: {experiment.setup.protocol.name}",
         blocks,
         privacy=experiment.frame.privacy,
     )

@@ -7,9 +7,10 @@ from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Reading, left_out_rows
 from wherewalk.core.sections import Section, unused_rows
 from wherewalk.core.tracks import Tracks
-from wherewalk.core.units import show_duration, show_length
+from wherewalk.core.units import show_bytes, show_duration, show_length
 from wherewalk.formats.traces.contacts import TraceReading
 from wherewalk.formats.traces.tracks import TracksReading
+from wherewalk.network.groups import show_limit
 from wherewalk.network.routing.experiment import Experiment
 from wherewalk.network.source import Provenance
 from wherewalk.network.statistics import SHARES, SLOPE_RANGE_S, ContactStatistics, Interval
@@ -20,6 +21,19 @@ if TYPE_CHECKING:
     from wherewalk.trips.journeys import Legs
 
 _Row = tuple[str, str]
+_RUNS_HEADER = ["", "All messages", "Mean of runs (95% interval)"]
+
+MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "delivery_share": ("Delivery ratio", "{:.1%}".format),
+    "overhead_ratio": ("Overhead ratio", "{:,.2f}".format),
+    "latency_mean_s": ("Mean latency", show_duration),
+    "latency_median_s": ("Median latency", show_duration),
+    "hops_mean": ("Mean hops", "{:,.2f}".format),
+    "copies": ("Transfers", "{:,.0f}".format),
+    "drops": ("Drops", "{:,.0f}".format),
+    "aborts": ("Aborts", "{:,.0f}".format),
+}
+"""The name of each of `Outcome.measures`, and how it is shown."""
 
 
 def input_sections(provenance: Provenance) -> list[Section]:
@@ -98,22 +112,76 @@ def contacts_sections(found: ContactStatistics, provenance: Provenance, output: 
 
 def routing_sections(experiment: Experiment, provenance: Provenance, output: str | None) -> list[Section]:
     """The summary of ``route``."""
-    traffic = experiment.traffic
+    traffic = experiment.setup.traffic
     messages = f"{len(experiment.runs[0].delays_s):,} "
-    messages += "as listed" if traffic.seed is None else f"at random, seed {traffic.seed}"
+    messages += "at random" if traffic.count else "as listed"
     if traffic.runs > 1:
         messages += f", in each of {traffic.runs:,} runs"
     rows = [
-        ("Protocol", str(experiment.protocol)),
+        ("Protocol", str(experiment.setup.protocol)),
         ("Nodes", f"{experiment.nodes:,}, in contact {provenance.rule}"),
         ("Messages", messages),
     ]
     if traffic.ttl_s is not None:
         rows.append(("Time to live", show_duration(traffic.ttl_s)))
+    rows += _limits_rows(experiment)
+    if experiment.setup.seed is not None:
+        rows.append(("Seed", str(experiment.setup.seed)))
     rows += [("Undeliverable", f"{count:,} {reason}") for reason, count in experiment.undeliverable.items()]
     rows += closing_rows(provenance, experiment.frame.privacy)
     summary = Section(f"Wrote {output}" if output else "Routing", rows)
-    return [*input_sections(provenance), summary, _deliveries_section(experiment)]
+    return [
+        *input_sections(provenance),
+        summary,
+        _deliveries_section(experiment),
+        _measures_section(experiment),
+    ]
+
+
+def _limits_rows(experiment: Experiment) -> list[_Row]:
+    limits, traffic = experiment.setup.limits, experiment.setup.traffic
+    groups = [("Group", str(group)) for group in limits.groups]
+    if limits.ideal or traffic.size_range is None:
+        ideal = (
+            "none, so this run is ideal: transfers take no time, buffers never fill and sizes have no effect"
+        )
+        return [("Limits", f"{ideal} (see --buffer and --speed)"), *groups]
+    sizes = " to ".join(dict.fromkeys(map(show_bytes, traffic.size_range)))
+    if experiment.drawn_sizes < len(experiment.deliveries):
+        sizes = "as listed" + (
+            f"; {sizes} for {experiment.drawn_sizes:,} with none" if experiment.drawn_sizes else ""
+        )
+
+    def order(rule: str, name: str) -> str:
+        return f"by the protocol's order, then {name}" if experiment.setup.protocol.defines(rule) else name
+
+    buffer = show_limit(limits.buffer_bytes)
+    if limits.fills:
+        buffer += f"; drop {order('drop_order', limits.drop)}"
+    return [
+        ("Sizes", sizes),
+        ("Buffer", f"{buffer}; the fullest held {show_bytes(experiment.peak_buffer_bytes or 0)}"),
+        ("Speed", f"{show_limit(limits.speed_bytes_s, '/s')}; send {order('send_order', limits.send_order)}"),
+        *groups,
+    ]
+
+
+def _measures_section(experiment: Experiment) -> Section:
+    figures, intervals = experiment.outcome.measures(), experiment.intervals.measures
+    repeated = len(experiment.runs) > 1
+    rows = []
+    for key, (name, show) in MEASURES.items():
+        cells = [name, "-" if (figure := figures[key]) is None else show(figure)]
+        rows.append([*cells, shown_interval(intervals[key], show)] if repeated else cells)
+    note = (
+        "Latency and hops are of the delivered messages. Overhead is the other transfers for each of those."
+    )
+    return Section("As The ONE counts", rows, _RUNS_HEADER if repeated else [], note)
+
+
+def shown_interval(over: Interval | None, show: Callable[[float], str]) -> str:
+    """A mean with its interval."""
+    return f"{show(over.mean)} ({show(over.low)} to {show(over.high)})" if over else "-"
 
 
 def _deliveries_section(experiment: Experiment) -> Section:
@@ -123,7 +191,7 @@ def _deliveries_section(experiment: Experiment) -> Section:
     def row(name: str, value: float | None, over: Interval | None, show: Callable[[float], str]) -> list[str]:
         cells = [name, "never" if value is None else show(value)]
         if repeated:
-            cells.append(f"{show(over.mean)} ({show(over.low)} to {show(over.high)})" if over else "-")
+            cells.append(shown_interval(over, show))
         return cells
 
     rows = [
@@ -134,7 +202,7 @@ def _deliveries_section(experiment: Experiment) -> Section:
         ),
         row("Copies per message", outcome.copies_per_message, intervals.copies_per_message, "{:,.2f}".format),
     ]
-    header = ["", "All messages", "Mean of runs (95% interval)"] if repeated else []
+    header = _RUNS_HEADER if repeated else []
     note = "Quantiles are of all messages, the undelivered among them." if outcome.delivery_share < 1 else ""
     return Section("Deliveries", rows, header, note)
 

@@ -1,22 +1,24 @@
 """From what a user asks for to a walk: a model or preset, with single parts changed by options."""
 
-import re
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypedDict, Unpack
 
 from wherewalk.core.errors import InputError, one_of
-from wherewalk.core.units import Quantity, metres, metres_per_second, seconds
+from wherewalk.core.units import (
+    Quantity,
+    Range,
+    Unit,
+    amount_pair,
+    amount_range,
+    metres,
+    metres_per_second,
+    seconds,
+)
 from wherewalk.formats.write.output import PathLike
 from wherewalk.walks.model.laws import NO_PAUSES, SpeedRange, Stable, Uniform, check_amount, check_exponent
 from wherewalk.walks.model.presets import PRESETS
 from wherewalk.walks.model.walk import DEFAULT_FLIGHTS_M, DEFAULT_PAUSES_S, KINDS, Walk, load
-
-Range = Quantity | Sequence[Quantity]
-"""One amount, or two: a pair, or text such as ``"0.5-1.5m/s"``."""
-
-_Unit = Callable[[Quantity, str], float]
 
 
 class WalkOptions(TypedDict, total=False):
@@ -46,10 +48,10 @@ def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOpti
     walk = _base(model, options.get("preset"))
     walk = replace(walk, flights_m=_flights(walk, options), pauses_s=_pauses(walk, options))
     if (speed := options.get("speed")) is not None:
-        min_m_s, max_m_s = _range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
+        min_m_s, max_m_s = amount_range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
         walk = replace(walk, timing=SpeedRange(min_m_s=min_m_s, max_m_s=max_m_s))
     if (area := options.get("area")) is not None:
-        width_m, height_m = _pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
+        width_m, height_m = amount_pair(area, "--area", "[xX\u00d7]", metres, "3500x3500 or 2x1km")
         walk = replace(walk, width_m=width_m, height_m=height_m)
     return walk
 
@@ -103,7 +105,7 @@ def _pauses(walk: Walk, options: WalkOptions) -> Stable | Uniform:
         "--max-pause": max_pause,
     }
     if pause is not None:
-        min_s, max_s = _range(pause, "--pause", partial(seconds, zero=True), "0-120s")
+        min_s, max_s = amount_range(pause, "--pause", partial(seconds, zero=True), "0-120s")
         return Uniform(min=min_s, max=max_s)
     if max_pause is not None and not seconds(max_pause, "--max-pause", zero=True):
         return NO_PAUSES
@@ -112,7 +114,7 @@ def _pauses(walk: Walk, options: WalkOptions) -> Stable | Uniform:
     return _changed(walk.pauses_s if isinstance(walk.pauses_s, Stable) else DEFAULT_PAUSES_S, given, seconds)
 
 
-def _changed(distribution: Stable, options: dict[str, Quantity | None], unit: _Unit) -> Stable:
+def _changed(distribution: Stable, options: dict[str, Quantity | None], unit: Unit) -> Stable:
     """``options`` are those for the exponent, the scale and the truncation, in that order."""
     changes = {}
     for name, (option, value) in zip(("exponent", "scale", "max"), options.items(), strict=True):
@@ -125,24 +127,3 @@ def _changed(distribution: Stable, options: dict[str, Quantity | None], unit: _U
             changes[name] = unit(value, option)
             check_amount(changes[name], option)
     return replace(distribution, **changes)
-
-
-def _pair(value: Range, option: str, between: str, unit: _Unit, example: str) -> tuple[float, float]:
-    """Two amounts, or one that stands for both. A unit after the second counts for a bare first."""
-    if isinstance(value, str):
-        parts: list[Quantity] = [*re.split(between, value)]
-        bare = re.fullmatch(r"\s*[\d.]+\s*", str(parts[0]))
-        if len(parts) == 2 and bare and (named := re.search(r"[a-zA-Z/]+\s*$", value)):
-            parts[0] = f"{parts[0]}{named[0]}"
-    else:
-        parts = [*value] if isinstance(value, Sequence) else [value]
-    if len(parts) not in (1, 2) or "" in parts:
-        raise InputError(f"{option} is {value!r}; write it like {example}")
-    return unit(parts[0], option), unit(parts[-1], option)
-
-
-def _range(value: Range, option: str, unit: _Unit, example: str) -> tuple[float, float]:
-    low, high = _pair(value, option, r"(?<![eE])-|,|\.\.", unit, example)
-    if low > high:
-        raise InputError(f"{option} is {value!r}; give the lower end first, like {example}")
-    return low, high

@@ -1,4 +1,4 @@
-"""The one event loop, under every protocol and for both contacts and cells.
+"""The event loop for ideal runs, over contacts or cells.
 
 Transfers take no time and buffers have no end, so a new copy spreads at once as far as the open contacts and
 the protocol allow. What each node holds is its summary vector, a bit for each message, so a contact with
@@ -16,34 +16,15 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints
-from wherewalk.core.jit import lean_kernel
-from wherewalk.network.protocols.base import COPY, HOLDER_STOPS, PEER_RELAYS, Memory
+from wherewalk.core.jit import inlined, lean_kernel
+from wherewalk.network.protocols.base import COPY, HOLDER_DROPS, HOLDER_STOPS, PEER_RELAYS
+from wherewalk.network.protocols.compiled import MEET, OFFER, SENT, Rules, ask
+from wherewalk.network.routing.timeline import Timeline
 
-Offer = Callable[[Memory, int, int, int, int, float], int]
-Meet = Callable[[Memory, int, int, float], None]
 Bits = NDArray[np.int64]
+MAX_HOPS = np.iinfo(np.uint16).max
 
 _int64 = cast(Callable[[Any], int], np.int64)  # each width of integer would compile a function once more
-
-
-class Timeline(NamedTuple):
-    """From ``start_s`` to ``end_s``, node ``a`` is linked to node ``b``, or with ``cells`` is in cell ``b``.
-
-    Rows are in order of start. Cells are numbered on from the last node; a *group* is a node or a cell.
-    """
-
-    a: Ints
-    b: Ints
-    start_s: Floats
-    end_s: Floats
-    by_end: Ints
-    offsets: Ints
-    """Where each group's room in `State.adjacency` begins."""
-    nodes: int
-    cells: bool
-    open_end: bool
-    """Whether a row is already over at ``end_s``."""
-    last_s: float
 
 
 class State(NamedTuple):
@@ -55,6 +36,9 @@ class State(NamedTuple):
     expires_s: Floats
     delivered_s: NDArray[np.float64]
     copies: NDArray[np.int64]
+    hops: NDArray[np.int64]
+    copy_hops: NDArray[np.uint16]
+    """By node and message, until that is delivered."""
     live: Bits
     """The messages that exist and may still move."""
     summary: Bits
@@ -74,13 +58,15 @@ class State(NamedTuple):
     position: Ints
     """Where a node is in its cell's part of `adjacency`."""
     queue: Ints
-    memory: Memory
+    rules: Rules
+    gave_up: Ints
+    """Set if the protocol gives up a copy. That ends the run: this loop counts on copies staying."""
     stop: Ints
     """Another thread sets this to end the run."""
 
 
 @lean_kernel
-def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool) -> None:
+def run(timeline: Timeline, state: State) -> None:
     """Play the timeline. At one instant contacts start, messages are created, and closed contacts end."""
     rows = len(timeline.a)
     started = ended = created = 0
@@ -90,7 +76,9 @@ def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool
         now_s = min(start_s, state.created_s[created]) if created < len(state.source) else start_s
         while oldest < created >> 6 and not state.live[oldest]:
             oldest += 1
-        if state.stop[0] or now_s > timeline.last_s or oldest << 6 == len(state.source):
+        if state.stop[0] or state.gave_up[0] or state.rules.fault[0]:
+            return
+        if now_s > timeline.last_s or oldest << 6 == len(state.source):
             return
         while ended < rows:
             row = timeline.by_end[ended]
@@ -99,7 +87,7 @@ def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool
             _unlink(state, timeline.a[row], timeline.b[row], timeline.cells)
             ended += 1
         if start_s > now_s:
-            _create(state, offer, created, now_s)
+            _create(state, created, now_s)
             created += 1
             continue
         a, b = _int64(timeline.a[started]), _int64(timeline.b[started])
@@ -107,25 +95,27 @@ def run(timeline: Timeline, state: State, offer: Offer, meet: Meet, learns: bool
         started += 1
         _link(state, b, a)
         if timeline.cells:
-            _enter(state, offer, a, b, now_s)
+            _enter(state, a, b, now_s)
             continue
         _link(state, a, b)
-        if learns:
-            meet(state.memory, a, b, now_s)
-        for peer in (b, a):
+        if state.rules.meet:
+            ask(state.rules, MEET, -1, -1, a, b, now_s)
+        for step in range(0 if state.rules.meet else 2, 4):  # their other neighbours first, then the two
+            peer = a if step & 1 else b
             last = state.offsets[peer] + state.degree[peer] - 1  # the entry of the other of the two
-            for entry in range(state.offsets[peer] if learns else last, last + 1):
-                _exchange(state, offer, _int64(state.adjacency[entry]), peer, words, now_s)
+            first, end = (state.offsets[peer], last) if step < 2 else (last, last + 1)
+            for entry in range(first, end):
+                _exchange(state, _int64(state.adjacency[entry]), peer, words, now_s)
 
 
-@lean_kernel
+@inlined
 def _link(state: State, group: int, node: int) -> None:
     state.position[node] = state.offsets[group] + state.degree[group]
     state.adjacency[state.position[node]] = node
     state.degree[group] += 1
 
 
-@lean_kernel
+@inlined
 def _unlink(state: State, a: int, b: int, cells: bool) -> None:
     if cells:
         state.degree[b] -= 1
@@ -144,8 +134,8 @@ def _unlink(state: State, a: int, b: int, cells: bool) -> None:
         state.degree[node] -= 1
 
 
-@lean_kernel
-def _create(state: State, offer: Offer, message: int, now_s: float) -> None:
+@inlined
+def _create(state: State, message: int, now_s: float) -> None:
     source = _int64(state.source[message])
     word, bit = message >> 6, 1 << (message & 63)
     if source == state.destination[message]:
@@ -155,10 +145,10 @@ def _create(state: State, offer: Offer, message: int, now_s: float) -> None:
     state.summary[source, word] |= bit
     state.relays[source, word] |= bit
     _set_pending(state, message, True)
-    _spread(state, offer, message, source, now_s)
+    _spread(state, message, source, now_s)
 
 
-@lean_kernel
+@inlined
 def _set_pending(state: State, message: int, waiting: bool) -> None:
     node = _int64(state.destination[message])
     word, bit = message >> 6, 1 << (message & 63)
@@ -167,28 +157,35 @@ def _set_pending(state: State, message: int, waiting: bool) -> None:
             state.pending[group, word] = state.pending[group, word] & ~bit | bit * waiting
 
 
-@lean_kernel
+@inlined
 def _alive(state: State, message: int, now_s: float) -> bool:
     if now_s > state.expires_s[message]:
         state.live[message >> 6] &= ~(1 << (message & 63))
     return bool(now_s <= state.expires_s[message])
 
 
-@lean_kernel
-def _hand(state: State, offer: Offer, message: int, holder: int, peer: int, now_s: float) -> bool:
+@inlined
+def _hand(state: State, message: int, holder: int, peer: int, now_s: float) -> bool:
     """Offer a message to a peer that lacks it, and say whether it was taken."""
     word, bit = message >> 6, 1 << (message & 63)
     destination = _int64(state.destination[message])
     if peer == destination:
         decision = COPY
         state.delivered_s[message] = now_s
+        state.hops[message] = state.copy_hops[holder, message] + 1
         _set_pending(state, message, False)
     else:
-        decision = offer(state.memory, message, destination, holder, peer, now_s)
+        decision = ask(state.rules, OFFER, message, destination, holder, peer, now_s)
+    if decision & HOLDER_DROPS:
+        state.gave_up[0] = True
     if decision & HOLDER_STOPS:
         state.relays[holder, word] &= ~bit
     if not decision & COPY:
         return False
+    if state.rules.sent:
+        ask(state.rules, SENT, message, destination, holder, peer, now_s)
+    if not state.hops[message]:
+        state.copy_hops[peer, message] = min(state.copy_hops[holder, message] + 1, MAX_HOPS)
     state.summary[peer, word] |= bit
     if decision & PEER_RELAYS:
         state.relays[peer, word] |= bit
@@ -198,8 +195,8 @@ def _hand(state: State, offer: Offer, message: int, holder: int, peer: int, now_
     return True
 
 
-@lean_kernel
-def _spread(state: State, offer: Offer, message: int, holder: int, now_s: float) -> None:
+@inlined
+def _spread(state: State, message: int, holder: int, now_s: float) -> None:
     """Pass a message on from a new holder, breadth first, as far as it goes at this instant."""
     word, bit = message >> 6, 1 << (message & 63)
     destination = _int64(state.destination[message])
@@ -226,7 +223,7 @@ def _spread(state: State, offer: Offer, message: int, holder: int, now_s: float)
                 peer = _int64(state.adjacency[first + (i if i < size else i - size)])
                 if state.summary[peer, word] & bit:
                     continue
-                if _hand(state, offer, message, node, peer, now_s):
+                if _hand(state, message, node, peer, now_s):
                     state.queue[queued] = peer
                     queued += 1
                 else:
@@ -241,13 +238,11 @@ def _spread(state: State, offer: Offer, message: int, holder: int, now_s: float)
             for entry in range(first, first + size if cell < 0 else first):
                 near |= state.adjacency[entry] == destination
             if near:
-                _hand(state, offer, message, node, destination, now_s)
+                _hand(state, message, node, destination, now_s)
 
 
-@lean_kernel
-def _exchange(
-    state: State, offer: Offer, holder: int, peer: int, words: tuple[int, int], now_s: float
-) -> None:
+@inlined
+def _exchange(state: State, holder: int, peer: int, words: tuple[int, int], now_s: float) -> None:
     """Offer a neighbour all that it lacks, in a range of the words of the summary vectors."""
     first_word, end_word = words
     for word in range(first_word, end_word):
@@ -256,12 +251,12 @@ def _exchange(
         while bits:
             message = word * 64 + trailing_zeros(bits)
             bits &= bits - 1
-            if _alive(state, message, now_s) and _hand(state, offer, message, holder, peer, now_s):
-                _spread(state, offer, message, peer, now_s)
+            if _alive(state, message, now_s) and _hand(state, message, holder, peer, now_s):
+                _spread(state, message, peer, now_s)
 
 
-@lean_kernel
-def _enter(state: State, offer: Offer, node: int, group: int, now_s: float) -> None:
+@inlined
+def _enter(state: State, node: int, group: int, now_s: float) -> None:
     """Let a node that has just arrived in a cell give what it brings, and take what is there."""
     cell = group - len(state.group)
     state.group[node] = group
@@ -283,13 +278,13 @@ def _enter(state: State, offer: Offer, node: int, group: int, now_s: float) -> N
             message = word * 64 + trailing_zeros(bits)
             bit = bits & -bits
             bits ^= bit
-            if _alive(state, message, now_s) and (giving & bit or _take(state, offer, message, node, now_s)):
+            if _alive(state, message, now_s) and (giving & bit or _take(state, message, node, now_s)):
                 state.everyone[cell, word] |= common & bit
-                _spread(state, offer, message, node, now_s)
+                _spread(state, message, node, now_s)
 
 
-@lean_kernel
-def _take(state: State, offer: Offer, message: int, node: int, now_s: float) -> bool:
+@inlined
+def _take(state: State, message: int, node: int, now_s: float) -> bool:
     """Look through a node's cell for someone to give it a message. If nobody could, the cell forgets it."""
     word, bit = message >> 6, 1 << (message & 63)
     group = state.group[node]
@@ -298,7 +293,7 @@ def _take(state: State, offer: Offer, message: int, node: int, now_s: float) -> 
     for entry in range(state.offsets[group], state.offsets[group] + state.degree[group]):
         holder = _int64(state.adjacency[entry])
         if able[holder, word] & bit:
-            if _hand(state, offer, message, holder, node, now_s):
+            if _hand(state, message, holder, node, now_s):
                 return True
             anyone = True
     if not anyone:

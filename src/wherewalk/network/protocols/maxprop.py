@@ -1,0 +1,242 @@
+"""MaxProp (Burgess, Gallagher, Jensen and Levine 2006), with the rules of The ONE's ``MaxPropRouter``.
+
+At each meeting a node halves its chances of meeting everyone, and adds a half for the one that it met. Nodes
+pass these vectors on, and a path costs the sum of one minus the chance of each of its steps.
+
+No vector is stored. One follows from its owner's log of meetings up to some entry, so what a node knows of
+another is the number of that entry. That takes a table of all pairs, where copies would take one of triples.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wherewalk.core.arrays import Floats, Ints, starts_of
+from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.errors import InputError
+from wherewalk.core.jit import inlined
+from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Buffer, Protocol
+
+MAX_NODES = 2000
+MAX_CONTACTS = 10_000_000
+
+_HORIZON = 40
+"""A meeting this many meetings ago adds under 10^-12 to a chance, and is left out of it."""
+_HOP_COST = 2.0**-48
+"""So little that hops decide only between equal costs."""
+_RECENT_CONTACTS = 10
+_NEVER = np.iinfo(np.int32).max
+
+_Bits = NDArray[np.int64]
+
+
+class Tables(NamedTuple):
+    """The logs lie end to end, node after node."""
+
+    log_starts: Ints
+    partner: Ints
+    """By entry: who was met."""
+    chance: Floats
+    """By entry: the chance of meeting that partner, just afterwards."""
+    first_met: Ints
+    """By pair: the entry of the first's log in which it first met the second."""
+    known: Ints
+    """By pair: the last entry of the second's log that the first has heard of, or -1."""
+    acknowledged: _Bits
+    """By node: the messages that it knows to have arrived."""
+    path: _Bits
+    """By node and message: the nodes that its copy came through."""
+    recipients: _Bits
+    """By node and message: the nodes that it has sent it to."""
+    buffer_bytes: Floats
+    recent_bytes: Floats
+    """By node: what went over each of its last contacts, the latest first."""
+    cost: Floats
+    relaxed_at: Floats
+    """Working space for the search of paths."""
+
+
+@dataclass(frozen=True)
+class MaxProp(Protocol):
+    """Flood, but send first and drop last what is new, and then what has the cheapest path.
+
+    Acknowledgements are flooded too, and clear delivered messages out of the buffers.
+    """
+
+    name = "maxprop"
+
+    def check(self, nodes: int, contacts: int) -> None:
+        if nodes > MAX_NODES or contacts > MAX_CONTACTS:
+            raise InputError(
+                f"maxprop searches for paths among all nodes at each transfer, and {nodes:,} nodes with "
+                f"{contacts:,} contacts are too many; keep to {MAX_NODES:,} nodes and "
+                f"{MAX_CONTACTS:,} contacts"
+            )
+
+    def prepare(self, contacts: Contacts, messages: Messages, buffer_bytes: Floats) -> Tables:
+        nodes = len(contacts.nodes)
+        log_starts = starts_of(np.bincount(np.r_[contacts.a, contacts.b], minlength=nodes))
+        return Tables(
+            log_starts=log_starts,
+            partner=np.empty(log_starts[-1], np.int32),
+            chance=np.empty(log_starts[-1]),
+            first_met=np.full((nodes, nodes), _NEVER, np.int32),
+            known=np.full((nodes, nodes), -1, np.int32),
+            acknowledged=np.zeros((nodes, (len(messages) + 63) // 64), np.int64),
+            path=np.zeros((nodes, len(messages), (nodes + 63) // 64), np.int64),
+            recipients=np.zeros((nodes, len(messages), (nodes + 63) // 64), np.int64),
+            buffer_bytes=buffer_bytes,
+            recent_bytes=np.zeros((nodes, _RECENT_CONTACTS)),
+            cost=np.empty(nodes),
+            relaxed_at=np.empty(nodes),
+        )
+
+    def memory_bytes(self, nodes: int, messages: int) -> int:
+        return 8 * nodes * nodes + 17 * nodes * messages * ((nodes + 63) // 64)
+
+    @staticmethod
+    def meet(memory: Tables, a: int, b: int, now_s: float) -> None:
+        _log_meeting(memory, a, b)
+        _log_meeting(memory, b, a)
+        known, acknowledged = memory.known, memory.acknowledged
+        for node in range(len(known)):
+            known[a, node] = known[b, node] = max(known[a, node], known[b, node])
+        for word in range(acknowledged.shape[1]):
+            acknowledged[a, word] = acknowledged[b, word] = acknowledged[a, word] | acknowledged[b, word]
+
+    @staticmethod
+    def part(memory: Tables, a: int, b: int, sent_bytes: int, now_s: float) -> None:
+        for node in (a, b):
+            for age in range(_RECENT_CONTACTS - 1, 0, -1):
+                memory.recent_bytes[node, age] = memory.recent_bytes[node, age - 1]
+            memory.recent_bytes[node, 0] = sent_bytes
+
+    @staticmethod
+    def offer(memory: Tables, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
+        had_it = memory.path[holder, message, peer >> 6] | memory.recipients[holder, message, peer >> 6]
+        return REFUSE if had_it & 1 << (peer & 63) else COPY | PEER_RELAYS
+
+    @staticmethod
+    def sent(memory: Tables, message: int, destination: int, holder: int, peer: int, now_s: float) -> None:
+        for word in range(memory.path.shape[2]):
+            memory.path[peer, message, word] = memory.path[holder, message, word]
+        memory.path[peer, message, holder >> 6] |= 1 << (holder & 63)
+        memory.recipients[holder, message, peer >> 6] |= 1 << (peer & 63)
+        if peer == destination:
+            for node in (holder, peer):
+                memory.acknowledged[node, message >> 6] |= 1 << (message & 63)
+
+    @staticmethod
+    def keeps(memory: Tables, message: int, destination: int, holder: int, now_s: float) -> bool:
+        return not memory.acknowledged[holder, message >> 6] & 1 << (message & 63)
+
+    @staticmethod
+    def send_order(memory: Tables, buffer: Buffer, holder: int, peer: int, now_s: float) -> None:
+        _rank(memory, buffer, holder, peer)
+
+    @staticmethod
+    def drop_order(memory: Tables, buffer: Buffer, holder: int, now_s: float) -> None:
+        _rank(memory, buffer, holder, holder)
+        for copy in buffer:
+            copy.rank = -copy.rank
+
+
+@inlined
+def _log_meeting(memory: Tables, node: int, partner: int) -> None:
+    first = memory.log_starts[node]
+    entry = max(memory.known[node, node] + 1, first)
+    chance = 1.0 if entry == first else 0.5
+    weight = 0.5
+    for earlier in range(entry - 1, max(entry - _HORIZON, first) - 1, -1):
+        if memory.partner[earlier] == partner:
+            chance += weight * memory.chance[earlier]
+            break
+        weight /= 2
+    memory.partner[entry], memory.chance[entry] = partner, chance
+    memory.known[node, node] = entry
+    memory.first_met[node, partner] = min(memory.first_met[node, partner], entry)
+
+
+@inlined
+def _rank(memory: Tables, buffer: Buffer, holder: int, origin: int) -> None:
+    """New copies by their hops, and then the others by the cost from ``origin``, as the holder knows it."""
+    threshold = _hop_threshold(memory, buffer, holder)
+    _find_costs(memory, buffer, threshold, holder, origin)
+    for copy in buffer:
+        if copy.hops < threshold:
+            copy.rank = copy.hops - threshold
+        else:
+            copy.rank = min(memory.cost[copy.destination], len(memory.cost)) + copy.hops * _HOP_COST
+
+
+@inlined
+def _hop_threshold(memory: Tables, buffer: Buffer, holder: int) -> int:
+    """Copies with fewer hops are new. They fill about as much of the buffer as one contact can carry."""
+    total_bytes, contacts = 0.0, 0
+    for sent_bytes in memory.recent_bytes[holder]:
+        total_bytes += sent_bytes
+        contacts += sent_bytes > 0
+    mean_bytes = total_bytes / max(contacts, 1)
+    room_bytes = min(mean_bytes, memory.buffer_bytes[holder] - mean_bytes)
+    threshold, left = 0, len(buffer)
+    while room_bytes > 0 and left:
+        for copy in buffer:
+            if copy.hops == threshold:
+                room_bytes -= copy.size
+                left -= 1
+        threshold += 1
+    return threshold
+
+
+@inlined
+def _find_costs(memory: Tables, buffer: Buffer, threshold: int, holder: int, origin: int) -> None:
+    """Set `Tables.cost` for the destinations of the copies that are not new.
+
+    This is Bellman-Ford, less the steps that cannot beat the dearest destination. Few remain, since a step
+    costs nearly 1 unless it is to one of a node's last few partners.
+    """
+    cost, relaxed_at = memory.cost, memory.relaxed_at
+    for node in range(len(cost)):
+        cost[node] = relaxed_at[node] = np.inf
+    cost[origin] = 0
+    dearest = _dearest(cost, buffer, threshold, origin)
+    settled = False
+    while not settled:
+        settled = True
+        for node in range(len(cost)):
+            bound = cost[dearest]
+            if cost[node] < min(relaxed_at[node], bound):
+                settled = False
+                relaxed_at[node] = cost[node]
+                _relax(memory, node, memory.known[holder, node], bound)
+                if cost[dearest] < bound:
+                    dearest = _dearest(cost, buffer, threshold, origin)
+
+
+@inlined
+def _dearest(cost: Floats, buffer: Buffer, threshold: int, origin: int) -> int:
+    dearest = origin
+    for copy in buffer:
+        if copy.hops >= threshold and cost[copy.destination] > cost[dearest]:
+            dearest = copy.destination
+    return dearest
+
+
+@inlined
+def _relax(memory: Tables, node: int, last_entry: int, bound: float) -> None:
+    cost = memory.cost
+    unlikely = cost[node] + 1
+    if unlikely < bound:
+        for other in range(len(cost)):
+            cost[other] = min(
+                cost[other], unlikely if memory.first_met[node, other] <= last_entry else np.inf
+            )
+    weight = 1.0
+    for entry in range(last_entry, max(last_entry - _HORIZON, memory.log_starts[node] - 1), -1):
+        if unlikely - weight >= bound:
+            break
+        partner = memory.partner[entry]
+        cost[partner] = min(cost[partner], unlikely - weight * memory.chance[entry])
+        weight /= 2

@@ -1,0 +1,105 @@
+"""Ideal runs. Messages do not affect each other, so they go in batches that bound the memory."""
+
+from threading import Semaphore
+
+import numpy as np
+
+from wherewalk.core.arrays import Ints
+from wherewalk.core.contacts import Contacts, Deliveries, Messages
+from wherewalk.core.executor import Executor
+from wherewalk.network.contacts.cells import Occupancy
+from wherewalk.network.protocols.base import Protocol
+from wherewalk.network.protocols.compiled import BoundProtocol, Rules
+from wherewalk.network.routing import ideal_loop
+from wherewalk.network.routing.load import Load
+from wherewalk.network.routing.timeline import Timeline
+
+_BATCH_COPIES = 1 << 26
+_BATCH_BITS = 1 << 29
+_BATCH_MESSAGES = 1 << 13
+
+
+def carry_ideally(network: Contacts | Occupancy, load: Load, executor: Executor) -> Deliveries | None:
+    """None if the protocol turns out to give up a copy."""
+    protocol = load.protocol
+    protocol.check(len(network.nodes), len(network.start_s))
+    # The order in which a cell's members leave decides the order of the others.
+    timeline = Timeline.of(network, stable=isinstance(network, Occupancy))
+    order = load.in_order(np.arange(len(load.messages)))
+    size = _batch_size(timeline, protocol, len(order), executor)
+    room = Semaphore(max(executor.spare_bytes // _batch_bytes(timeline, protocol, size), 1))
+    gave_up = np.zeros(1, np.int64)
+
+    def run(rows: Ints) -> Deliveries:
+        messages = load.messages[rows]
+        bound = BoundProtocol(protocol, protocol.memory(timeline.nodes, messages), load.streams(rows))
+        state = _state(timeline, messages, bound.rules, gave_up, executor.stop)
+        ideal_loop.run(timeline, state)
+        bound.check()
+        expired = (messages.expires_s <= timeline.last_s) & (messages.source != messages.destination)
+        drops = np.where(expired, state.copies + (state.hops == 0), 0)  # the destination keeps no copy
+        return Deliveries(state.delivered_s, state.copies, state.hops, drops, np.zeros_like(drops))
+
+    def job(rows: Ints) -> Deliveries:
+        with room:
+            return run(rows)
+
+    found = Deliveries.none(len(load.messages))
+    batches = [order[first : first + size] for first in range(0, len(order), size)]
+    for rows, done in zip(batches, executor.map(job, batches, "Routing", here=True), strict=True):
+        found[rows] = done
+    return None if gave_up[0] else found
+
+
+def _batch_size(timeline: Timeline, protocol: Protocol, messages: int, executor: Executor) -> int:
+    """As many messages as is quickest, or fewer if those would not fit."""
+    size = max(
+        min(_BATCH_COPIES // timeline.nodes, _BATCH_BITS // len(timeline.offsets), _BATCH_MESSAGES), 64
+    )
+    if protocol.defines("meet"):  # each batch learns it all again
+        size *= 8
+    size = max(min(size, messages), 1)
+    while size > 64 and _batch_bytes(timeline, protocol, size) > executor.spare_bytes:
+        size = max(size // 2, 64)
+    what = f"the tables of {protocol.name} for {timeline.nodes:,} nodes"
+    executor.require(_batch_bytes(timeline, protocol, size), what, "use fewer nodes")
+    return size
+
+
+def _batch_bytes(timeline: Timeline, protocol: Protocol, messages: int) -> int:
+    """What `_state` takes: up to four rows of bits for each group, a few numbers, neighbours and hops."""
+    rows = 4 * ((messages + 63) // 64) + 4
+    own_bytes = 8 * rows * len(timeline.offsets) + 4 * int(timeline.offsets[-1])
+    return own_bytes + 2 * timeline.nodes * messages + protocol.memory_bytes(timeline.nodes, messages)
+
+
+def _state(
+    timeline: Timeline, messages: Messages, rules: Rules, gave_up: Ints, stop: Ints
+) -> ideal_loop.State:
+    nodes = timeline.nodes
+    groups = len(timeline.offsets) - 1
+    words = (len(messages) + 63) // 64
+    return ideal_loop.State(
+        source=messages.source,
+        destination=messages.destination,
+        created_s=messages.created_s,
+        expires_s=messages.expires_s,
+        delivered_s=np.full(len(messages), np.nan),
+        copies=np.zeros(len(messages), np.int64),
+        hops=np.zeros(len(messages), np.int64),
+        copy_hops=np.zeros((nodes, len(messages)), np.uint16),
+        live=np.zeros(words, np.int64),
+        summary=np.zeros((groups, words), np.int64),
+        relays=np.zeros((groups, words), np.int64),
+        pending=np.zeros((groups, words), np.int64),
+        everyone=np.zeros((groups - nodes, words), np.int64),
+        adjacency=np.empty(timeline.offsets[-1], np.int32),
+        offsets=timeline.offsets,
+        degree=np.zeros(groups, np.int64),
+        group=np.full(nodes, -1) if timeline.cells else np.arange(nodes),
+        position=np.empty(nodes, np.int64),
+        queue=np.empty(nodes, np.int64),
+        rules=rules,
+        gave_up=gave_up,
+        stop=stop,
+    )

@@ -1,0 +1,151 @@
+"""Runs with buffers and bandwidth. Messages compete, so each run goes through the loop whole."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Semaphore
+
+import numpy as np
+
+from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.contacts import Contacts, Deliveries, Messages
+from wherewalk.core.executor import Executor
+from wherewalk.network.protocols.base import BUFFERED
+from wherewalk.network.protocols.compiled import BoundProtocol
+from wherewalk.network.routing import limited_loop
+from wherewalk.network.routing.heap import ENTRY
+from wherewalk.network.routing.limited_loop import CURSOR, LINK, MESSAGE, NODE, NONE, ORDERS
+from wherewalk.network.routing.limits import Limits
+from wherewalk.network.routing.load import Load
+from wherewalk.network.routing.timeline import Timeline
+
+_COPY_BYTES = 12.5
+"""For each node and message: when the copy came, its hops, and four bits."""
+_CONTACT_BYTES = 40
+"""The loop's adjacency lists, and what a protocol may log."""
+
+
+def carry_within_limits(
+    contacts: Contacts, load: Load, runs: Ints, limits: Limits, executor: Executor
+) -> tuple[Deliveries, float]:
+    """Carry each row of ``runs``. Also returns the most bytes that any buffer held."""
+    protocol, nodes = load.protocol, len(contacts.nodes)
+    protocol.check(nodes, len(contacts.a))
+    sizes = load.messages.size_bytes
+    sizes = np.zeros(len(load.messages)) if sizes is None else np.nan_to_num(sizes)
+    load = replace(load, messages=replace(load.messages, size_bytes=sizes))
+    timeline = Timeline.of(contacts, stable=True)
+    scene = _Scene(timeline, limits, *limits.by_node(contacts.nodes), load, sizes, runs.shape[1])
+    what = f"the buffers and tables of {protocol.name} for {nodes:,} nodes and {runs.shape[1]:,} messages"
+    executor.require(scene.run_bytes, what, "use fewer of either")
+    room = Semaphore(int(executor.spare_bytes // scene.run_bytes))
+
+    def run(rows: Ints) -> tuple[Deliveries, float]:
+        messages = load.messages[rows]
+        memory = protocol.prepare(contacts, messages, scene.buffer_bytes)
+        streams = load.streams(rows)
+        bound = BoundProtocol(protocol, memory, streams, scene.timed)
+        state = scene.state(messages, bound, int(streams[0] >> np.uint64(1)), executor.stop)
+        limited_loop.run(timeline, state)
+        bound.check()
+        columns = (
+            state.messages[name].copy() for name in ("delivered_s", "copies", "hops", "drops", "aborts")
+        )
+        return Deliveries(*columns), float(state.nodes["peak"].max())
+
+    def job(rows: Ints) -> tuple[Deliveries, float]:
+        with room:
+            return run(rows)
+
+    found, peak_bytes = Deliveries.none(len(load.messages)), 0.0
+    jobs = list(map(load.in_order, runs))
+    for rows, (done, fullest) in zip(jobs, executor.map(job, jobs, "Routing", here=True), strict=True):
+        found[rows] = done
+        peak_bytes = max(peak_bytes, fullest)
+    return found, peak_bytes
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """What all runs share, and the room that one of so many ``messages`` needs."""
+
+    timeline: Timeline
+    limits: Limits
+    buffer_bytes: Floats
+    speed_bytes_s: Floats
+    load: Load
+    sizes: Floats
+    messages: int
+
+    @property
+    def timed(self) -> bool:
+        return bool(np.isfinite(self.speed_bytes_s).any())
+
+    @cached_property
+    def links(self) -> int:
+        """Two for each of the most contacts that are open at once."""
+        timeline = self.timeline
+        started = np.searchsorted(timeline.start_s, timeline.end_s[timeline.by_end], "right")
+        started -= np.arange(len(started))
+        return 2 * int(started.max(initial=0))
+
+    @cached_property
+    def offers(self) -> int:
+        """The most that a turn can gather, and that one copy adds as it spreads."""
+        copies = int(min(self.messages, self.buffer_bytes.max() / max(self.sizes.min(), 1e-9)))
+        neighbours = min(self.timeline.nodes, self.links // 2, int(np.diff(self.timeline.offsets).max()))
+        return copies * (neighbours if self.load.protocol.defines("send_order") else 1) + self.links
+
+    @cached_property
+    def run_bytes(self) -> float:
+        nodes, messages = self.timeline.nodes, self.messages
+        return (
+            nodes * (NODE.itemsize + ENTRY.itemsize + messages * _COPY_BYTES)
+            + messages * (MESSAGE.itemsize + BUFFERED.itemsize)
+            + self.links * (LINK.itemsize + 16 + messages / 8)
+            + self.offers * ENTRY.itemsize
+            + len(self.timeline.a) * _CONTACT_BYTES
+            + self.load.protocol.memory_bytes(nodes, messages)
+        )
+
+    def state(self, messages: Messages, bound: BoundProtocol, seed: int, stop: Ints) -> limited_loop.State:
+        nodes = np.zeros(self.timeline.nodes, NODE)
+        nodes["capacity"], nodes["speed"] = self.buffer_bytes, self.speed_bytes_s
+        nodes["first_link"] = self.timeline.offsets[:-1]
+        nodes["sending_on"] = nodes["message"] = nodes["first_waiting"] = NONE
+        links = np.zeros(self.links, LINK)
+        links["next_free"] = np.arange(self.links) + 2
+        rows = np.zeros(len(messages), MESSAGE)
+        for name in ("source", "destination", "created_s", "expires_s"):
+            rows[name] = getattr(messages, name)
+        rows["size"] = messages.size_bytes
+        rows["delivered_s"] = np.nan
+        rows["next_waiting"] = NONE
+        words = (len(messages) + 63) // 64
+        held, relays, addressed, arrived = np.zeros((4, len(nodes), words), np.int64)
+        return limited_loop.State(
+            cursor=np.zeros(1, CURSOR),
+            nodes=nodes,
+            links=links,
+            adjacency=np.empty(self.timeline.offsets[-1], np.int64),
+            messages=rows,
+            by_expiry=np.argsort(messages.expires_s, kind="stable"),
+            held=held,
+            relays=relays,
+            addressed=addressed,
+            arrived=arrived,
+            refused=np.zeros((self.links, words), np.int64),
+            received_s=np.empty((len(nodes), len(messages))),
+            hops=np.empty((len(nodes), len(messages)), np.int32),
+            ranks=np.empty(len(messages)),
+            buffer=bound.buffer,
+            offers=np.empty(self.offers, ENTRY),
+            transfers=np.empty(len(nodes), ENTRY),
+            turns=np.empty(self.links + len(nodes), np.int64),
+            rules=bound.rules,
+            send_order=ORDERS.index(self.limits.send_order),
+            drop_order=ORDERS.index(self.limits.drop),
+            timed=self.timed,
+            open_end=self.timeline.open_end,
+            seed=seed,
+            stop=stop,
+        )
