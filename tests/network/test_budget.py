@@ -15,7 +15,10 @@ import pytest
 import wherewalk
 from wherewalk.core.executor import Executor
 from wherewalk.network.contacts.proximity import contacts_within
+from wherewalk.network.protocols.base import Memory
+from wherewalk.network.protocols.epidemic import Epidemic
 from wherewalk.network.protocols.prophet import Prophet
+from wherewalk.network.routing.traffic import random_messages
 
 
 def records(count, people, days=30, side_m=50_000, prefix=None):
@@ -84,24 +87,39 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to a thread")
-def test_ctrl_c_stops_routing_part_way():
-    memories = []
+@pytest.mark.parametrize("limits", [{}, {"buffer": "5MB"}])
+def test_ctrl_c_stops_routing_part_way(limits):
+    memory = Memory(scores=np.zeros((1, 1)))
 
     @dataclass(frozen=True)
-    class Interrupted(Prophet):
+    class Slow(Epidemic):
         def memory(self, nodes, messages):
-            memories.append(super().memory(nodes, messages))
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            return memories[-1]
+            return memory
+
+        @staticmethod
+        def meet(memory, a, b, now_s):
+            for step in range(1000):
+                memory.scores[0, 0] = max(now_s, np.sqrt(memory.scores[0, 0] + step))
 
     message = pa.table({"source": [0], "destination": [1], "created_s": [999_999]})
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            wherewalk.route(trace(1_000_000, 3000), protocol=Interrupted(), messages=message)
+            wherewalk.route(trace(1_000_000, 3000), protocol=Slow(), messages=message, **limits)
     finally:
         signal.signal(signal.SIGINT, handler)
-    assert memories[0].scores[:, -1].max() < 900_000  # the last meeting that it learned from
+    assert memory.scores[0, 0] < 900_000  # the last meeting that it learned from
+
+
+def test_prophets_first_pass_heeds_the_same_stop():
+    contacts = wherewalk.contacts(trace(100, 10)).statistics.contacts
+    with Executor(1) as executor:
+        executor.stop[0] = 1
+        stopped = Prophet().prepare(contacts, np.full(10, np.inf), executor)(
+            random_messages(10, 1, (0, 1), 1)
+        )
+    assert not stopped.mutual.any()
 
 
 def test_the_search_for_contacts_heeds_the_same_stop():

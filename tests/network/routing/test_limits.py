@@ -87,10 +87,10 @@ def test_the_plain_twin_agrees_and_no_buffer_overflows(protocol, seed, buffer, s
     limits = Limits(buffer, speed, *orders, parse_groups(group))
     ours, peak_bytes = carried(contacts, messages, made(protocol), limits)
 
-    own_seed = int(Load(messages, made(protocol), 1).streams(np.arange(1))[0]) >> 1
+    lots = Load(messages, made(protocol), 1).streams(np.arange(len(messages))).tolist()
     capacity, speeds = limits.by_node(contacts.nodes)
     rows = zip(*(column.tolist() for column in vars(messages).values()), strict=True)
-    twin = Network(rows, protocol, capacity, speeds, limits.send_order, limits.drop, own_seed)
+    twin = Network(rows, protocol, capacity, speeds, limits.send_order, limits.drop, lots)
     np.testing.assert_array_equal(ours, twin.play(rows_of(contacts.to_arrow())))
     assert peak_bytes == twin.peak <= capacity.max()
 

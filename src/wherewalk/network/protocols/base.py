@@ -1,7 +1,9 @@
 """What a routing protocol is to the event loops: a few rules, and the memory that they need."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats
 from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import inlined
 from wherewalk.core.streams import uniform
 from wherewalk.core.units import show_duration
@@ -83,9 +86,11 @@ class Protocol(ABC):
         """The `Memory` at the start of a run with these messages."""
         return Memory()
 
-    def prepare(self, contacts: Contacts, messages: Messages, buffer_bytes: Floats) -> Any:
-        """`memory`, for a protocol that has to know the whole trace or each node's buffer."""
-        return self.memory(len(contacts.nodes), messages)
+    def prepare(
+        self, contacts: Contacts, buffer_bytes: Floats, executor: Executor
+    ) -> Callable[[Messages], Any]:
+        """What makes each `memory`, for a protocol that needs the whole trace or the nodes' buffers first."""
+        return partial(self.memory, len(contacts.nodes))
 
     def memory_bytes(self, nodes: int, messages: int) -> int:
         """How large `memory` is, if that matters. Batches are sized by it to keep within the budget."""

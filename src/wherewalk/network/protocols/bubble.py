@@ -5,6 +5,7 @@ in one thing: when a node takes in members of a peer's community, it sees their 
 not as it last heard of them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.contacts import Contacts, Messages
 from wherewalk.core.errors import InputError, whole_number
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import inlined
 from wherewalk.core.units import HOUR_S
 from wherewalk.network.protocols.base import COPY, HOLDER_DROPS, PEER_RELAYS, REFUSE, Protocol
@@ -63,9 +65,11 @@ class Bubble(Protocol):
         if nodes > MAX_NODES:
             raise InputError(f"bubble keeps tables of all pairs; keep to {MAX_NODES:,} nodes, not {nodes:,}")
 
-    def prepare(self, contacts: Contacts, messages: Messages, buffer_bytes: Floats) -> Ties:
+    def prepare(
+        self, contacts: Contacts, buffer_bytes: Floats, executor: Executor
+    ) -> Callable[[Messages], Ties]:
         nodes = len(contacts.nodes)
-        return Ties(
+        return lambda messages: Ties(
             together_s=np.zeros((nodes, nodes)),
             met_s=np.zeros((nodes, nodes)),
             windows=np.zeros((nodes, nodes), np.int32),

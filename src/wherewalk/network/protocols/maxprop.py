@@ -7,6 +7,7 @@ No vector is stored. One follows from its owner's log of meetings up to some ent
 another is the number of that entry. That takes a table of all pairs, where copies would take one of triples.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,15 +17,16 @@ from numpy.typing import NDArray
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.contacts import Contacts, Messages
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.jit import inlined
 from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Buffer, Protocol
 
 MAX_NODES = 2000
 MAX_CONTACTS = 10_000_000
 
-_HORIZON = 40
-"""A meeting this many meetings ago adds under 10^-12 to a chance, and is left out of it."""
-_HOP_COST = 2.0**-48
+_HORIZON = 32
+"""A meeting this many meetings ago adds under 10^-9 to a chance, and is left out of it."""
+_HOP_COST = 2.0**-40
 """So little that hops decide only between equal costs."""
 _RECENT_CONTACTS = 10
 _NEVER = np.iinfo(np.int32).max
@@ -56,6 +58,8 @@ class Tables(NamedTuple):
     cost: Floats
     relaxed_at: Floats
     """Working space for the search of paths."""
+    streams: NDArray[np.uint64] = np.zeros((0, 1), np.uint64)
+    """By message: a random number, which breaks ties in the same way at every node."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,12 @@ class MaxProp(Protocol):
                 f"{MAX_CONTACTS:,} contacts"
             )
 
-    def prepare(self, contacts: Contacts, messages: Messages, buffer_bytes: Floats) -> Tables:
+    def prepare(
+        self, contacts: Contacts, buffer_bytes: Floats, executor: Executor
+    ) -> Callable[[Messages], Tables]:
         nodes = len(contacts.nodes)
         log_starts = starts_of(np.bincount(np.r_[contacts.a, contacts.b], minlength=nodes))
-        return Tables(
+        return lambda messages: Tables(
             log_starts=log_starts,
             partner=np.empty(log_starts[-1], np.int32),
             chance=np.empty(log_starts[-1]),
@@ -165,10 +171,11 @@ def _rank(memory: Tables, buffer: Buffer, holder: int, origin: int) -> None:
     threshold = _hop_threshold(memory, buffer, holder)
     _find_costs(memory, buffer, threshold, holder, origin)
     for copy in buffer:
+        hops = copy.hops + memory.streams[copy.message, 0] * 2.0**-65
         if copy.hops < threshold:
-            copy.rank = copy.hops - threshold
+            copy.rank = hops - threshold
         else:
-            copy.rank = min(memory.cost[copy.destination], len(memory.cost)) + copy.hops * _HOP_COST
+            copy.rank = min(memory.cost[copy.destination], len(memory.cost)) + hops * _HOP_COST
 
 
 @inlined

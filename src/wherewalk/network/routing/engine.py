@@ -15,9 +15,6 @@ from wherewalk.network.routing.load import Load
 MAX_COPIES = 10**11
 """A bound on nodes times messages, which is the most copies that an ideal run can make."""
 
-_BEYOND_IDEAL = ("prepare", "part", "keeps")
-"""What a protocol may have that the ideal loop has no place for."""
-
 
 def carry(
     network: Contacts | Occupancy,
@@ -39,8 +36,8 @@ def carry(
             "lower --messages or --runs"
         )
     load = Load(messages, protocol, seed)
-    if limits.ideal and not any(map(protocol.defines, _BEYOND_IDEAL)):
-        if protocol.defines("meet"):  # it learns from each pair that meets
+    if limits.ideal and not (protocol.defines("part") or protocol.defines("keeps")):
+        if protocol.defines("meet") or protocol.defines("prepare"):  # it learns from each pair that meets
             network = _pairs(network, protocol, executor)
         if found := carry_ideally(network, load, executor):
             return found, None

@@ -16,6 +16,7 @@ from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.groups import parse_groups
 from wherewalk.network.protocols import ProtocolOptions, configured
 from wherewalk.network.protocols.base import Protocol
+from wherewalk.network.protocols.maxprop import MaxProp
 from wherewalk.network.routing.engine import carry
 from wherewalk.network.routing.limits import LimitOptions, Limits
 from wherewalk.network.routing.traffic import DEFAULT_SIZE, Traffic, TrafficOptions
@@ -174,7 +175,7 @@ class Experiment:
             "during": not setup.traffic.count,
             "seed": setup.seed is None,
             "size": not self.drawn_sizes,
-            "drop": not setup.limits.fills,
+            "drop": not setup.limits.fills or isinstance(setup.protocol, MaxProp),  # whose order has no ties
             "send_order": setup.limits.ideal,
         }
         return [*setup.foreign, *(name for name in idle if idle[name] and name in setup.given)]

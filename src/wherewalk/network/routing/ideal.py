@@ -1,6 +1,9 @@
 """Ideal runs. Messages do not affect each other, so they go in batches that bound the memory."""
 
+from collections.abc import Callable
+from functools import partial
 from threading import Semaphore
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +20,16 @@ from wherewalk.network.routing.timeline import Timeline
 _BATCH_COPIES = 1 << 26
 _BATCH_BITS = 1 << 29
 _BATCH_MESSAGES = 1 << 13
+_CACHED_COPIES = 1 << 19
 
 
 def carry_ideally(network: Contacts | Occupancy, load: Load, executor: Executor) -> Deliveries | None:
     """None if the protocol turns out to give up a copy."""
     protocol = load.protocol
     protocol.check(len(network.nodes), len(network.start_s))
+    new_memory: Callable[[Messages], Any] = partial(protocol.memory, len(network.nodes))
+    if isinstance(network, Contacts):
+        new_memory = protocol.prepare(network, np.full(len(network.nodes), np.inf), executor)
     # The order in which a cell's members leave decides the order of the others.
     timeline = Timeline.of(network, stable=isinstance(network, Occupancy))
     order = load.in_order(np.arange(len(load.messages)))
@@ -32,7 +39,7 @@ def carry_ideally(network: Contacts | Occupancy, load: Load, executor: Executor)
 
     def run(rows: Ints) -> Deliveries:
         messages = load.messages[rows]
-        bound = BoundProtocol(protocol, protocol.memory(timeline.nodes, messages), load.streams(rows))
+        bound = BoundProtocol(protocol, new_memory(messages), load.streams(rows))
         state = _state(timeline, messages, bound.rules, gave_up, executor.stop)
         ideal_loop.run(timeline, state)
         bound.check()
@@ -56,7 +63,9 @@ def _batch_size(timeline: Timeline, protocol: Protocol, messages: int, executor:
     size = max(
         min(_BATCH_COPIES // timeline.nodes, _BATCH_BITS // len(timeline.offsets), _BATCH_MESSAGES), 64
     )
-    if protocol.defines("meet"):  # each batch learns it all again
+    if protocol.defines("prepare"):  # little is left for each batch to learn, and a small one stays in cache
+        size = min(size, max(_CACHED_COPIES // timeline.nodes, -(-messages // 8), 64))
+    elif protocol.defines("meet"):  # each batch learns it all again
         size *= 8
     size = max(min(size, messages), 1)
     while size > 64 and _batch_bytes(timeline, protocol, size) > executor.spare_bytes:
@@ -79,6 +88,7 @@ def _state(
     nodes = timeline.nodes
     groups = len(timeline.offsets) - 1
     words = (len(messages) + 63) // 64
+    bygone = int(np.searchsorted(timeline.end_s, messages.created_s[0], sorter=timeline.by_end))
     return ideal_loop.State(
         source=messages.source,
         destination=messages.destination,
@@ -99,6 +109,7 @@ def _state(
         group=np.full(nodes, -1) if timeline.cells else np.arange(nodes),
         position=np.empty(nodes, np.int64),
         queue=np.empty(nodes, np.int64),
+        bygone=0 if timeline.cells else bygone,  # those who have left a cell decide the order of the rest
         rules=rules,
         gave_up=gave_up,
         stop=stop,

@@ -58,6 +58,8 @@ class State(NamedTuple):
     position: Ints
     """Where a node is in its cell's part of `adjacency`."""
     queue: Ints
+    bygone: int
+    """So many contacts are over before the first message, and need no link."""
     rules: Rules
     gave_up: Ints
     """Set if the protocol gives up a copy. That ends the run: this loop counts on copies staying."""
@@ -69,7 +71,9 @@ class State(NamedTuple):
 def run(timeline: Timeline, state: State) -> None:
     """Play the timeline. At one instant contacts start, messages are created, and closed contacts end."""
     rows = len(timeline.a)
-    started = ended = created = 0
+    started = created = 0
+    ended = state.bygone
+    bygone_s = timeline.end_s[timeline.by_end[ended - 1]] if ended else -np.inf
     oldest = 0  # the first word of messages with any that is live
     while started < rows or created < len(state.source):
         start_s = timeline.start_s[started] if started < rows else np.inf
@@ -93,19 +97,20 @@ def run(timeline: Timeline, state: State) -> None:
         a, b = _int64(timeline.a[started]), _int64(timeline.b[started])
         words = (oldest, (created + 63) >> 6)
         started += 1
+        if state.rules.meet:
+            ask(state.rules, MEET, -1, -1, a, b, now_s)
+        if timeline.end_s[started - 1] <= bygone_s:
+            continue
         _link(state, b, a)
         if timeline.cells:
             _enter(state, a, b, now_s)
             continue
         _link(state, a, b)
-        if state.rules.meet:
-            ask(state.rules, MEET, -1, -1, a, b, now_s)
         for step in range(0 if state.rules.meet else 2, 4):  # their other neighbours first, then the two
             peer = a if step & 1 else b
             last = state.offsets[peer] + state.degree[peer] - 1  # the entry of the other of the two
-            first, end = (state.offsets[peer], last) if step < 2 else (last, last + 1)
-            for entry in range(first, end):
-                _exchange(state, _int64(state.adjacency[entry]), peer, words, now_s)
+            entries = (state.offsets[peer], last) if step < 2 else (last, last + 1)
+            _exchange(state, entries, peer, words, now_s)
 
 
 @inlined
@@ -127,11 +132,13 @@ def _unlink(state: State, a: int, b: int, cells: bool) -> None:
             state.pending[b, word] &= ~state.pending[a, word]
         return
     for node, gone in ((a, b), (b, a)):
-        kept = state.offsets[node]
-        for entry in range(kept, kept + state.degree[node]):
-            state.adjacency[kept] = other = state.adjacency[entry]
-            kept += other != gone
         state.degree[node] -= 1
+        neighbours = state.adjacency[state.offsets[node] : state.offsets[node] + state.degree[node] + 1]
+        entry = len(neighbours) - 1
+        carried = neighbours[entry]
+        while carried != gone:  # from the newest, since most contacts are short
+            entry -= 1
+            carried, neighbours[entry] = neighbours[entry], carried
 
 
 @inlined
@@ -176,6 +183,8 @@ def _hand(state: State, message: int, holder: int, peer: int, now_s: float) -> b
         _set_pending(state, message, False)
     else:
         decision = ask(state.rules, OFFER, message, destination, holder, peer, now_s)
+        if not decision:
+            return False
     if decision & HOLDER_DROPS:
         state.gave_up[0] = True
     if decision & HOLDER_STOPS:
@@ -242,17 +251,24 @@ def _spread(state: State, message: int, holder: int, now_s: float) -> None:
 
 
 @inlined
-def _exchange(state: State, holder: int, peer: int, words: tuple[int, int], now_s: float) -> None:
-    """Offer a neighbour all that it lacks, in a range of the words of the summary vectors."""
-    first_word, end_word = words
-    for word in range(first_word, end_word):
-        bits = state.relays[holder, word] | state.summary[holder, word] & state.pending[peer, word]
-        bits &= state.live[word] & ~state.summary[peer, word]
-        while bits:
-            message = word * 64 + trailing_zeros(bits)
-            bits &= bits - 1
-            if _alive(state, message, now_s) and _hand(state, message, holder, peer, now_s):
-                _spread(state, message, peer, now_s)
+def _exchange(
+    state: State, entries: tuple[int, int], peer: int, words: tuple[int, int], now_s: float
+) -> None:
+    """Let a range of a node's neighbours offer it all that it lacks, in a range of the summary vectors."""
+    for word in range(*words):
+        if not state.live[word] & ~state.summary[peer, word]:
+            continue
+        for entry in range(*entries):
+            holder = _int64(state.adjacency[entry])
+            bits = state.relays[holder, word]
+            if state.pending[peer, word]:
+                bits |= state.summary[holder, word] & state.pending[peer, word]
+            bits &= state.live[word] & ~state.summary[peer, word]
+            while bits:
+                message = word * 64 + trailing_zeros(bits)
+                bits &= bits - 1
+                if _alive(state, message, now_s) and _hand(state, message, holder, peer, now_s):
+                    _spread(state, message, peer, now_s)
 
 
 @inlined

@@ -37,13 +37,13 @@ def carry_within_limits(
     scene = _Scene(timeline, limits, *limits.by_node(contacts.nodes), load, sizes, runs.shape[1])
     what = f"the buffers and tables of {protocol.name} for {nodes:,} nodes and {runs.shape[1]:,} messages"
     executor.require(scene.run_bytes, what, "use fewer of either")
-    room = Semaphore(int(executor.spare_bytes // scene.run_bytes))
+    new_memory = protocol.prepare(contacts, scene.buffer_bytes, executor)
+    room = Semaphore(max(int(executor.spare_bytes // scene.run_bytes), 1))
 
     def run(rows: Ints) -> tuple[Deliveries, float]:
         messages = load.messages[rows]
-        memory = protocol.prepare(contacts, messages, scene.buffer_bytes)
         streams = load.streams(rows)
-        bound = BoundProtocol(protocol, memory, streams, scene.timed)
+        bound = BoundProtocol(protocol, new_memory(messages), streams, scene.timed)
         state = scene.state(messages, bound, int(streams[0] >> np.uint64(1)), executor.stop)
         limited_loop.run(timeline, state)
         bound.check()
