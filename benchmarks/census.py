@@ -1,4 +1,4 @@
-"""Reading a flow table of 10 million rows, beside DuckDB's scan of the same three columns.
+"""Reading a flow table of 10 million rows, beside DuckDB's scan of the same nine columns.
 
 python benchmarks/census.py [--rows N]
 """
@@ -11,26 +11,26 @@ import duckdb
 from harness import command, process, side_by_side, verdict
 
 from wherewalk.core.executor import Executor
-from wherewalk.formats.census.flows import read_flows
+from wherewalk.formats.census.flows import ZoneIds, read_flows
 from wherewalk.formats.census.zones import read_zones
 from wherewalk.formats.tables.table import TableOptions
 
-BLOCKS = 250_000
 SEGMENTS = [f"{group}0{number}" for group in ("SA", "SE", "SI") for number in (1, 2, 3)]
 
 
-def write_state(folder, rows, ending):
+def write_state(folder, rows, ending, blocks=250_000):
     """An invented state in the layout of LODES: blocks in a 60 km square, and flows sorted by workplace."""
     flows, zones = folder / f"flows.{ending}", folder / "xwalk.csv.gz"
+    groups = ", ".join(f"S000 * (hash(i, '{name[:2]}') % 3 + 1 = {name[3]})::int {name}" for name in SEGMENTS)
     code = "(360000000000000 + 1009 * ({}))::varchar".format
     duckdb.sql(
         f"""copy (select {code("i")} tabblk2020, round(40.5 + hash(i, 1) % 54000 / 1e5, 7) blklatdd,
-            round(-74.3 + hash(i, 2) % 71000 / 1e5, 7) blklondd from range({BLOCKS}) t(i)) to '{zones}'"""
+            round(-74.3 + hash(i, 2) % 71000 / 1e5, 7) blklondd from range({blocks}) t(i)) to '{zones}'"""
     )
     duckdb.sql(
-        f"""copy (select {code(f"i * {BLOCKS} // {rows}")} w_geocode,
-            {code(f"(hash(i) % {BLOCKS})::bigint")} h_geocode, 1 + (i % 7 = 0)::int S000,
-            {", ".join(f"hash(i, '{name}') % 2 {name}" for name in SEGMENTS)}, 20240101 createdate
+        f"""copy (select {code(f"i * {blocks} // {rows}")} w_geocode,
+            {code(f"(hash(i) % {blocks})::bigint")} h_geocode, 1 + (i % 7 = 0)::int S000,
+            {groups}, 20240101 createdate
             from range({rows}) t(i)) to '{flows}'"""
     )
     return flows, zones
@@ -39,10 +39,10 @@ def write_state(folder, rows, ending):
 def measure(flows, zones):
     def ours():
         with Executor() as executor:
-            read_flows(flows, places, TableOptions(), executor)
+            read_flows(flows, ZoneIds(places.name, places.ids), TableOptions(), executor)
 
     def theirs():
-        duckdb.sql(f"select max(w_geocode), max(h_geocode), sum(S000) from read_csv('{flows}')").fetchall()
+        duckdb.sql(f"select max(columns('geocode|S000|SA|SE')) from read_csv('{flows}')").fetchall()
 
     places, name = read_zones(zones, TableOptions()), flows.name
     ours_s, theirs_s = side_by_side(ours, theirs, repeats=2)

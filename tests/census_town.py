@@ -40,6 +40,20 @@ def town():
     return wherewalk.census(flows(), zones=zones(), public_flows=True)
 
 
+@cache
+def with_residents():
+    total = 2 * flows()["count"].sum()
+    return wherewalk.census(flows(), zones=zones(), residents=total, public_flows=True)
+
+
+def common_part(one, other):
+    return np.minimum(one / one.sum(), (other / other.sum()).reindex(one.index, fill_value=0)).sum()
+
+
+def diary(model, count, days):
+    return wherewalk.generate(model, people=count, days=days, seed=1).diary.to_pandas()
+
+
 def box(west_m, south_m, east_m, north_m):
     return [LON + west_m / EAST_M, LAT + south_m / NORTH_M, LON + east_m / EAST_M, LAT + north_m / NORTH_M]
 

@@ -34,7 +34,9 @@ def plain_city():
     zones = {"zone": ["a", "b"], "x_m": [HOME.real, WORK.real], "y_m": [HOME.imag, WORK.imag]}
     city = wherewalk.census({"from": ["a"], "to": ["b"], "n": [100]}, zones=zones, zone_radius=0).city
     return replace(
-        city, maps=city.maps | {"outings": city.maps["homes"].of_cells(city.grid, np.ones(city.grid.side**2))}
+        city,
+        census=None,
+        maps=city.maps | {"outings": city.maps["homes"].of_cells(city.grid, np.ones(city.grid.side**2))},
     )
 
 

@@ -19,7 +19,7 @@ PINNED = {
     "where5": "2be3c83de057",
     "rwp": "8f9a9a48695d",
     "wrwp": "ddfe80a5c238",
-    "census routine": "c1373e6e7f13",
+    "census routine": "0d32a2b460a0",
     "census where2": "bbdeab8b3b76",
     "levy": "e38abdcc416a",
     "brownian": "28cc9c69c0c4",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from wherewalk.api.info import info as info
     from wherewalk.api.measure import measure as measure
     from wherewalk.api.membership import membership as membership
+    from wherewalk.api.od import od as od
     from wherewalk.api.route import route as route
     from wherewalk.api.tracks import tracks as tracks
     from wherewalk.api.walk import walk as walk
@@ -36,6 +37,7 @@ _FUNCTIONS = (
     "info",
     "whatif",
     "generate",
+    "od",
     "measure",
     "compare",
     "emd",

@@ -38,11 +38,12 @@ def test_a_city_of_format_1_keeps_its_daily_range():
     assert mean_daily_range_m(made) == pytest.approx(RANGE_OF_CITY_1, rel=0.2)
 
 
-def test_a_city_of_format_2_opens_whole(tmp_path):
-    model = wherewalk.info(MODELS / "city-2.ww")
+@pytest.mark.parametrize("name", ["city-2.ww", "census-2.ww"])
+def test_a_city_of_format_2_opens_whole(name, tmp_path):
+    model = wherewalk.info(MODELS / name)
     assert model.to_dict()["safe_to_share"]
     model.save(tmp_path / "again.ww")
-    before, after = ModelFile.load(MODELS / "city-2.ww"), ModelFile.load(tmp_path / "again.ww")
+    before, after = ModelFile.load(MODELS / name), ModelFile.load(tmp_path / "again.ww")
     assert before.header == after.header
     assert all(np.array_equal(array, after.arrays[name]) for name, array in before.arrays.items())
 

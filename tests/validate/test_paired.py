@@ -1,6 +1,8 @@
+import re
+
 import numpy as np
 import pytest
-from census_town import LAT, LON, people, points_m, town
+from census_town import LAT, LON, people, points_m, ring, town, write_polygons
 from scipy.stats import ttest_rel
 
 import wherewalk
@@ -47,7 +49,8 @@ def test_compare_pairs_a_scenario_with_its_baseline(scenario, cli, tmp_path):
     assert effect["differences"]["records_a_day"]["baseline"] == pytest.approx(a_day)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "The difference map" in page
-    assert "Scenario &lt;b&gt;.csv" in page
+    assert "&lt;b&gt;.csv" in page
+    assert page.index("the city has") < page.index("Contacts a day") < page.index("Who may see")
 
 
 def test_new_jobs_show_in_the_totals_though_nobody_who_was_there_changes():
@@ -70,8 +73,40 @@ def test_new_jobs_show_in_the_totals_though_nobody_who_was_there_changes():
         by_hour = table.time.dt.hour[lengths_m > 250].value_counts() / 3
         assert totals.peak_trips_a_day == pytest.approx(by_hour.max(), 0.15)
         assert by_hour[totals.peak_hour] == pytest.approx(by_hour.max(), 0.1)
+    made = runs[0].table.to_pandas()
+    cells = effect.grid.cells(*effect.projection.to_metres(made.lon, made.lat))
+    together = made.groupby([made.time.dt.floor("h"), cells]).user.nunique()
+    assert effect.baseline_totals.contacts_a_day == pytest.approx((together * (together - 1)).sum() / 6, 0.01)
     assert effect.scenario_totals.people > 1.1 * effect.baseline_totals.people
     assert "Trips in the peak hour" in repr(found)
+
+
+def test_diaries_give_the_true_totals_and_the_maps_show_the_zones(tmp_path):
+    shapes = [({"name": name}, [ring(x_m, 0, x_m + 2000, 2000)]) for name, x_m in (("$a$", 0), ("b", 2000))]
+    table = {"origin": ["$a$"], "destination": ["b"], "count": [5000]}
+    city = wherewalk.census(table, zones=write_polygons(tmp_path / "z.geojson", shapes), public_flows=True)
+    changed = wherewalk.whatif(city, [{"kind": "telecommute", "share": 0.5}], report=tmp_path / "whatif.html")
+    diaries = [wherewalk.generate(model, **RUN).diary for model in (city, changed)]
+    found = wherewalk.compare(*diaries)
+    (effect,) = found.scenarios
+    for totals, diary in zip((effect.baseline_totals, effect.scenario_totals), diaries, strict=True):
+        trips = diary.to_pandas().query("kind == 'trip'")
+        by_hour = trips.end.dt.hour.value_counts() / 3
+        contacts = wherewalk.contacts(diary, min_duration="15min", until="2024-01-08").statistics.pairs
+        assert (totals.people, totals.trips_a_day, totals.contacts_a_day) == (500, len(trips) / 3, contacts)
+        assert (totals.peak_hour, totals.peak_trips_a_day) == (by_hour.idxmax(), by_hour.max())
+        assert totals.distance_a_day_m == pytest.approx(trips.distance_m.sum() / 3)
+    assert effect.maps[:, 1].sum(axis=1) == pytest.approx([1500, 1500], abs=10)
+    for figure in (found.plot(), changed.plot(), city.plot()):
+        axes = figure.axes[0]
+        assert [text.get_text() for text in axes.texts] == [r"\$a\$", "b"]
+        corners_km = np.concatenate(axes.collections[0].get_segments())
+        assert np.ptp(corners_km, axis=0) == pytest.approx([4, 2], abs=0.02)
+    page = (tmp_path / "whatif.html").read_text(encoding="utf-8")
+    assert re.search(
+        r"When 50% of .* work at home, the city has [\d.]+% fewer trips, .* fewer contacts\.", page
+    )
+    assert "the same output" in wherewalk.compare(diaries[0], wherewalk.generate(changed, **RUN)).warnings[-1]
 
 
 def test_runs_with_other_seeds_are_not_paired_and_a_warning_says_so(scenario):

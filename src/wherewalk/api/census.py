@@ -9,7 +9,9 @@ from wherewalk.api.model import CityModel, Model, city_of
 from wherewalk.city.census import borrow
 from wherewalk.city.census.build import CensusSettings, Kept, census_city
 from wherewalk.city.census.generic import Generic
+from wherewalk.city.census.mode_shares import Shares, parse_shares, with_mode_shares
 from wherewalk.city.census.zoning import Cut
+from wherewalk.city.model.census import Demography
 from wherewalk.city.model.file import packed
 from wherewalk.core.clock import checked_tz
 from wherewalk.core.errors import InputError
@@ -18,10 +20,12 @@ from wherewalk.core.records import left_out_rows
 from wherewalk.core.sections import Section, flags, unused_rows
 from wherewalk.core.units import Quantity, metres, seconds
 from wherewalk.formats.census import lodes
-from wherewalk.formats.census.flows import OTHER_STATE, Losses, read_flows
-from wherewalk.formats.census.zones import Zones, read_zones
+from wherewalk.formats.census.flows import OTHER_STATE, Losses, ZoneIds, read_flows
+from wherewalk.formats.census.residents import Residents, read_residents, total_of
+from wherewalk.formats.census.zones import read_zones
 from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.tables.table import PositionOptions, TableOptions
+from wherewalk.formats.tables.values import LeftOut
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.people.customs import Customs
 
@@ -29,7 +33,7 @@ OUTSIDE = "with a home or workplace outside the area"
 
 
 class CensusOptions(PositionOptions, total=False):
-    """Downloading, generic behaviour, how tables are written, and ``where``: such as ``"year=2021"``."""
+    """Downloading, behaviour, households, how tables are written, and ``where``: such as ``"year=2021"``."""
 
     year: int | None
     jobs: str | None
@@ -40,6 +44,12 @@ class CensusOptions(PositionOptions, total=False):
     hours_spread: Quantity | None
     attendance: float | None
     weekend_attendance: float | None
+    household_sizes: str | Sequence[float] | None
+    children: float | None
+    under_school_age: float | None
+    school_size: float | None
+    residents_column: str | int | None
+    residents_zone_column: str | int | None
     origin_column: str | int | None
     destination_column: str | int | None
     count_column: str | int | None
@@ -49,6 +59,8 @@ class CensusOptions(PositionOptions, total=False):
 
 _DOWNLOADING = ("year", "jobs", "lodes_url", "cache")
 _GENERIC = ("records_a_day", "working_day", "hours_spread", "attendance", "weekend_attendance")
+_DEMOGRAPHY = ("household_sizes", "children", "under_school_age", "school_size")
+_RESIDENTS_TABLE = ("residents_column", "residents_zone_column")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +72,8 @@ class FlowReading:
     area: str
     jobs: int
     zones: int
+    residents_left_out: int
+    residents_added: int
     jobs_left_out: dict[str, int]
     rows_left_out: dict[str, int]
     examples: dict[str, str]
@@ -85,6 +99,14 @@ class FlowReading:
         )
         if counts or not self.states_without_aux:
             rows += left_out_rows(counts, examples)
+        if self.residents_left_out:
+            rows.append(
+                ("Left out", f"{self.residents_left_out:,} residents of unknown zones, or outside the area")
+            )
+        if self.residents_added:
+            rows.append(
+                ("Added", f"{self.residents_added:,} workers, where zones have more than their residents")
+            )
         for state in self.states_without_aux:
             rows.append(("Left out", f"all who commute into {state} from other states: no aux file was read"))
         return Section(f"Read {self.name}", rows + unused_rows(self.unused_options), note=advice)
@@ -96,6 +118,9 @@ def census(
     *,
     zones: Source = None,
     state: str | Sequence[str] | None = None,
+    residents: Source | float = None,
+    mode_shares: Shares | None = None,
+    commute_shares: Shares | None = None,
     bounds: str | Sequence[float] | None = None,
     region: PathLike | None = None,
     centre: str | Sequence[float] | None = None,
@@ -116,6 +141,10 @@ def census(
     Their days follow generic behaviour, or that of the model ``behaviour_from``. With ``hourly_from``, the
     hourly maps and the calls come from a model fitted to records of the same city: the WHERE paper's hybrid.
 
+    ``residents`` is everybody who lives there, as a total or a table by zone. Those who are not in the flows
+    are children, and adults who do not work. ``mode_shares`` are those of all trips, and ``commute_shares``
+    those of trips to work, such as ``{"walk": 18, "bike": 3, "transit": 36, "car": 43}``.
+
     LODES is public. Any other table may be a list of real people, so its model is labelled personal unless
     ``public_flows`` says that it is published.
     """
@@ -133,6 +162,15 @@ def census(
         idle += _GENERIC
     if hourly_from is not None:
         idle.append("records_a_day")
+    total = total_of(residents)
+    if residents is None:
+        idle += _DEMOGRAPHY
+    if residents is None or total is not None:
+        idle += _RESIDENTS_TABLE
+    shares = [
+        None if one is None else parse_shares(one, option)
+        for one, option in ((mode_shares, "--mode-shares"), (commute_shares, "--commute-shares"))
+    ]
     unused = [name for name in given if name in idle]
     given = {name: value for name, value in given.items() if name not in idle}
     settings = CensusSettings(
@@ -148,8 +186,9 @@ def census(
         customs=Customs.parse(weekend=weekend),
         public=public_flows,
         generic=_generic({name: given[name] for name in _GENERIC if name in given}),
+        demography=_demography({name: given[name] for name in _DEMOGRAPHY if name in given}),
     )
-    check_outputs([output], [flows, zones, region, hourly_from, behaviour_from])
+    check_outputs([output], [flows, zones, residents, region, hourly_from, behaviour_from])
     hourly, behaviour = (None if model is None else city_of(model) for model in (hourly_from, behaviour_from))
     name = name_of(flows)
     if state is not None:
@@ -159,14 +198,20 @@ def census(
     where = [given["where"]] if isinstance(given.get("where"), str) else given.get("where", ())
     with Executor(threads) as executor:
         places = read_zones(zones, layout)
-        table, losses = read_flows(flows, places, layout, executor, where)
-        city, kept = census_city(table, places, settings, executor)
-    city = borrow.with_sources(city, name, settings.generic, hourly, behaviour)
+        table, losses = read_flows(flows, ZoneIds(places.name, places.ids), layout, executor, where)
+    left_out, understood = {"rows": losses.rows, "zones": places.left_out}, table.layout | places.layout
+    living: Residents | float | None = total
+    if residents is not None and total is None:
+        living, left_out["rows of residents"], understood["Residents"] = read_residents(
+            residents, places, layout
+        )
+    city, kept = census_city(table, places, living, settings)
+    city = with_mode_shares(borrow.with_sources(city, name, settings.generic, hourly, behaviour), *shares)
     if output is not None:
         packed(city).save(output)
     return CityModel(
         city,
-        _reading(name, kept, table.layout, losses, places, flags(unused)),
+        _reading(name, kept, understood, losses, left_out, flags(unused)),
         None if output is None else os.fspath(output),
     )
 
@@ -184,17 +229,29 @@ def _generic(given: dict[str, Any]) -> Generic:
     return Generic(**given)
 
 
+def _demography(given: dict[str, Any]) -> Demography:
+    if (sizes := given.get("household_sizes")) is not None:
+        try:
+            given["household_sizes"] = tuple(
+                map(float, sizes.split(",") if isinstance(sizes, str) else sizes)
+            )
+        except (ValueError, TypeError):
+            given["household_sizes"] = ()
+    return Demography(**given)
+
+
 def _reading(
-    name: str, kept: Kept, layout: dict[str, str], losses: Losses, zones: Zones, unused: list[str]
+    name: str, kept: Kept, layout: dict[str, str], losses: Losses, rows: dict[str, LeftOut], unused: list[str]
 ) -> FlowReading:
     losses.rows.counts["of totals"] += losses.totals
-    rows = {"rows": losses.rows, "zones": zones.left_out}
     return FlowReading(
         name=name,
-        layout=layout | zones.layout,
+        layout=layout,
         area=kept.area,
         jobs=round(kept.jobs),
         zones=kept.zones,
+        residents_left_out=round(kept.residents_outside),
+        residents_added=round(kept.residents_added),
         states_without_aux=losses.without_aux,
         unused_options=unused,
         jobs_left_out={

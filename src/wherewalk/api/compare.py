@@ -10,17 +10,21 @@ from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
 from wherewalk.core.errors import InputError, one_of, whole_number
 from wherewalk.core.executor import Executor
+from wherewalk.core.sections import flags
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.units import Quantity, metres
+from wherewalk.formats.census.flows import holds_flows
 from wherewalk.formats.movement.source import MOVEMENT_ENDINGS
 from wherewalk.formats.records.read import read_records
-from wherewalk.formats.tables.sources import Source, files_and_frames
+from wherewalk.formats.tables.sources import Source, files_and_frames, name_of
+from wherewalk.formats.tables.table import TableOptions
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.report.text.compare import UNITS
 from wherewalk.validate.compare import Request, compare_sets
 from wherewalk.validate.sets import NamedSource, OtherSets
 
 if TYPE_CHECKING:
+    from wherewalk.api.compare_flows import FlowComparison
     from wherewalk.city.fit.pipeline import FitSettings
     from wherewalk.city.model.city import City
     from wherewalk.validate.holdout import HoldoutPlan
@@ -42,8 +46,15 @@ def compare(
     epsilon: float | None = None,
     public_towers: bool = False,
     messages: bool = False,
+    zones: Source = None,
+    zone_column: str | int | None = None,
+    zone_digits: int | None = None,
+    origin_column: str | int | None = None,
+    destination_column: str | int | None = None,
+    count_column: str | int | None = None,
+    where: str | Sequence[str] | None = None,
     **options: Unpack[RecordOptions],
-) -> Comparison:
+) -> "Comparison | FlowComparison":
     """Score synthetic sets against the real one, beside the noise floor: real people against real people.
 
     The sets come one by one, in a list, or in a dict by name. Dates, bounds and ``min_days`` choose among the
@@ -56,7 +67,11 @@ def compare(
     With ``messages``, messages are also flooded through every set, as in the WHERE paper's Table 4.
 
     If ``real`` is a baseline's records and a set comes from `whatif` on that model with the same seed, the
-    result's ``scenarios`` has their paired differences, and the report has a difference map.
+    result's ``scenarios`` has their paired differences, and the report has a difference map. Give
+    both as diaries for true trips and contacts.
+
+    If ``real`` is a table of flows, read as `census` reads it, each set's commuters are scored against it. A
+    set is then people, a diary, records or flows, in its own zones or in ``zones`` as `od` takes them.
     """
     reading, customs, executor = split(options)
     cell_m = metres(cell, "--cell")
@@ -64,6 +79,31 @@ def compare(
     units = one_of(units, "--units", UNITS)
     min_people = whole_number(min_people, "--min-people", 1, 1_000_000)
     given = _listed(synthetic)
+    of_flows = {
+        "zones": zones,
+        "zone_column": zone_column,
+        "zone_digits": zone_digits,
+        "origin_column": origin_column,
+        "destination_column": destination_column,
+        "count_column": count_column,
+        "where": where,
+    }
+    chosen = {name: value for name, value in {**options, **of_flows}.items() if value is not None}
+    if given and holds_flows(real, TableOptions.parse(chosen)):
+        from wherewalk.api.compare_flows import compare_flows
+
+        if holdout or messages:
+            raise InputError(
+                "--holdout and --messages need real records, and these are flows; leave them out"
+            )
+        check_outputs([], [real, zones, *(one.source for one in given)], report)
+        with executor:
+            return compare_flows(real, given, chosen, executor, seed=seed, report=report, title=title)
+    if for_flows := flags(of_flows.keys() & chosen.keys()):
+        raise InputError(
+            f"{min(for_flows)} is for scoring sets against a table of flows. If {name_of(real)} is one, give "
+            "the sets after it, and its --origin-column, --destination-column and --count-column"
+        )
     plan = None
     if holdout:
         from wherewalk.api.fit import fit_settings
@@ -94,6 +134,7 @@ def compare(
         holdout=plan,
         messages=messages,
         report=report is not None,
+        real=_listed([[real]])[0],
     )
     with executor:
         others = OtherSets(given, reading)
@@ -115,7 +156,10 @@ def _listed(synthetic: Sequence[Source]) -> list[NamedSource]:
             given += [(None, source) for source in (item if isinstance(item, list | tuple) else [item])]
     return [
         NamedSource(
-            name, source.output if isinstance(source, TableResult) and source.held is None else source
+            name,
+            source.output
+            if isinstance(source, TableResult) and source.held is None and source.output
+            else source,
         )
         for name, source in given
     ]

@@ -4,16 +4,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from wherewalk.api.result import TableResult
-from wherewalk.core.sections import Section
+from wherewalk.core.errors import InputError
+from wherewalk.core.sections import Section, flags
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.traces import diary
+from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
+from wherewalk.network.contacts.rules import SameRoom
+from wherewalk.network.contacts.settings import Meetings
 from wherewalk.network.source import NetworkSource, Provenance, SourceOptions
 from wherewalk.network.statistics import ContactStatistics, TimeSample
 from wherewalk.report.text.network import contacts_sections
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from matplotlib.figure import Figure
 
 
@@ -39,6 +45,11 @@ class ContactsResult(TableResult):
         """Of the inter-contact times' log-log CCDF."""
         return self.statistics.slope
 
+    @property
+    def per_person(self) -> "pa.Table | None":
+        """From a diary: how many different people each ``user`` meets on a day, in all and by setting."""
+        return self.statistics.meetings and self.statistics.meetings.per_person()
+
     def plot(self) -> "Figure":
         """The two distributions, with the fitted laws."""
         from wherewalk.report.figures.network import contacts_figure
@@ -56,37 +67,66 @@ def contacts(
     source: Source,
     output: PathLike | None = None,
     *,
+    min_duration: Quantity = 0,
+    team_size: int | None = None,
+    class_size: int | None = None,
+    venue_size: int | None = None,
+    per_person: PathLike | None = None,
     tail_from: Quantity | None = None,
     report: PathLike | None = None,
     **options: Unpack[SourceOptions],
 ) -> ContactsResult:
-    """Find the contacts in tracks or records, or read a contact trace, and describe them.
+    """Find the contacts in tracks, records or a diary, or read a contact trace, and describe them.
 
     Tracks are in contact within ``range`` (default 250 m), at exact times. Records are in contact while
     their last known positions share a ``cell`` (default 0.01 degree). Tails are fitted from ``tail_from``,
-    by default the median.
+    by default the median. Contacts shorter than ``min_duration`` are dropped.
+
+    In a diary with venues, and with no ``range``, people are in contact while they share a home, a class of
+    up to ``class_size`` (24), a team at work of up to ``team_size`` (8), or a party of up to ``venue_size``
+    (5) at a public venue. The table then has their ``setting``, and ``per_person`` is a path for how many
+    people each meets on a day.
 
     >>> import pyarrow as pa
     >>> passing = pa.table({"node": [0, 0, 1], "t_s": [0, 100, 0], "x_m": [0, 100, 50], "y_m": [0, 0, 0]})
     >>> contacts(passing, range="10m").table.to_pylist()
     [{'a': 0, 'b': 1, 'start_s': 40.0, 'end_s': 60.0}]
     """
-    check_table_path(output)
-    check_outputs([output], [source, options.get("towers")], report)
+    for path in (output, per_person):
+        check_table_path(path)
+    check_outputs([output, per_person], [source, options.get("towers")], report)
     tail_from_s = None if tail_from is None else seconds(tail_from, "--tail-from")
-    opened = NetworkSource(source, options)
+    shortest_s = seconds(min_duration, "--min-duration", zero=True)
+    sizes = {"team_size": team_size, "class_size": class_size, "venue_size": venue_size}
+    given = {name: size for name, size in sizes.items() if size is not None}
+    rooms = SameRoom(**given, min_duration_s=shortest_s)
+    opened, meetings = NetworkSource(source, options), None
     with opened.executor:
-        found = opened.contacts()
-    provenance = opened.provenance()
+        reader = DiaryReader.of(opened.movement) if options.get("range") is None else None
+        if reader and reader.has("venue"):
+            meetings = Meetings.of(reader, rooms, opened.executor)
+            found, used = meetings.contacts, ("threads", "memory", *diary.OPTIONS)
+            unused = flags(name for name, value in options.items() if value and name not in used)
+            provenance = Provenance.of_table(reader.name, "diary", reader.reading(), unused, rooms)
+        elif per_person is not None:
+            raise InputError("--per-person needs a diary from `generate --diary`, and no --range")
+        else:
+            found = opened.contacts().lasting(shortest_s) if shortest_s else opened.contacts()
+            provenance = opened.provenance({"min_duration_s": shortest_s} if shortest_s else {}, given)
+    table = found.to_arrow()
+    if meetings:
+        table = table.append_column("setting", meetings.setting_column())
     metadata = found.metadata() | provenance.settings
     result = ContactsResult(
-        held=with_metadata(found.to_arrow(), metadata),
+        held=with_metadata(table, metadata),
         output=None if output is None else str(output),
-        statistics=ContactStatistics(found, tail_from_s, provenance.settings.get("slot_s")),
+        statistics=ContactStatistics(found, tail_from_s, provenance.settings.get("slot_s"), meetings),
         provenance=provenance,
     )
     if output is not None:
         write_table(output, [result.table], metadata)
+    if per_person is not None:
+        write_table(per_person, [result.per_person], found.frame.to_dict() | provenance.settings)
     if report is not None:
         from wherewalk.report.html.network import write_contacts_page
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from wherewalk.api.compare import compare
 from wherewalk.api.comparison import Comparison
@@ -71,4 +71,6 @@ def _run(paths: list[Path], threads: int | None) -> Demo:
         tz=invented.ZONE,
         threads=threads,
     )
-    return Demo(model=model, synthetic=synthetic, comparison=comparison, files=list(map(str, paths)))
+    return Demo(
+        model=model, synthetic=synthetic, comparison=cast(Comparison, comparison), files=list(map(str, paths))
+    )

@@ -23,6 +23,7 @@ class ChangedModel(CityModel):
     """A model with a scenario. ``touched`` is whom each change touches, as a share of the baseline."""
 
     touched: tuple[float, ...] = ()
+    report: str | None = None
 
     def plot(self) -> "Figure":
         """Where homes and workplaces are gained and lost."""
@@ -31,7 +32,7 @@ class ChangedModel(CityModel):
         return scenario_figure(self.city)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"touched": list(self.touched)}
+        return super().to_dict() | {"touched": list(self.touched), "report": self.report}
 
     def sections(self) -> list[Section]:
         rows = [
@@ -42,20 +43,23 @@ class ChangedModel(CityModel):
             f"Shares are of a trial of {TRIAL_PEOPLE:,} people. Generate from both models with one --seed, "
             f"then compare. Privacy: {self.city.privacy}."
         )
-        wrote = [Section(f"Wrote {self.output}")] if self.output else []
+        wrote = [Section(f"Wrote {path}") for path in (self.output, self.report) if path]
         return [Section("Scenario", rows, ("Change", "People touched"), note), *wrote]
 
 
-def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> ChangedModel:
+def whatif(
+    model: Model, scenario: Scenario, output: PathLike | None = None, *, report: PathLike | None = None
+) -> ChangedModel:
     """Add a scenario's changes to a model, after any that it has, and save it to ``output`` if one is given.
 
     ``scenario`` is a TOML file, or a list of changes such as ``[{"kind": "telecommute", "share": 0.1}]``.
     With one seed, the people whom no change touches have the same records as in the baseline.
+    ``report`` is a path for a page with what the scenario does to a working day's trips and contacts.
     """
-    check_outputs([output], [model, scenario])
+    check_outputs([output], [model, scenario], report)
     city = city_of(model)
     written = read_scenario(scenario, city.area.projection)
-    check_outputs([output], [one.files for one in written])
+    check_outputs([output], [one.files for one in written], report)
     if len(city.scenario) + len(written) > MAX_CHANGES:
         raise InputError(
             f"the model has {len(city.scenario)} changes already; the limit is {MAX_CHANGES} in all"
@@ -65,4 +69,14 @@ def whatif(model: Model, scenario: Scenario, output: PathLike | None = None) -> 
     touched = head_count(city).touched
     if output is not None:
         packed(city).save(output)
-    return ChangedModel(city, None, None if output is None else os.fspath(output), touched)
+    if report is not None:
+        from wherewalk.report.html.city import write_report
+
+        write_report(report, city, ())
+    return ChangedModel(
+        city,
+        None,
+        None if output is None else os.fspath(output),
+        touched,
+        None if report is None else os.fspath(report),
+    )

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import wherewalk
 from wherewalk.cli.city import ModelOutput, ModelPath
-from wherewalk.cli.command import HABITS, READING, THREADS, Command, Options, command, option
+from wherewalk.cli.command import FLOWS, HABITS, READING, THREADS, ZONES, Options, column, command, option
 
 if TYPE_CHECKING:
     from wherewalk.api.result import Result
@@ -21,6 +21,15 @@ _CENSUS: Options = {
     "state": option(
         list[str], "CODE", "Download the LODES files of a US state, such as ny. Repeat for more."
     ),
+    "residents": option(
+        str, "FILE|NUMBER", "Everybody who lives there, workers included: by zone, or in all."
+    ),
+    "household_sizes": option(str, "LIST", "Percent of households of 1, 2 ... Default: 28,35,15,13,6,3."),
+    "children": option(float, "SHARE", "Of the residents, those under 18. Default: 0.22."),
+    "under_school_age": option(float, "SHARE", "Of the children, those too young for school. Default: 0.28."),
+    "school_size": option(float, "N", "The pupils of an average school. Default: 500."),
+    "mode_shares": option(str, "LIST", "Percent of all trips, such as walk=18,bike=3,transit=36,car=43."),
+    "commute_shares": option(str, "LIST", "The same, of trips to work. Default: as Londoners choose."),
     "year": option(int, "Y", "With --state. Default: 2023."),
     "jobs": option(str, "KIND", "With --state: primary, all, private-primary or private. Default: primary."),
     "lodes_url": option(str, "URL", "Default: $WHEREWALK_LODES_URL, or the Census Bureau's server."),
@@ -48,33 +57,18 @@ _CENSUS: Options = {
     "hours_spread": option(str, "TIME", "The standard deviation of people's working hours. Default: 1h."),
     "attendance": option(float, "SHARE", "Of working days, those spent at work. Default: 0.92."),
     "weekend_attendance": option(float, "SHARE", "Of days off, those spent at work. Default: 0.12."),
-    **{
-        f"{key}_column": option(str, "NAME", f"The column of {what}, by name or by position from 1.")
-        for key, what in (
-            ("origin", "home zones"),
-            ("destination", "work zones"),
-            ("count", "jobs"),
-            ("zone", "zone ids"),
-        )
-    },
+    "residents_column": column("residents"),
+    "residents_zone_column": column("zone ids in --residents"),
+    "zone_column": ZONES["zone_column"],
+    **FLOWS,
     **{f"{key}_column": READING[f"{key}_column"] for key in ("lat", "lon", "x", "y", "point")},
     **{name: READING[name] for name in ("point_order", "crs", "xy_unit", "encoding")},
-    "where": option(
-        list[str], "COLUMN=VALUE", "Read only these rows of the flows, such as year=2021. Repeat it."
-    ),
 }
-
-
-class _ManyZones(Command):
-    """Lets ``--zones`` take every file up to the next option, as a shell's pattern gives them."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelled: list[str] = []
-        for word in args:
-            if spelled[-2:-1] == ["--zones"] and not word.startswith("-"):
-                spelled.append("--zones")
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
+_OD: Options = {
+    "hourly": option(bool, None, "Count trips by the hour in which they start, too.", "--hourly"),
+    "by": option(str, "LIST", "Count trips by any of purpose,mode,hour; or none. Default: purpose,mode."),
+    "memory": option(str, "SIZE", "Memory to stay within; more is refused. Default: 4GB."),
+}
 
 
 @command(app, _CENSUS, THREADS)
@@ -95,14 +89,26 @@ def census(
     return wherewalk.census(flows or None, output, public_flows=public_flows, **options)
 
 
-app.registered_commands[-1].cls = _ManyZones
-
-
 @command(app)
 def whatif(
     model: ModelPath,
     scenario: Annotated[str, Argument(metavar="SCENARIO", help="A TOML file of [[change]] tables.")],
     output: ModelOutput,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Write a page with what it does to trips and contacts.")
+    ] = None,
 ) -> "Result":
     """Apply a scenario to a city model, and save the changed model."""
-    return wherewalk.whatif(model, scenario, output)
+    return wherewalk.whatif(model, scenario, output, report=report)
+
+
+@command(app, ZONES, _OD, READING, THREADS)
+def od(
+    source: Annotated[
+        list[str], Argument(metavar="INPUT...", help="A diary, or a table of people; or records or tracks.")
+    ],
+    output: Annotated[str, Option("-o", "--output", metavar="TABLE", help="The matrix to write.")],
+    **options: Any,
+) -> "Result":
+    """Count trips or commuters from each zone to each other: an origin-destination matrix."""
+    return wherewalk.od(source, output, **options)

@@ -25,7 +25,8 @@ def option(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
     return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=text, show_default=False)]
 
 
-def _column(content: str) -> Any:
+def column(content: str) -> Any:
+    """The annotation of an option that chooses a column."""
     return option(str, "NAME", f"The column of {content}, by name or by position from 1.")
 
 
@@ -39,8 +40,8 @@ READING: Options = {
     "user_column": option(
         str, "NAME", "The column of people's ids, by name or by position from 1; or file, or folder."
     ),
-    "time_column": _column("times"),
-    "date_column": _column("dates or day numbers, if apart from the times"),
+    "time_column": column("times"),
+    "date_column": column("dates or day numbers, if apart from the times"),
     "tz_column": option(str, "NAME", "The column of each time's zone, by name or by position; or none."),
     "time_format": option(
         str,
@@ -48,11 +49,11 @@ READING: Options = {
         "dmy, mdy, epoch, excel, utc, a unit such as ms or 30min, or a pattern: '%d/%m/%Y %H:%M'.",
     ),
     "time_origin": option(str, "DATE", "The date and time from which plain numbers count."),
-    "lat_column": _column("latitudes"),
-    "lon_column": _column("longitudes"),
-    "x_column": _column("eastings"),
-    "y_column": _column("northings"),
-    "point_column": _column("whole points"),
+    "lat_column": column("latitudes"),
+    "lon_column": column("longitudes"),
+    "x_column": column("eastings"),
+    "y_column": column("northings"),
+    "point_column": column("whole points"),
     "point_order": option(str, "ORDER", "lat,lon or lon,lat: which comes first in a point."),
     "crs": option(str, "CRS", "The coordinate system of x and y or of points, such as EPSG:3857."),
     "xy_unit": option(
@@ -68,6 +69,19 @@ HABITS: Options = {
     "weekend": option(str, "DAYS", "The days off. Default: sat,sun, unless fit finds others."),
     "place_radius": option(str, "LENGTH", "Records this near each other are one place. Default: 1mi."),
 }
+FLOWS: Options = {
+    "origin_column": column("the flows' home zones"),
+    "destination_column": column("the flows' work zones"),
+    "count_column": column("the flows' jobs"),
+    "where": option(
+        list[str], "COLUMN=VALUE", "Read only these rows of the flows, such as year=2021. Repeat it."
+    ),
+}
+ZONES: Options = {
+    "zones": option(list[str], "FILE...", "Zones as centres or polygons. Default: the table's own zone ids."),
+    "zone_column": column("zone ids in --zones"),
+    "zone_digits": option(int, "N", "Merge zones whose ids begin alike: 11 turns US blocks into tracts."),
+}
 THREADS: Options = {"threads": option(int, "N", "Threads to use. Default: every core.")}
 WORK: Options = THREADS | {
     "memory": option(
@@ -82,6 +96,15 @@ _Command = Callable[..., "Result"]
 
 class Command(typer.core.TyperCommand):
     """Help that spells arguments as they were declared, and sets the many reading options apart."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """``--zones`` takes every file up to the next option, as a shell's pattern gives them."""
+        spelled: list[str] = []
+        for word in args:
+            if spelled[-2:-1] == ["--zones"] and not word.startswith("-"):
+                spelled.append("--zones")
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(p.metavar or "" for p in self.params if p.param_type_name == "argument")]

@@ -14,7 +14,7 @@ app = typer.Typer()
 
 _Source = Annotated[
     list[str],
-    typer.Argument(metavar="INPUT...", help="Tracks, contacts or records; told apart by their columns."),
+    typer.Argument(metavar="INPUT...", help="Tracks, contacts, records or a diary; told by their columns."),
 ]
 _RUN: Options = (
     READING
@@ -35,6 +35,13 @@ _MEETING: Options = {
     "keep_far_times": option(
         bool, None, "Tracks and contacts: keep rows that are timed far from the rest.", "--keep-far-times"
     ),
+}
+_ROOMS: Options = {
+    "min_duration": option(str, "TIME", "Keep only contacts that last this long, such as 15min."),
+    "team_size": option(int, "N", "Diary: the most people in a team at work. Default: 8."),
+    "class_size": option(int, "N", "Diary: the most pupils in a class. Default: 24."),
+    "venue_size": option(int, "N", "Diary: the most people who are together at a public venue. Default: 5."),
+    "per_person": option(str, "PATH", "Diary: also write how many people each person meets on a day."),
 }
 _TRACKS: Options = {
     "stays": option(str, "PATH", "Also write the diary of stays and trips."),
@@ -101,6 +108,7 @@ def tracks(
     app,
     _MEETING,
     _GROUPS,
+    _ROOMS,
     {"tail_from": option(str, "TIME", "Fit tails from here. Default: the median.")},
     _REPORT,
     _RUN,

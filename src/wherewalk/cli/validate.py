@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import wherewalk
-from wherewalk.cli.command import HABITS, READING, WORK, Options, command, option
+from wherewalk.cli.command import FLOWS, HABITS, READING, WORK, ZONES, Options, command, option
 
 if TYPE_CHECKING:
     from wherewalk.api.result import Result
@@ -47,9 +47,9 @@ def measure(
     return wherewalk.measure(records, output, **options)
 
 
-@command(app, _COMPARE, READING, HABITS, WORK)
+@command(app, _COMPARE, ZONES, FLOWS, READING, HABITS, WORK)
 def compare(
-    real: Annotated[str, typer.Argument(metavar="REAL", help="The real records: a file, folder or pattern.")],
+    real: Annotated[str, typer.Argument(metavar="REAL", help="Real records, or a table of flows.")],
     synthetic: Annotated[
         list[str] | None, typer.Argument(metavar="[SYNTHETIC]...", help="Each file or folder is one set.")
     ] = None,
@@ -58,5 +58,6 @@ def compare(
     """Score synthetic records against real ones, beside the noise floor.
 
     Dates, --bounds and --min-days choose among the real records. Every set is read in their area and zone.
+    Against flows, each set is people, a diary, records or flows, and its commuters are scored.
     """
     return wherewalk.compare(real, synthetic or [], **options)

@@ -1,6 +1,6 @@
 """Who could reach whom and when, and the messages that they carry, in memory."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -49,6 +49,13 @@ class Contacts:
         alone[self.a] = alone[self.b] = False
         about = {"span_s": list(self.span_s), "open_end": self.open_end}
         return self.frame.to_dict() | about | {"alone": self.nodes.filter(alone).to_pylist()}
+
+    def lasting(self, duration_s: float) -> "Contacts":
+        """Those that last at least this long."""
+        keep = self.end_s - self.start_s >= duration_s
+        return replace(
+            self, a=self.a[keep], b=self.b[keep], start_s=self.start_s[keep], end_s=self.end_s[keep]
+        )
 
     def gaps_s(self) -> Floats:
         """The inter-contact times, from each end to that pair's next start.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import whole_number
 from wherewalk.core.jit import kernel
 
@@ -57,6 +57,8 @@ class Purpose(IntEnum):
     WORKPLACES = 28
     CLUMPS = 29
     SIGHTS = 30
+    CITIZENS = 31
+    TRAVEL = 32
 
 
 def seed_or_new(seed: int | None) -> int:
@@ -134,7 +136,7 @@ def pick(stream: Stream, cumulative: Floats) -> int:
 
 
 @kernel
-def uniforms(keys: NDArray[np.int64], seed: int, purpose: int) -> NDArray[np.float64]:
+def uniforms(keys: Ints, seed: int, purpose: int) -> NDArray[np.float64]:
     """Each key's first draw. People with a lot under ``p`` are a sample that ignores the order of rows."""
     stream = np.empty(1, np.uint64)
     drawn = np.empty(len(keys))
@@ -145,7 +147,7 @@ def uniforms(keys: NDArray[np.int64], seed: int, purpose: int) -> NDArray[np.flo
 
 
 @kernel
-def normals(keys: NDArray[np.int64], seed: int, purpose: int, count: int) -> NDArray[np.float32]:
+def normals(keys: Ints, seed: int, purpose: int, count: int) -> NDArray[np.float32]:
     """Each key's first ``count`` draws of `quick_normal`."""
     stream = np.empty(1, np.uint64)
     drawn = np.empty((len(keys), count), np.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from wherewalk.formats.movement.source import Movement, Purpose
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.traces.contacts import TraceReading, contact_roles, read_contacts
+from wherewalk.formats.traces.diary import TableReading
 from wherewalk.formats.traces.tracks import TracksReading, read_tracks
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
@@ -89,8 +90,8 @@ class Provenance:
     """What was read and what was done with it, to show and to save with the output."""
 
     name: str
-    kind: TableKind
-    reading: Reading | TracksReading | TraceReading
+    kind: str
+    reading: Reading | TracksReading | TraceReading | TableReading
     dense_people: int
     """Those whose records went through stay detection."""
     legs: "Legs | None"
@@ -99,6 +100,23 @@ class Provenance:
     settings: dict[str, Any]
     unused: list[str]
     """The options that were given and had no effect."""
+
+    @classmethod
+    def of_table(
+        cls, name: str, kind: str, reading: TableReading, unused: list[str], rule: ContactRule | None = None
+    ) -> Self:
+        """That of a diary or of people, which are used as they are."""
+        settings = rule.settings() if rule else {}
+        return cls(
+            name=name,
+            kind=kind,
+            reading=reading,
+            dense_people=0,
+            legs=None,
+            rule=rule,
+            settings=settings,
+            unused=unused,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that every result has in JSON."""

@@ -14,6 +14,7 @@ from wherewalk.core.units import HOUR_S
 from wherewalk.stats.empirical import ecdf, quantile
 
 if TYPE_CHECKING:
+    from wherewalk.network.contacts.settings import Meetings
     from wherewalk.stats.tails import Tail
 
 SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
@@ -76,6 +77,8 @@ class ContactStatistics:
     contacts: Contacts
     tail_from_s: float | None
     slot_s: float | None
+    meetings: "Meetings | None" = None
+    """Set if they come from a diary."""
 
     @cached_property
     def durations(self) -> TimeSample:
@@ -97,6 +100,21 @@ class ContactStatistics:
         """Of the inter-contact times' log-log CCDF from 10 minutes to 12 hours, if they reach that far."""
         return ccdf_slope(self.inter_contact.values_s)
 
+    @cached_property
+    def met_a_day(self) -> dict[str, dict[str, float]] | None:
+        """How many people a person of a diary meets, in all and in each setting."""
+        if self.meetings is None:
+            return None
+        table = self.meetings.per_person().drop_columns("user")
+        return {
+            "all" if name == "contacts" else name: {"mean": float(np.mean(column))}
+            | {
+                key: float(np.quantile(column, at))
+                for key, at in (("p10", 0.1), ("median", 0.5), ("p90", 0.9))
+            }
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
         contacts = self.contacts
@@ -104,6 +122,7 @@ class ContactStatistics:
             "nodes": len(contacts.nodes),
             "contacts": len(contacts.a),
             "pairs": self.pairs,
+            "per_person": self.met_a_day,
             "span_s": list(contacts.span_s),
             "inter_contact": self.inter_contact.to_dict() | {"slope": self.slope},
             "durations": self.durations.to_dict(),

@@ -23,6 +23,9 @@ class Tally:
         self._table = np.full((64, 2), -1, np.int64)
         self._used = 0
 
+    def __len__(self) -> int:
+        return self._used
+
     def add(self, keys: Ints, weights: Ints) -> None:
         """Add a weight at each key."""
         keys, weights = (read_only(column.astype(np.int64, copy=False)) for column in (keys, weights))

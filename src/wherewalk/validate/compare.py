@@ -17,7 +17,7 @@ from wherewalk.validate.privacy.heat import HeatMaps, Visitors, heat_maps
 from wherewalk.validate.privacy.matches import matches
 from wherewalk.validate.scorecard import Described, Scorecard, Scored
 from wherewalk.validate.scores import Scorer
-from wherewalk.validate.sets import OtherSets
+from wherewalk.validate.sets import NamedSource, OtherSets
 from wherewalk.validate.settings import Settings
 from wherewalk.validate.summary import Summary, Wanted
 from wherewalk.validate.weeks.fortnights import fortnights
@@ -39,6 +39,7 @@ class Request:
     holdout: "HoldoutPlan | None"
     messages: bool
     report: bool
+    real: NamedSource
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,14 @@ def compare_sets(
     real_summary = Summary.of(real, settings, wanted._replace(split=True), executor)
     pairing = None
     if "baseline" in real.metadata and any(is_scenario_of(real.metadata, s.metadata) for s in others.sources):
-        pairing = Pairing(real, settings.grid, request.customs, executor)
+        pairing = Pairing(real, request.real.diary, settings.grid, request.customs, executor)
     to_flood = []
     if request.messages:
         to_flood.append(half(real, ~FITTED, request.seed, executor) if plan else real)
     real = replace(real, parts=[])  # their memory goes to the next set
 
     described, summaries, pictured, memberships = [], [], {}, {}
+    sources = iter(others.sources)
     for records in others.read_like(real, executor):
         summary = Summary.of(records, settings, wanted, executor)
         one = Described.of(records.reading, records.privacy, summary.distributions(), summary.weeks.habits())
@@ -83,7 +85,7 @@ def compare_sets(
         if attacker:
             memberships[one.name] = attacker.from_records(records, executor)
         if pairing:
-            pairing.add(records)
+            pairing.add(records, next(sources).diary)
         if request.messages:
             to_flood.append(records)
         del records

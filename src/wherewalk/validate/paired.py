@@ -10,15 +10,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from wherewalk.city.model.landmarks import Landmarks
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
+from wherewalk.core.projection import Projection
 from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.people.customs import Customs
 from wherewalk.people.metrics import Metrics
+from wherewalk.stats.tally import Tally
 from wherewalk.validate.counts import Counts
 from wherewalk.validate.measures import DAILY_RANGE, PLACES, RECORDS, Measure
+from wherewalk.validate.totals import CityTotals, Presence, diary_presence
 
 DISTANCE = Measure("distance_a_day_m", "Distance a day", "length", "the sum of a day's jumps")
 SPREAD = Measure(
@@ -27,6 +32,7 @@ SPREAD = Measure(
 PAIRED = (DAILY_RANGE, DISTANCE, SPREAD, PLACES, RECORDS)
 
 _Z = NormalDist().inv_cdf(0.975)
+_FOR_MAPS = ("grid", "maps", "projection", "landmarks")
 _SAME_RUN = ("seed", "method", "start", "days", "people")
 
 
@@ -56,18 +62,6 @@ class Difference:
         return cls(float(before.mean()), float(after.mean()), mean, mean - margin, mean + margin)
 
 
-@dataclass(frozen=True)
-class CityTotals:
-    """Of everybody in a set. A trip is a day's two consecutive records in different cells."""
-
-    people: int
-    trips_a_day: float
-    distance_a_day_m: float
-    peak_hour: int
-    """The hour in which most trips end."""
-    peak_trips_a_day: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Effect:
     """What a scenario does. ``differences`` are over the ``people`` who have records in both sets."""
@@ -83,11 +77,13 @@ class Effect:
     scenario_totals: CityTotals
     grid: Grid = field(repr=False)
     maps: Floats = field(repr=False)
-    """``[baseline or scenario, work hours or home hours, cell]``: records."""
+    """``[baseline or scenario, work hours or home hours, cell]``: records, or the people of a diary."""
+    projection: Projection = field(repr=False)
+    landmarks: Landmarks | None = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The form for ``--json``."""
-        plain = {name: value for name, value in vars(self).items() if name not in ("grid", "maps")}
+        plain = {name: value for name, value in vars(self).items() if name not in _FOR_MAPS}
         return plain | {
             "differences": {key: one and asdict(one) for key, one in self.differences.items()},
             "baseline_totals": asdict(self.baseline_totals),
@@ -102,77 +98,97 @@ class PairedSample:
     keys: Ints
     checksums: NDArray[np.uint64]
     values: Floats
-    totals: CityTotals
-    grid: Grid
-    maps: Floats
+    presence: Presence
 
     @classmethod
-    def of(cls, records: Records, grid: Grid, customs: Customs, executor: Executor) -> Self:
-        """Measure everybody. A daily measure is a person's mean over their days with records."""
-        parts = []
+    def of(
+        cls, records: Records, diary: DiaryReader | None, grid: Grid, customs: Customs, executor: Executor
+    ) -> Self:
+        """Measure everybody. A daily measure is a person's mean over their days with records.
+
+        If the records are the waypoints of a ``diary``, the totals and the maps come from that.
+        """
+        parts, company = [], Tally()
         maps = np.zeros((2, grid.side**2))
-        for part, cells in executor.map(partial(_measured, grid, customs), records.parts, "Pairing people"):
+        for part, cells, seen in executor.map(
+            partial(_measured, grid, customs), records.parts, "Pairing people"
+        ):
             parts.append(part)
+            company.add(seen, np.ones(len(seen), np.int64))
             for by_cell, own in zip(maps, cells, strict=True):
                 by_cell[own.values] += own.counts
         days = records.metadata.get("days") or len(records.reading.days)
         trips = np.sum([part.trips_by_hour for part in parts], axis=0) / days
+        _, together = company.sums()
         totals = CityTotals(
+            from_diary=False,
             people=records.reading.people,
             trips_a_day=float(trips.sum()),
             distance_a_day_m=math.fsum(part.distance_m for part in parts) / days,
             peak_hour=int(trips.argmax()),
             peak_trips_a_day=float(trips.max()),
+            contacts_a_day=float(together @ (together - 1.0) / 2 / days),
         )
         return cls(
             np.concatenate([part.keys for part in parts]),
             np.concatenate([part.checksums for part in parts]),
             np.hstack([part.values for part in parts]),
-            totals,
-            grid,
-            maps,
-        )
-
-    def effect_of(self, scenario: "PairedSample", name: str, changes: list[str]) -> Effect:
-        """How another set differs from this one."""
-        both, ours, theirs = np.intersect1d(self.keys, scenario.keys, assume_unique=True, return_indices=True)
-        pairs = zip(PAIRED, self.values[:, ours], scenario.values[:, theirs], strict=True)
-        return Effect(
-            name=name,
-            changes=changes,
-            people=len(both),
-            people_changed=int(np.count_nonzero(self.checksums[ours] != scenario.checksums[theirs])),
-            only_in_baseline=len(self.keys) - len(both),
-            only_in_scenario=len(scenario.keys) - len(both),
-            differences={measure.key: Difference.of(before, after) for measure, before, after in pairs},
-            baseline_totals=self.totals,
-            scenario_totals=scenario.totals,
-            grid=self.grid,
-            maps=np.array([self.maps, scenario.maps]),
+            diary_presence(diary, records.area.projection, grid, customs, executor)
+            if diary
+            else Presence(totals, maps),
         )
 
 
 class Pairing:
-    """A baseline, and what each scenario of it that is added does."""
+    """A baseline, and what each scenario of it that is added does. Either may come from a diary."""
 
-    def __init__(self, baseline: Records, grid: Grid, customs: Customs, executor: Executor) -> None:
+    def __init__(
+        self, baseline: Records, diary: DiaryReader | None, grid: Grid, customs: Customs, executor: Executor
+    ) -> None:
         self._metadata = baseline.metadata
+        self._grid = grid
         self._sample = partial(PairedSample.of, grid=grid, customs=customs, executor=executor)
-        self._baseline = self._sample(baseline)
+        self._baseline = self._sample(baseline, diary)
         self.effects: list[Effect] = []
         self.unpaired: dict[str, list[str]] = {}
 
-    def add(self, records: Records) -> None:
+    def add(self, records: Records, diary: DiaryReader | None) -> None:
         """Pair a set with the baseline, if it is a scenario of it and was generated in the same way."""
         if not is_scenario_of(self._metadata, records.metadata):
             return
-        name = records.reading.name
         differing = [f"--{key}" for key in _SAME_RUN if self._metadata.get(key) != records.metadata.get(key)]
+        if bool(diary) != self._baseline.presence.totals.from_diary:
+            differing.append("output (-o or --diary)")
         if differing:
-            self.unpaired[name] = differing
+            self.unpaired[records.reading.name] = differing
         else:
-            changes = list(map(str, records.metadata.get("scenario", ())))
-            self.effects.append(self._baseline.effect_of(self._sample(records), name, changes))
+            self.effects.append(self._effect(records, self._sample(records, diary)))
+
+    def _effect(self, records: Records, scenario: PairedSample) -> Effect:
+        baseline, metadata = self._baseline, records.metadata
+        both, ours, theirs = np.intersect1d(
+            baseline.keys, scenario.keys, assume_unique=True, return_indices=True
+        )
+        pairs = zip(PAIRED, baseline.values[:, ours], scenario.values[:, theirs], strict=True)
+        from_diary = baseline.presence.totals.from_diary
+        return Effect(
+            name=records.reading.name,
+            changes=list(map(str, metadata.get("scenario", ()))),
+            people=len(both),
+            people_changed=int(np.count_nonzero(baseline.checksums[ours] != scenario.checksums[theirs])),
+            only_in_baseline=len(baseline.keys) - len(both),
+            only_in_scenario=len(scenario.keys) - len(both),
+            differences={
+                measure.key: None if from_diary and measure == RECORDS else Difference.of(before, after)
+                for measure, before, after in pairs
+            },
+            baseline_totals=baseline.presence.totals,
+            scenario_totals=scenario.presence.totals,
+            grid=self._grid,
+            maps=np.array([baseline.presence.maps, scenario.presence.maps]),
+            projection=records.area.projection,
+            landmarks=Landmarks.from_dict(metadata["landmarks"]) if "landmarks" in metadata else None,
+        )
 
 
 class _Measured(NamedTuple):
@@ -183,8 +199,10 @@ class _Measured(NamedTuple):
     distance_m: float
 
 
-def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tuple[_Measured, list[Counts]]:
-    """One partition's people, and its records by cell in work hours and in home hours."""
+def _measured(
+    grid: Grid, customs: Customs, load: Callable[[], Partition]
+) -> tuple[_Measured, list[Counts], Ints]:
+    """One partition's people, its records by cell in work hours and in home hours, and their `_sightings`."""
     part = load()
     metrics = Metrics(part)
     measured = {
@@ -207,4 +225,17 @@ def _measured(grid: Grid, customs: Customs, load: Callable[[], Partition]) -> tu
     arrives[metrics.days.firsts] = False
     trips_by_hour = np.bincount(part.local_s[arrives] % DAY_S // HOUR_S, minlength=24)
     distance_m = float(measured[DISTANCE].values.sum())
-    return _Measured(part.keys, checksums, values, trips_by_hour, distance_m), maps
+    return (
+        _Measured(part.keys, checksums, values, trips_by_hour, distance_m),
+        maps,
+        _sightings(part, cells, grid),
+    )
+
+
+def _sightings(part: Partition, cells: Ints, grid: Grid) -> Ints:
+    """A key for each hour and cell, once for each person who is seen there then."""
+    person = np.repeat(np.arange(len(part.keys)), np.diff(part.starts))
+    hours = part.utc_s // HOUR_S
+    spell = np.cumsum((np.diff(person, prepend=-1) != 0) | (np.diff(hours, prepend=-1) != 0))
+    _, firsts = np.unique(spell * grid.side**2 + cells, return_index=True)
+    return np.asarray(hours[firsts] * grid.side**2 + cells[firsts])

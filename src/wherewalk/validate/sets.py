@@ -8,11 +8,14 @@ from typing import Any, NamedTuple, cast
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
+from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Records
+from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source, name_of
+from wherewalk.formats.traces.diary import DiaryReader
 
 _CHOOSE_REAL_RECORDS = ("tz", "bounds", "since", "until", "min_days")
 
@@ -29,6 +32,16 @@ class NamedSource(NamedTuple):
         with suppress(InputError):  # a table that needs options to be opened is not ours
             return Movement.open(self.source, {}).tables[0].metadata
         return {}
+
+    @property
+    def diary(self) -> DiaryReader | None:
+        """A reader of its stays and trips, if it is a diary that wherewalk wrote."""
+        return DiaryReader.of(Movement.open(self.source, {})) if self.metadata else None
+
+    @property
+    def privacy(self) -> Privacy:
+        """Its label."""
+        return ReferenceFrame.from_dict(self.metadata).privacy
 
 
 @dataclass(frozen=True)

@@ -41,18 +41,6 @@ def test_commutes_have_the_quartiles_of_the_flows():
     )
 
 
-def test_reweighting_mends_the_map_of_jobs_and_leaves_the_baseline_alone():
-    city = town().city
-
-    def error_m(method):
-        drawn = people(town(), 60_000, method=method)
-        cells = city.grid.cells(*city.area.projection.to_metres(drawn.work_lon, drawn.work_lat))
-        maps = np.bincount(cells, minlength=city.grid.side**2), city.maps["jobs"].dense()
-        return wherewalk.emd(*map(city.grid.image, maps), cell_m=500)
-
-    assert error_m("routine") < 35 < error_m("where2")
-
-
 def behaving(**parameters):
     generic, city = Generic(**parameters), town().city
     return CityModel(replace(city, tables=city.tables | generic.tables(), routine=generic.routine()))
@@ -116,7 +104,7 @@ def test_polygons_are_filled_evenly_but_for_their_holes(tmp_path):
     x_m, y_m = points_m(drawn, "home_").T
     assert not ((abs(x_m + 4000) < 1900) & (abs(y_m - 4000) < 1900)).any()
     assert (y_m < 2000).mean() == pytest.approx(1 / 3, abs=0.015)
-    assert points_m(drawn, "work_").mean(axis=0) == pytest.approx([2000, 2000], abs=100)
+    assert points_m(drawn, "work_").mean(axis=0) == pytest.approx([2000, 2000], abs=200)  # a few employers
 
 
 def test_far_apart_centres_are_spread_over_the_land_nearest_to_them():

@@ -3,6 +3,8 @@
 import runpy
 from pathlib import Path
 
+import census_fidelity
+import epidemic
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +91,37 @@ def test_dc_workers_make_few_trips_and_leave_home_when_the_acs_says(real_data):
     by_half_hour = acs.dc[acs.label.str.contains("TIME LEAVING HOME")].to_numpy()
     wanted = np.add.reduceat(by_half_hour, [0, 1, 3, 5, 7, 9])
     assert shares.to_numpy() == pytest.approx(wanted, abs=10)
+
+
+def test_dc_keeps_its_flows_between_tracts(real_data):
+    drawn = people(census_fidelity.city(real_data, "DC"), 220_857)
+    found = wherewalk.compare(real_data / "census/dc_od_main_JT00_2023.csv.gz", drawn.reset_index())
+    tracts = found.synthetic[0].main
+    assert (tracts.zones, tracts.floor) == (206, pytest.approx(0.90, abs=0.005))
+    assert tracts.common_part >= 0.88
+
+
+@pytest.mark.parametrize(("name", "residents"), [("DC", False), ("DC", True), ("New York", True)])
+def test_given_londons_shares_modes_by_distance_are_londons(name, residents, real_data):
+    gaps, _ = census_fidelity.gaps_from_london(real_data, name, residents, 10_000)
+    assert len(gaps) >= 6
+    assert gaps.max() <= 10
+
+
+def test_given_its_own_shares_dcs_commute_takes_about_as_long_as_the_acs_says(real_data):
+    commutes, acs = census_fidelity.dc_commutes(real_data, 5000)
+    assert commutes.minutes.mean() == pytest.approx(acs["S0801_C01_046E"], rel=0.25)
+
+
+def test_dcs_residents_meet_a_believable_number_of_people_and_sleep_at_home(real_data):
+    city = census_fidelity.city(real_data, "DC", residents=True)
+    diary = wherewalk.generate(city, people=450_000, days=1, start="2024-03-19", seed=1).diary
+    assert 5 <= np.mean(wherewalk.contacts(diary, min_duration="15min").per_person["contacts"]) <= 30
+    night = (
+        diary.select(["kind", "purpose", "start_s", "end_s"]).to_pandas().query("start_s <= 10800 < end_s")
+    )
+    assert ((night.kind != "stay") | (night.purpose != "home")).mean() < 0.02
+    baseline, telecommuting = epidemic.outbreaks(city, 20_000, 1, 0.015, 100, 2).values()
+    assert (
+        baseline[:, -1, epidemic.SUSCEPTIBLE].max() < telecommuting[:, -1, epidemic.SUSCEPTIBLE].min() < 0.9
+    )

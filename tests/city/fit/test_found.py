@@ -1,11 +1,14 @@
 """What a fit finds in the records without being told."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from city_samples import BOUNDS, MONDAY, generated, quick_fit, seeded_noise, shuttling
 
 import wherewalk
+from wherewalk.api.model import CityModel
 from wherewalk.city.fit import pipeline
 from wherewalk.city.fit.calibration.simulation import Simulator
 from wherewalk.city.fit.measures.tallies import columns_of
@@ -13,6 +16,12 @@ from wherewalk.city.model.bins import RING_EDGES
 
 HOMES, WORKS = np.random.default_rng(0).uniform(-8000, 8000, (2, 600, 2))
 BOTH_WAYS = pytest.mark.parametrize("min_people", [1, 10], ids=["unprotected", "private"])
+
+
+@pytest.fixture(autouse=True)
+def _repeatable():
+    with seeded_noise():
+        yield
 
 
 def town(hours=(8, 17), workdays=range(5), days=14, a_day=12, people=600):
@@ -144,8 +153,25 @@ def test_a_small_private_model_keeps_both_short_and_long_commutes():
     homes = rng.normal(0, 2000, (300, 2))
     commutes = 5000 * rng.lognormal(0, 0.6, 300) * np.exp(2j * np.pi * rng.random(300))
     records = shuttling(homes, homes + np.c_[commutes.real, commutes.imag])
-    with seeded_noise():
-        rings = quick_fit(records, min_people=10).city.tables["commute"][0, 1:]
+    rings = quick_fit(records, min_people=10).city.tables["commute"][0, 1:]
     shares = [0.1, 0.5, 0.9]
     found_m = np.interp(shares, np.r_[0, rings.cumsum()] / rings.sum(), 500 * RING_EDGES)
     assert found_m == pytest.approx(np.quantile(np.abs(commutes), shares), rel=0.25)
+
+
+@BOTH_WAYS
+def test_commuters_who_never_cross_a_river_keep_to_their_bank(min_people):
+    """Homes and jobs lie evenly, so neither the maps nor the lengths of commutes show the river."""
+    homes, works = np.random.default_rng(2).uniform(-8000, 8000, (2, 3000, 2))
+    works[:, 0] = np.abs(works[:, 0]) * np.sign(homes[:, 0])
+    city = quick_fit(shuttling(homes, works, each=30), bounds=BOUNDS, min_people=min_people).city
+    ring_only = replace(
+        city, tables={name: one for name, one in city.tables.items() if name != "flow_factors"}
+    )
+    kept, lost = (
+        wherewalk.generate(CityModel(one), people=5000, days=1, seed=1).population.to_pandas().dropna()
+        for one in (city, ring_only)
+    )
+    crossing = [(one.home_x_m * one.work_x_m < 0).mean() for one in (kept, lost)]
+    assert crossing[0] < 0.5 * crossing[1]
+    assert kept.commute_m.median() == pytest.approx(lost.commute_m.median(), rel=0.02)

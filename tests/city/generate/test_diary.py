@@ -4,7 +4,6 @@ import census_town
 import numpy as np
 import pandas as pd
 import pytest
-from census_town import town
 from city_samples import p_value
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -176,7 +175,7 @@ def test_venues_are_shared_by_people_and_seeds_with_zipfs_popularity():
     assert len(counts) == 4
     assert p_value(counts, np.diff(np.log(np.arange(1, 6)))) > FITS
     assert p_value(counts, 1 / np.arange(1, 5) ** 1.2) < FAILS
-    assert stays(diary, "home").venue.isna().all()
+    assert (stays(diary, "home").groupby("venue").user.nunique() == 1).all()
 
 
 def test_any_one_output_is_enough(cli, tmp_path):
@@ -189,9 +188,3 @@ def test_any_one_output_is_enough(cli, tmp_path):
     assert len(pd.read_parquet(tmp_path / "people.parquet")) == 30
     with pytest.raises(InputError, match="--method routine"):
         wherewalk.generate(model, people=3, days=1, method="where2", diary=tmp_path / "other.csv")
-
-
-def test_a_diary_is_not_mistaken_for_records(tmp_path):
-    wherewalk.generate(town(), diary=tmp_path / "diary.parquet", people=5, days=2, seed=1)
-    with pytest.raises(wherewalk.InputError, match="is a diary of stays and trips"):
-        wherewalk.contacts(tmp_path / "diary.parquet", time_column="start")

@@ -84,8 +84,9 @@ def test_places_move_evenly_into_a_region(kind, moves, stays):
     before, after = people(town()), people(changed({"kind": kind, "share": 1, "to": FIELD}))
     assert after[f"{stays}lat"].equals(before[f"{stays}lat"])
     west, _, east, _ = FIELD["box"]
-    assert kstest(after[f"{moves}lon"], "uniform", (west, east - west)).pvalue > 1e-3
-    assert kstest(after[f"{moves}lon"], "uniform", (west, 1.03 * (east - west))).pvalue < 1e-6
+    places = after[f"{moves}lon"].unique()  # workplaces are shared
+    assert kstest(places, "uniform", (west, east - west)).pvalue > 1e-3
+    assert kstest(places, "uniform", (west, (1 + 4 / len(places) ** 0.5) * (east - west))).pvalue < 1e-6
 
 
 @pytest.mark.parametrize("method", ["routine", "where2"])

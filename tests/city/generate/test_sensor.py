@@ -27,7 +27,7 @@ def test_an_exact_sensor_sees_just_where_the_diary_says():
     )
     done = (both.hour - both.start_h) / (both.end_h - both.start_h)
     assert abs(both["at"] - both.at_from - done * (both.to - both.at_from)).max() < 3  # a second's travel
-    assert (both.place == both.purpose.where(both.kind == "stay", "other")).all()
+    assert (both.place == both.purpose.astype(str).where(both.kind == "stay", "other")).all()
 
 
 def test_the_rate_is_the_product_of_the_hours_the_days_and_the_states_factors():

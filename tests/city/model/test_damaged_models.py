@@ -3,6 +3,7 @@
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,12 +35,12 @@ DAMAGE = {
     "one number": lambda array: array.sum(),
     "zeroed": np.zeros_like,
     "reversed": lambda array: array[::-1],
-    "negative": lambda array: with_first(array, -1),
+    "negative": lambda array: with_first(array.astype(np.result_type(array, np.int8)), -1),
     "not a number": lambda array: with_first(array.astype(float), np.nan),
     "text": lambda array: array.astype("S4"),
     "one huge": lambda array: with_first(array, largest(array)),
     "all huge": lambda array: np.full_like(array, largest(array)),
-    "shifted": lambda array: array + (1 << 20),
+    "shifted": lambda array: array.astype(np.result_type(array, np.int32)) + (1 << 20),
 }
 
 
@@ -120,6 +121,22 @@ def test_a_damaged_header_is_refused_or_works(sound, tmp_path):
     for path, value in HEADER_CASES + unlisted + others:
         header = changed(sound.header, path, value)
         assert failure(header, sound.arrays, tmp_path / "city.ww") is None, (path, value)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_damaged_census_is_refused_or_works(tmp_path):
+    sound = ModelFile.load(Path(__file__).parents[2] / "models/census-2.ww")
+    cases = [(name, how) for name in sound.arrays if name.startswith("census") for how in DAMAGE]
+    for name, how in cases:
+        arrays = {**sound.arrays, name: DAMAGE[how](sound.arrays[name])}
+        assert failure(sound.header, arrays, tmp_path / "city.ww") is None, (name, how)
+    for path, value in some(
+        [(("census", key), value) for key in sound.header["census"] for value in ODD_VALUES]
+    ):
+        assert failure(changed(sound.header, path, value), sound.arrays, tmp_path / "city.ww") is None, (
+            path,
+            value,
+        )
 
 
 def test_the_model_works_before_it_is_damaged(sound, tmp_path):

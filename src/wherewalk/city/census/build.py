@@ -1,26 +1,27 @@
 """From commuter flows to a city model: WHERE's "All Public" inputs (section 4.3.2)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wherewalk.city.census.generic import Generic
-from wherewalk.city.census.jobs import job_factors
 from wherewalk.city.census.zoning import Cut, Layout, lay_out, totals, within
-from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model import bins
+from wherewalk.city.model.census import MODES, Census, Commuters, Demography
 from wherewalk.city.model.city import City
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.clock import day_number, tz_at
+from wherewalk.core.contacts import pair_keys
 from wherewalk.core.errors import InputError
-from wherewalk.core.executor import Executor
 from wherewalk.core.grid import columns_and_rows
 from wherewalk.core.privacy import PERSONAL, PUBLIC
 from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.formats.census.flows import Flows
+from wherewalk.formats.census.residents import Residents
 from wherewalk.formats.census.zones import Zones
 from wherewalk.people.customs import Customs
 from wherewalk.stats.quadtree import QuadMap, divide
+from wherewalk.trips.zone_map import ZoneMap
 
 _FIRST_DAY = day_number("2024-01-08", "the first day")
 _COMMUTERS = 1_500_000
@@ -38,6 +39,7 @@ class CensusSettings:
     tz: str | None
     customs: Customs
     generic: Generic
+    demography: Demography
     public: bool
     """Whether the user says that the flows are published."""
 
@@ -50,16 +52,21 @@ class Kept:
     jobs: float
     jobs_outside: float
     zones: int
+    residents_outside: float
+    residents_added: float
+    """Where the flows have more workers than a table has residents."""
 
 
 def census_city(
-    flows: Flows, zones: Zones, settings: CensusSettings, executor: Executor
+    flows: Flows, zones: Zones, residents: Residents | float | None, settings: CensusSettings
 ) -> tuple[City, Kept]:
-    """Build a city of the people who both live and work in the study area."""
+    """Build a city of the people who both live and work in the study area, and any other ``residents``."""
     privacy = PUBLIC if settings.public or flows.lodes else PERSONAL
     projection, region = settings.cut.resolved(zones, totals(flows.work, flows.count, len(zones.ids)))
-    flows, outside = within(flows, region.contains(*projection.to_metres(zones.east, zones.north)))
-    homes, jobs = (totals(ends, flows.count, len(zones.ids)) for ends in (flows.home, flows.work))
+    zone_map = ZoneMap.of(zones, projection)
+    inside = region.contains(*zone_map.centres_m.T)
+    flows, outside = within(flows, inside)
+    workers, jobs = (totals(ends, flows.count, len(zones.ids)) for ends in (flows.home, flows.work))
     if settings.cut == Cut() and outside > (outside + jobs.sum()) / 5:
         raise InputError(
             f"{outside / (outside + jobs.sum()):.0%} of the jobs start or end over 100 km from the median, "
@@ -70,9 +77,10 @@ def census_city(
             f"nobody both lives and works in {region.name}; the zones lie at east {zones.east.min():.6g} to "
             f"{zones.east.max():.6g}, north {zones.north.min():.6g} to {zones.north.max():.6g}"
         )
+    homes, lost, added = (workers, 0.0, 0.0) if residents is None else _housed(residents, workers, inside)
     used = homes + jobs > 0
-    layout = lay_out(zones, used, projection, region, settings.cell_m, settings.zone_radius_m)
-    kept = Kept(region.name, float(jobs.sum()), outside, int(used.sum()))
+    layout = lay_out(zone_map, used, projection, region, settings.cell_m, settings.zone_radius_m)
+    kept = Kept(region.name, float(jobs.sum()), outside, int(used.sum()), lost, added)
     grid = layout.grid
     by_cell = {
         "homes": layout.spread(homes),
@@ -80,9 +88,21 @@ def census_city(
         "visits": layout.spread(homes + jobs),
     }
     maps = {name: QuadMap.of_cells(grid, weights) for name, weights in by_cell.items()}
-    maps["regions"] = divide(grid, by_cell["homes"], kept.jobs / _REGIONS)
+    maps["regions"] = divide(grid, by_cell["homes"], homes.sum() / _REGIONS)
     maps["zones"] = QuadMap.of_cells(grid, np.zeros(0))
-    commutes = _commutes(flows, layout, maps["regions"], kept.jobs)
+    commuters = _commuters(flows, len(zones.ids))
+    commutes = _commutes(commuters, layout, maps["regions"])
+    commutes[:, 0] = totals(maps["regions"].labels() + 1, layout.spread(homes - workers), len(commutes) + 1)[
+        1:
+    ]
+    census = Census(
+        zones=zone_map,
+        plots=layout.plots,
+        commuters=commuters,
+        residents=None if residents is None else homes,
+        demography=settings.demography,
+        mode_constants=np.zeros((2, len(MODES))),
+    )
     city = City(
         area=layout.area,
         grid=grid,
@@ -94,8 +114,53 @@ def census_city(
         tables=settings.generic.tables()
         | {"commute": commutes.sum(axis=0, keepdims=True), "commute_by_home": commutes},
         routine=settings.generic.routine(),
+        census=census.only(inside),
     )
-    return replace(city, maps=maps | {"job_factors": job_factors(Surfaces(city), executor)}), kept
+    return city, kept
+
+
+def _housed(residents: Residents | float, workers: Floats, inside: Bools) -> tuple[Floats, float, float]:
+    """The residents of each zone; how many lie outside the city; and how many workers come on top.
+
+    A total, or an area's count, is shared among zones as their workers are.
+    """
+    if not isinstance(residents, Residents):
+        if residents < workers.sum():
+            raise InputError(
+                f"--residents is {residents:,.0f}, but the flows alone have {workers.sum():,.0f} workers; "
+                "give everybody who lives in the area, the workers included"
+            )
+        return workers * (residents / workers.sum()), 0, 0
+    area = residents.area + 1
+    weights = np.where(inside, workers, 0) + 1e-9
+    given = np.r_[0, residents.count][area] * weights / np.bincount(area, weights)[area] * inside
+    homes = np.maximum(given * (given > 1e-3), workers)
+    added = float((homes - given).clip(0).sum())
+    if added > workers.sum() / 2:
+        raise InputError(
+            f"--residents leaves no room for {added / workers.sum():.0%} of the workers in their home zones; "
+            "give everybody who lives in each zone of the area, the workers included"
+        )
+    return homes, float(residents.count.sum() + residents.unplaced - given.sum()), added
+
+
+def _commuters(flows: Flows, zones: int) -> Commuters:
+    """Each pair once and in order, so that neither the order of rows nor how they are split can matter."""
+    rows = np.flatnonzero(flows.count)
+    keys = pair_keys(flows.home[rows], flows.work[rows])
+    order = np.argsort(keys)
+    rows, keys = rows[order], keys[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    del keys, order
+    count = np.add.reduceat(flows.count[rows], firsts, dtype=np.float64)
+    pairs = rows[firsts]
+    cuts = None if flows.group_cuts is None else flows.group_cuts[pairs]
+    if flows.group_cuts is not None and cuts is not None and len(pairs) < len(rows):
+        for column in np.ndindex(cuts.shape[1:]):
+            shares = flows.group_cuts[rows, *column] * flows.count[rows]
+            cuts[:, *column] = np.rint(np.add.reduceat(shares, firsts, dtype=np.float64) / count)
+    starts = np.searchsorted(flows.home[pairs], np.arange(zones + 1))
+    return Commuters(starts, flows.work[pairs], count.astype(np.float32), cuts)
 
 
 def _time_zone(zones: Zones, busiest: int) -> str | None:
@@ -106,20 +171,16 @@ def _time_zone(zones: Zones, busiest: int) -> str | None:
     return tz_at(zones.east[busiest], zones.north[busiest])
 
 
-def _commutes(flows: Flows, layout: Layout, regions: QuadMap, total: float) -> Floats:
-    """Commuters as ``[home region, ring]``, from people taken at even steps through the sorted flows."""
-    from scipy.sparse import csr_array
-
-    pairs = csr_array((flows.count.astype(np.float64), (flows.home, flows.work)))
-    pairs.sum_duplicates()  # so that neither the order of rows nor how they are split can matter
-    person, sums = np.arange(_COMMUTERS), pairs.data.cumsum()
-    pair = np.searchsorted(sums, (person + 0.5) * sums[-1] / _COMMUTERS)
-    home = np.searchsorted(pairs.indptr, pair, "right") - 1
+def _commutes(commuters: Commuters, layout: Layout, regions: QuadMap) -> Floats:
+    """Commuters as ``[home region, ring]``, from people taken at even steps through the flows."""
+    person, total = np.arange(_COMMUTERS), commuters.sums[-1]
+    pair = np.searchsorted(commuters.sums[1:], (person + 0.5) * total / _COMMUTERS)
+    home = np.searchsorted(commuters.starts, pair, "right") - 1
     lives = layout.cells_of(home, uniforms(person, 0, Purpose.PLACES.value))
-    works = layout.cells_of(pairs.indices[pair], uniforms(person, 1, Purpose.PLACES.value))
+    works = layout.cells_of(commuters.work[pair], uniforms(person, 1, Purpose.PLACES.value))
     east, north = np.subtract(columns_and_rows(lives), columns_and_rows(works))
     rings = bins.ring_bins(np.sqrt(east * east + north * north))
     counts = np.bincount(
         regions.labels()[lives] * bins.RINGS + rings, minlength=len(regions.keys) * bins.RINGS
     )
-    return counts.reshape(-1, bins.RINGS) * (total / _COMMUTERS)
+    return counts.reshape(-1, bins.RINGS) * float(total / _COMMUTERS)

@@ -1,11 +1,13 @@
 """Laying census zones on the grid: choosing the study area, and spreading each large zone over its land."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
+from wherewalk.city.model.census import Plots
 from wherewalk.core.arrays import Bools, Floats, Ints, grouped, starts_of
 from wherewalk.core.errors import InputError
 from wherewalk.core.grid import Grid
@@ -13,9 +15,10 @@ from wherewalk.core.projection import DEFAULT_REACH_M, Area, Bounds, Projection,
 from wherewalk.formats import regions
 from wherewalk.formats.census.flows import Flows
 from wherewalk.formats.census.zones import Zones
-from wherewalk.formats.geojson import projected
+from wherewalk.formats.geojson import Shapes
 from wherewalk.formats.regions import Region
 from wherewalk.formats.write.output import PathLike
+from wherewalk.trips.zone_map import ZoneMap
 
 _LARGE_CELLS = 1.5
 """A centre is spread if its neighbours are typically more than this many cells away."""
@@ -23,6 +26,9 @@ _NEIGHBOURS = 4
 _REACH = 0.75
 """Of the distance to the neighbours: just enough to leave no gaps between centres on a square lattice."""
 _MOST_POINTS = 6_000_000
+_POINTS_AT_ONCE = 200_000
+_CLEAR = 0.998
+"""A plot stays clear of its edges by more than output is rounded."""
 _MARGIN_M = 20_000.0
 
 
@@ -45,8 +51,8 @@ class Cut:
             projection = Bounds.parse(self.bounds, zones.planar).projection()
             return projection, regions.from_box(self.bounds, projection, "--bounds")
         if self.region is not None:
-            east, north = shapely.get_coordinates(regions.outline(self.region, zones.planar)).T
-            projection = Projection.around(east, north, zones.planar)
+            corners = shapely.get_coordinates(regions.outline(self.region, zones.planar))
+            projection = Projection.around(corners[:, 0], corners[:, 1], zones.planar)
             return projection, regions.from_file(self.region, projection)
         if self.centre is None:
             east, north = _median_job(zones, jobs)
@@ -68,22 +74,21 @@ def _median_job(zones: Zones, jobs: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Layout:
-    """Zone ``z`` lies evenly on ``cells[starts[z]:starts[z + 1]]``, where a cell may come several times."""
+    """The ``plots`` of the zones, and the cell of each."""
 
     area: Area
     grid: Grid
+    plots: Plots
     cells: Ints
-    starts: Ints
 
     def spread(self, by_zone: Floats) -> Floats:
         """Weights by zone as weights by cell."""
-        sizes = np.diff(self.starts)
+        sizes = np.diff(self.plots.starts)
         return totals(self.cells, np.repeat(by_zone / sizes.clip(1), sizes), self.grid.side**2)
 
     def cells_of(self, zone: Ints, lots: Floats) -> Ints:
         """A cell of each zone, chosen by a number between 0 and 1."""
-        first = self.starts[zone]
-        return self.cells[first + (lots * (self.starts[zone + 1] - first)).astype(np.int64)]
+        return self.cells[self.plots.chosen(zone, lots)]
 
 
 def totals(labels: Ints, weights: Floats, count: int) -> Floats:
@@ -96,22 +101,18 @@ def within(flows: Flows, inside: Bools) -> tuple[Flows, float]:
     if inside.all():
         return flows, 0.0
     keep = inside[flows.home] & inside[flows.work]
-    return Flows(flows.home[keep], flows.work[keep], flows.count[keep]), float(
-        flows.count[~keep].sum(dtype=float)
-    )
+    return flows.only(keep), float(flows.count[~keep].sum(dtype=float))
 
 
 def lay_out(
-    zones: Zones, used: Bools, projection: Projection, region: Region, cell_m: float, zone_radius_m: float
+    zones: ZoneMap, used: Bools, projection: Projection, region: Region, cell_m: float, zone_radius_m: float
 ) -> Layout:
     """Spread the ``used`` zones in a region: a polygon evenly, a centre over the land nearest to it."""
     from scipy.spatial import KDTree
 
-    centres = np.column_stack(projection.to_metres(zones.east, zones.north)).clip(-1e7, 1e7)
-    drawn = np.flatnonzero(used & ~shapely.is_missing(zones.outlines))
-    outlines = np.full(len(used), None)
-    outlines[drawn] = projected(zones.outlines[drawn], projection)
-    shapely.prepare(outlines)
+    centres, outlines = zones.centres_m, zones.outlines
+    drawn = zones.outlined[used[zones.outlined]]
+    shapely.prepare(outlines[drawn])
 
     sites, site = np.unique(centres[:, 0] + 1j * centres[:, 1], return_inverse=True)
     tree, reach_m = KDTree(np.c_[sites.real, sites.imag]), np.zeros(len(used))
@@ -124,21 +125,42 @@ def lay_out(
     limits = np.array(region.shape().bounds).reshape(2, 2)
     boxes = boxes.clip(np.tile(limits[0], 2), np.tile(limits[1], 2))
 
-    zone, points = _lattice(boxes, cell_m / 2)
-    keep, loose = shapely.contains_xy(outlines[zone], *points.T), shapely.is_missing(outlines)[zone]
+    zone, points, step_m = _lattice(boxes, cell_m / 2)
+    keep, loose = shapely.contains_xy(outlines[zone], *points.T), ~np.isin(zone, drawn)
     away_m, nearest = tree.query(points[loose])
     keep[loose] = (nearest == site[zone[loose]]) & (away_m <= reach_m[zone[loose]])
     keep[keep] = region.contains(*points[keep].T)
     small = np.flatnonzero(used & (np.bincount(zone[keep], minlength=len(used)) == 0))
+    half_m = np.repeat([step_m / 2, cell_m / 2], [keep.sum(), len(small)])
     zone, points = np.r_[zone[keep], small], np.r_[points[keep], centres[small]]
 
-    area = _area(projection, points)
+    # A plot shrinks until it lies wholly in its zone.
+    loose = ~np.isin(zone, drawn)
+    corner_m = math.sqrt(2) * half_m
+    corner_m[loose] = np.minimum(corner_m[loose], np.diff(tree.query(points[loose], 2)[0])[:, 0] / 2)
+    edges = shapely.boundary(outlines)
+    shapely.prepare(edges)
+    corner_m[~loose] = _room_m(edges[zone[~loose]], points[~loose], corner_m[~loose])
+    half_m = corner_m / math.sqrt(2)
+
     grid = Grid.reaching(float(np.abs(points).max()) + _MARGIN_M, cell_m)
     order, starts = grouped(zone, len(used))
-    return Layout(area, grid, grid.cells(points[order, 0], points[order, 1]), starts)
+    plots = Plots(starts, np.c_[points, _CLEAR * half_m][order].astype(np.float32))
+    return Layout(_area(projection, points), grid, plots, grid.cells(points[order, 0], points[order, 1]))
 
 
-def _lattice(boxes: Floats, step_m: float) -> tuple[Ints, Floats]:
+def _room_m(edges: Shapes, points: Floats, enough_m: Floats) -> Floats:
+    """How far each point is from its ``edges``, if that is less than enough."""
+    room_m = enough_m.copy()
+    for first in range(0, len(points), _POINTS_AT_ONCE):
+        some = slice(first, first + _POINTS_AT_ONCE)
+        shapes = np.asarray(shapely.points(points[some]))
+        near = np.flatnonzero(shapely.dwithin(edges[some], shapes, enough_m[some].max()))
+        room_m[first + near] = shapely.length(shapely.shortest_line(edges[first + near], shapes[near]))
+    return np.minimum(room_m, enough_m)
+
+
+def _lattice(boxes: Floats, step_m: float) -> tuple[Ints, Floats, float]:
     """The points of one square lattice that lie in each box. It widens if they would be too many."""
     while True:
         first, stop = np.hsplit(np.ceil(boxes / step_m - 0.5).astype(np.int64), 2)
@@ -148,7 +170,7 @@ def _lattice(boxes: Floats, step_m: float) -> tuple[Ints, Floats]:
         step_m *= 2
     box = np.repeat(np.arange(len(boxes)), columns * rows)
     row, column = np.divmod(np.arange(len(box)) - starts_of(columns * rows)[box], columns[box])
-    return box, (first[box] + np.c_[column, row] + 0.5) * step_m
+    return box, (first[box] + np.c_[column, row] + 0.5) * step_m, step_m
 
 
 def _area(projection: Projection, points: Floats) -> Area:

@@ -9,6 +9,7 @@ import numpy as np
 from wherewalk.city.fit.calibration import calibrate
 from wherewalk.city.fit.calibration.simulation import Simulator
 from wherewalk.city.fit.privacy.mechanism import Gaussian, Mechanism
+from wherewalk.city.fit.release.flows import with_flows
 from wherewalk.city.fit.release.local_customs import found_customs
 from wherewalk.city.fit.release.maps import private_maps
 from wherewalk.city.fit.release.paper import paper_tables
@@ -82,9 +83,10 @@ def fit_city(
     study = surveyed(mechanism, parts, people, customs, grid.cell_m, executor)
     if mechanism.private:
         allowed = allowed_cells(grid, records.area, towers)
-        maps, tables = private_maps(mechanism, parts, coverage, allowed, study, settings.min_people, executor)
+        counted = private_maps(mechanism, parts, coverage, allowed, study, settings.min_people, executor)
     else:
-        maps, tables = paper_tables(parts, coverage, study, executor)
+        counted = paper_tables(parts, coverage, study, executor)
+    maps, tables, flows = counted
     by_cell = maps["visits"].dense()
     zone_people = max(_ZONE_PEOPLE, _ZONE_SDS * mechanism.noise_sd("visits"))
     maps["zones"] = divide(grid, by_cell, by_cell.sum() / np.clip(people / zone_people, 1, _MAX_ZONES))
@@ -101,6 +103,7 @@ def fit_city(
         routine=replace(Routine.default(len(maps["zones"].keys)), tick_s=study.tick_s, in_cell=study.in_cell),
         towers=towers,
     )
+    city = with_flows(city, mechanism, flows)
     surfaces = Surfaces(city)
     targets = released_targets(mechanism, parts, coverage, study, surfaces, executor)
 
@@ -155,7 +158,7 @@ def _with_derived_tables(
     part = simulate.partition(city.routine, int(np.clip(_DERIVING_RECORDS / records, 500, 20_000)))
     like = replace(study, people=len(part.keys), live_days=days, records=records)
     with Executor(executor.threads) as local:
-        maps, tables = paper_tables([lambda: part], Coverage(city.grid), like, local)
+        maps, tables, _ = paper_tables([lambda: part], Coverage(city.grid), like, local)
 
     zones = city.maps["zones"]
     slot, cell = np.divmod(unpacked(maps["hourly"].keys)[1], city.grid.side**2)

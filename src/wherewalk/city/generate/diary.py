@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.city.generate.calendar import Days
+from wherewalk.city.generate.modes import Travel, kind_of, travel_s
 from wherewalk.city.generate.population import Population
 from wherewalk.city.generate.traits import Traits
-from wherewalk.city.generate.venues import NO_VENUE, Venues, cell_about, venue_in, venue_point
+from wherewalk.city.generate.venues import Venues, cell_about, venue_in, venue_point
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import inlined, kernel
 from wherewalk.core.streams import Purpose, Stream, poisson, quick_normal, restart, restart_at, uniform
@@ -39,7 +40,7 @@ _PLACE = np.dtype(
 _ENTRY = np.dtype([("hour", "f8"), ("stay_h", "f8"), ("place", "i8")])
 _PERSON = np.dtype(
     [(name, "f8") for name in ("start_h", "day_break_h", "reach", "free_s", "end_s")]
-    + [(name, "i8") for name in ("number", "seed", "stays", "day_limit", "bed")]
+    + [(name, "i8") for name in ("row", "number", "seed", "stays", "day_limit", "bed")]
 )
 """``free_s`` is when they can next leave. By ``end_s`` they must be in ``bed``, a row of their places."""
 
@@ -65,6 +66,7 @@ class Diaries(NamedTuple):
 class _Cast(NamedTuple):
     numbers: Ints
     points_m: Floats
+    home_venues: Ints
     work_venues: Ints
     later_s: Floats
     traits: Traits
@@ -77,10 +79,13 @@ class _Scratch(NamedTuple):
     stream: Stream
     place_stream: Stream
     stays: NDArray[Any]
+    travel: Travel
 
 
-def diaries_of(people: Population, traits: Traits, venues: Venues, days: Days, seed: int) -> Diaries:
-    """Let these people live through some days."""
+def diaries_of(
+    people: Population, traits: Traits, travel: Travel, venues: Venues, days: Days, seed: int
+) -> Diaries:
+    """Let these people live through some days. Trips take their mode's time, if ``travel`` has anybody."""
     count = len(people.numbers)
     # The system lends memory only as it is written to, so room for the busiest possible days costs nothing.
     stays = np.empty(count * (len(days.date) * (_MOST_STAYS_A_DAY + 4) + 1), STAY)
@@ -91,9 +96,11 @@ def diaries_of(people: Population, traits: Traits, venues: Venues, days: Days, s
         stream=np.zeros(1, np.uint64),
         place_stream=np.zeros(1, np.uint64),
         stays=stays,
+        travel=travel,
     )
     scratch.person["seed"] = seed
-    cast = _Cast(people.numbers, people.points_m, people.work_venues, people.later_s, traits)
+    work_venues = np.where(people.telecommutes, people.home_venues, people.workplaces)
+    cast = _Cast(people.lives_like, people.points_m, people.home_venues, work_venues, people.later_s, traits)
     starts, day_break_h = _live(cast, venues, days, scratch)
     return Diaries(starts, stays[: starts[-1]], day_break_h)
 
@@ -135,10 +142,13 @@ def _live_all(
 def _introduce(cast: _Cast, p: int, scratch: _Scratch) -> None:
     """Take up the next person: their home, their workplace and their timetable."""
     me, traits = scratch.person[0], cast.traits[p]
+    me.row = p
     me.number = cast.numbers[p]
     for row in range(len(scratch.places)):
         scratch.places[row].known = False
-    _set(scratch.places[_HOME], cast.points_m[p, HOME, 0], cast.points_m[p, HOME, 1], NO_VENUE, HOME)
+    _set(
+        scratch.places[_HOME], cast.points_m[p, HOME, 0], cast.points_m[p, HOME, 1], cast.home_venues[p], HOME
+    )
     office = scratch.places[_OFFICE]
     _set(office, cast.points_m[p, WORK, 0], cast.points_m[p, WORK, 1], cast.work_venues[p], WORK)
     office.known = not math.isnan(office.x_m)
@@ -308,13 +318,15 @@ def _live_day(traits: Any, venues: Venues, origin_s: int, entries: int, scratch:
         if entry.place == _WORK_ENDS:
             if at_base or due_s - me.free_s > HOUR_S:
                 _visit(traits, places[base], me.free_s, 0.0, scratch)
-                latest_s = me.end_s - _trip_s(traits, scratch.stays[me.stays - 1], places[me.bed])
+                latest_s = me.end_s - _trip_s(traits, scratch.stays[me.stays - 1], places[me.bed], scratch)
                 me.free_s = max(me.free_s, min(due_s, latest_s))
             base = _HOME
             at_base = False
             continue
         if not at_base:
-            spare_s = due_s - me.free_s - 2 * _trip_s(traits, scratch.stays[me.stays - 1], places[base])
+            spare_s = (
+                due_s - me.free_s - 2 * _trip_s(traits, scratch.stays[me.stays - 1], places[base], scratch)
+            )
             if spare_s > traits.slack_h * HOUR_S:
                 _visit(traits, places[base], me.free_s, 0.0, scratch)
             else:
@@ -338,18 +350,20 @@ def _live_day(traits: Any, venues: Venues, origin_s: int, entries: int, scratch:
     if me.stays == me.day_limit - _MOST_STAYS_A_DAY:  # a day in bed's place ends with an evening's move
         me.free_s = max(me.free_s, me.end_s - 8 * HOUR_S)
     bed = places[me.bed]
-    _travel(bed, me.free_s, _trip_s(traits, scratch.stays[me.stays - 1], bed), scratch)
+    _travel(bed, me.free_s, _trip_s(traits, scratch.stays[me.stays - 1], bed, scratch), scratch)
 
 
 @inlined
-def _trip_s(traits: Any, start: Any, end: Any) -> float:
+def _trip_s(traits: Any, start: Any, end: Any, scratch: _Scratch) -> float:
     """How long a trip takes, in whole seconds. A pair of places always takes one person the same time."""
     squared_m = (start.x_m - end.x_m) ** 2 + (start.y_m - end.y_m) ** 2
     if squared_m == 0:
         return 0.0
-    trip_s = (
-        60 * traits.minutes_5km * np.float32(squared_m / 5000**2) ** (traits.travel_power * np.float32(0.5))
-    )
+    if len(scratch.travel.tastes):
+        trip_s = travel_s(scratch.travel, scratch.person[0].row, kind_of(start, end), math.sqrt(squared_m))
+    else:
+        growth = np.float32(squared_m / 5000**2) ** (traits.travel_power * np.float32(0.5))
+        trip_s = 60 * traits.minutes_5km * growth
     return float(math.ceil(min(trip_s, _LONGEST_TRIP_S)))
 
 
@@ -357,9 +371,9 @@ def _trip_s(traits: Any, start: Any, end: Any) -> float:
 def _visit(traits: Any, place: Any, due_s: float, stay_s: float, scratch: _Scratch) -> bool:
     """Be at a place by ``due_s`` or soon after, and stay, unless that leaves no time to reach bed."""
     me = scratch.person[0]
-    trip_s = _trip_s(traits, scratch.stays[me.stays - 1], place)
+    trip_s = _trip_s(traits, scratch.stays[me.stays - 1], place, scratch)
     arrive_s = max(me.free_s + trip_s, due_s)
-    latest_s = me.end_s - _trip_s(traits, place, scratch.places[me.bed])
+    latest_s = me.end_s - _trip_s(traits, place, scratch.places[me.bed], scratch)
     if arrive_s + _SHORTEST_STAY_S > latest_s or me.stays >= me.day_limit:
         return False
     _travel(place, arrive_s - trip_s, trip_s, scratch)

@@ -22,6 +22,7 @@ from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
+from wherewalk.people.places import HOME, WORK
 
 if TYPE_CHECKING:
     from wherewalk.city.generate.scenario import Changes
@@ -62,9 +63,10 @@ class Generator:
         self._token = secrets.token_hex()
         places, surfaces = places_in(method), Surfaces(city)
         self._method: Stages | _Paper
+        citizens = None
         if method == "routine":
             self._method = Stages(surfaces, city.routine)
-            self._draws = self._method.draws
+            self._draws, citizens = self._method.draws, self._method.citizens
         else:
             self._method = _Paper(Calls(city), _movement(surfaces, method, places))
             self._draws = draws_of(surfaces, surfaces.dense("homes"), surfaces.dense("jobs"), places)
@@ -72,7 +74,7 @@ class Generator:
         if city.scenario:
             from wherewalk.city.generate import scenario
 
-            self._changes = scenario.Changes(surfaces, self._draws, seed)
+            self._changes = scenario.Changes(surfaces, self._draws, citizens, seed)
 
     @property
     def records_a_day(self) -> float:
@@ -108,7 +110,8 @@ class Generator:
         diaries = self._method.diaries(
             people, self._method.traits(people, self.seed), self.calendar.padded, self.seed
         )
-        return tables.diary(self.city, self.calendar, people, diaries), counted
+        modes = self._method.modes(people, diaries, self.seed)
+        return tables.diary(self.city, self.calendar, people, diaries, modes), counted
 
     def people(self, numbers: range) -> tuple[pa.Table, Counter[str]]:
         """These people's homes and workplaces, and the same counts."""
@@ -117,9 +120,17 @@ class Generator:
 
     def draw(self, numbers: range) -> tuple[Population, Counter[int]]:
         """These people, and how many of them each change of the scenario touched, counting changes from 1."""
-        if self._changes:
-            return self._changes.draw(numbers)
-        return draw_people(self._draws, np.arange(numbers.start, numbers.stop), self.seed), Counter()
+        people, touched = (
+            self._changes.draw(numbers, self._baseline)
+            if self._changes
+            else (self._baseline(numbers), Counter())
+        )
+        return people.only(people.among(numbers)), touched
+
+    def _baseline(self, numbers: range) -> Population:
+        if isinstance(self._method, Stages):
+            return self._method.draw(numbers, self.seed)
+        return draw_people(self._draws, np.arange(numbers.start, numbers.stop), self.seed)
 
     def _counted_draw(self, numbers: range) -> tuple[Population, Counter[str]]:
         people, _ = self.draw(numbers)
@@ -156,8 +167,8 @@ def head_count(city: City) -> HeadCount:
     places, touched = np.zeros((2, city.grid.side**2)), Counter[int]()
     for numbers in generator.parts(TRIAL_PEOPLE):
         people, counts = generator.draw(numbers)
-        for by_cell, cells in zip(places, people.cells.T, strict=True):
-            np.add.at(by_cell, cells[cells >= 0], 1)
+        np.add.at(places[HOME], people.cells[:, HOME], 1)
+        np.add.at(places[WORK], people.cells[people.works, WORK], 1)
         touched += counts
     shares = tuple(touched[step + 1] / TRIAL_PEOPLE for step in range(len(city.scenario)))
     return HeadCount(places / TRIAL_PEOPLE, shares)

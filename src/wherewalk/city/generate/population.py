@@ -1,45 +1,110 @@
 """Drawing people: home, workplace and further places (WHERE, Algorithms 1 and 3)."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, point_in, snap_to_tower
-from wherewalk.city.generate.venues import NO_VENUE, Venues, venue_in, venue_point
+from wherewalk.city.generate.venues import NO_VENUE, VenueKind, Venues, venue_in, venue_numbers, venue_point
 from wherewalk.city.model.bins import FURTHER_PLACES, RING_CLASSES, RING_EDGES, RINGS, ring_class
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.grid import cell_at, column_and_row
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, Stream, pick, restart, uniform
 from wherewalk.people.places import HOME, WORK
+from wherewalk.stats.quadtree import QuadMap
+
+NEWCOMERS = 10_000_000_000
+"""The people whom a scenario's change ``k`` adds, counting from 1, are numbered from ``k`` times this."""
 
 _PLACES, _WORKPLACES = Purpose.PLACES.value, Purpose.WORKPLACES.value
 _TRIES = 300
+_FLOW_TRIES = 30
 
 
-@dataclass(frozen=True)
+class Status(IntEnum):
+    """A ``CHILD`` is under school age."""
+
+    WORKER = 0
+    PUPIL = 1
+    CHILD = 2
+    NON_WORKER = 3
+
+
+@dataclass(frozen=True, kw_only=True)
 class Population:
-    """Some people. Arrays are ``[person, place]``, with home first and work second."""
+    """Some people. A place is home, then work or school, then any further ones."""
 
     numbers: NDArray[np.int64]
+    households: Ints
+    status: Ints
+    lives_like: Ints
+    """The number from which each person's days are drawn: their own, or that of a child's carer."""
     cells: Ints
-    """-1 where a person has no such place."""
-    work_venues: Ints
-    """``[person]``: the venue of their workplace, if it is one."""
+    """``[person, place]``: -1 where a person has no such place."""
     points_m: Floats
     """``[person, place]``: x and y, or NaN."""
     towers: Ints
+    """``[person, place]``"""
+    zones: Ints
+    """``[person, place]``: the census zone, or -1."""
+    groups: Ints
+    """``[person]``: their census groups of age and of earnings, or -1."""
+    workplaces: Ints
+    """The venue of their employer or school, if it is one."""
+    telecommutes: Bools
     later_s: Floats
-    """``[person]``: how much later than usual they keep their working day."""
+    """How much later than usual they keep their working day."""
     busier: Floats
-    """``[person]``: a factor on their records a day."""
+    """A factor on their records a day."""
     moved: Bools
-    """``[person]``: whether a scenario chose their home or workplace."""
-    widened: int
+    """Whether a scenario chose their home or workplace."""
+    widened: int = 0
     """How many rings were empty, and had to widen."""
+
+    @classmethod
+    def unplaced(cls, numbers: Ints, households: Ints, status: Ints, lives_like: Ints) -> Self:
+        """People who have yet to get a home and a workplace."""
+        count = len(numbers)
+        return cls(
+            numbers=numbers.astype(np.int64, copy=False),
+            households=households,
+            status=status,
+            lives_like=lives_like,
+            cells=np.full((count, 2), -1),
+            points_m=np.full((count, 2, 2), np.nan),
+            towers=np.full((count, 2), -1),
+            zones=np.full((count, 2), -1),
+            groups=np.full((count, 2), -1),
+            workplaces=np.full(count, NO_VENUE),
+            telecommutes=np.zeros(count, np.bool_),
+            later_s=np.zeros(count),
+            busier=np.ones(count),
+            moved=np.zeros(count, np.bool_),
+        )
+
+    def only(self, kept: Bools) -> Self:
+        """Some of them."""
+        arrays = {name: value[kept] for name, value in vars(self).items() if name != "widened"}
+        return replace(self, **arrays)
+
+    def among(self, numbers: range) -> Bools:
+        """Which of them have these numbers."""
+        return (self.numbers >= numbers.start) & (self.numbers < numbers.stop)
+
+    @property
+    def works(self) -> Bools:
+        """Who has a job."""
+        return np.asarray(self.status == Status.WORKER)
+
+    @property
+    def home_venues(self) -> Ints:
+        """The venue that each shares with their household."""
+        return venue_numbers(VenueKind.HOME, self.households)
 
     @property
     def commute_m(self) -> Floats:
@@ -62,6 +127,10 @@ class Draws(NamedTuple):
     """How many each person has."""
     venues: Venues | None
     """Given if workplaces are shared venues."""
+    districts: Ints
+    """By cell, or empty."""
+    flow_chances: Floats
+    """``[home district, work district]``: the chance that a workplace is kept, and not drawn again."""
 
 
 def draws_of(
@@ -88,6 +157,8 @@ def draws_of(
         sites=surfaces.sites,
         places=places,
         venues=venues,
+        districts=np.zeros(0, np.int32),
+        flow_chances=np.zeros((0, 0)),
     )
 
 
@@ -101,42 +172,42 @@ def along_rows(surfaces: Surfaces, weights: Floats) -> Floats:
     return np.pad(surfaces.grid.image(weights).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
-def draw_people(draws: Draws, numbers: NDArray[np.int64], seed: int) -> Population:
-    """Draw these people. Each depends on the seed and their number alone."""
-    cells, points_m, towers, widened = _draw(draws._replace(venues=None), numbers, seed)
-    work_venues = np.full(len(numbers), NO_VENUE)
-    if draws.venues is not None:
-        _work_at_venues(draws.venues, numbers, seed, cells, points_m, work_venues)
-    return Population(
-        numbers=numbers,
-        cells=cells,
-        work_venues=work_venues,
-        points_m=points_m,
-        towers=towers,
-        later_s=np.zeros(len(numbers)),
-        busier=np.ones(len(numbers)),
-        moved=np.zeros(len(numbers), np.bool_),
-        widened=widened,
+def steered(draws: Draws, districts: QuadMap, factors: Floats) -> Draws:
+    """These draws, in which workplaces on a ring also weigh by ``factors[home district, work district]``."""
+    chances = factors / factors.max(axis=1, keepdims=True).clip(1e-30)
+    return draws._replace(
+        districts=districts.labels() % len(factors), flow_chances=chances.astype(np.float64)
     )
+
+
+def draw_people(draws: Draws, numbers: Ints, seed: int, home_cells: Ints | None = None) -> Population:
+    """Draw these people, or all of them but their homes' cells. Each depends on the seed and their number."""
+    given = np.full(len(numbers), -1) if home_cells is None else home_cells
+    cells, points_m, towers, widened = _draw(draws._replace(venues=None), numbers, seed, given)
+    status = np.where(cells[:, WORK] < 0, Status.NON_WORKER, Status.WORKER)
+    people = Population.unplaced(numbers, numbers, status, numbers)
+    if draws.venues is not None:
+        _work_at_venues(draws.venues, numbers, seed, cells, points_m, people.workplaces)
+    return replace(people, cells=cells, points_m=points_m, towers=towers, widened=widened)
 
 
 @kernel
 def _work_at_venues(
-    venues: Venues, numbers: Ints, seed: int, cells: Ints, points_m: Floats, work_venues: Ints
+    venues: Venues, numbers: Ints, seed: int, cells: Ints, points_m: Floats, workplaces: Ints
 ) -> None:
     """Move each workplace to one of its cell's venues, unless it is on a tower."""
     stream = np.empty(1, np.uint64)
     for p in range(len(numbers)):
         if cells[p, WORK] >= 0:
             restart(stream, seed, _WORKPLACES, numbers[p])
-            work_venues[p] = venue_in(stream, venues, cells[p, WORK])
+            workplaces[p] = venue_in(stream, venues, cells[p, WORK])
             if not len(venues.sites.towers):
-                points_m[p, WORK, 0], points_m[p, WORK, 1] = venue_point(stream, venues, work_venues[p])
+                points_m[p, WORK, 0], points_m[p, WORK, 1] = venue_point(stream, venues, workplaces[p])
 
 
 @kernel
-def _draw(draws: Draws, numbers: Ints, seed: int) -> tuple[Ints, Floats, Ints, int]:
-    sites, places = draws.sites, draws.places
+def _draw(draws: Draws, numbers: Ints, seed: int, home_cells: Ints) -> tuple[Ints, Floats, Ints, int]:
+    sites, places, districts = draws.sites, draws.places, draws.districts
     cells = np.full((len(numbers), places), -1)
     towers = np.full((len(numbers), places), -1)
     points_m = np.full((len(numbers), places, 2), np.nan)
@@ -148,7 +219,7 @@ def _draw(draws: Draws, numbers: Ints, seed: int) -> tuple[Ints, Floats, Ints, i
         restart(stream, seed, _PLACES, numbers[p])
         for place in range(places):
             if place == HOME:
-                cell = pick(stream, draws.homes)
+                cell = pick(stream, draws.homes) if home_cells[p] < 0 else home_cells[p]
                 commute = pick(stream, draws.commutes[draws.commute_row[cell]])
             else:
                 ring = commute
@@ -159,7 +230,12 @@ def _draw(draws: Draws, numbers: Ints, seed: int) -> tuple[Ints, Floats, Ints, i
                 if ring == 0:
                     break
                 weights = draws.jobs if place == WORK else draws.visits
-                cell, missed = _at_distance(stream, weights, cells[p, :place], ring - 1, arcs, sums)
+                for _ in range(_FLOW_TRIES):
+                    cell, missed = _at_distance(stream, weights, cells[p, :place], ring - 1, arcs, sums)
+                    if not len(districts):
+                        break
+                    if uniform(stream) < draws.flow_chances[districts[cells[p, HOME]], districts[cell]]:
+                        break
                 widened += missed
             x_m, y_m = point_in(stream, sites, cell)
             cells[p, place] = cell

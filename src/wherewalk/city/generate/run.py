@@ -13,6 +13,7 @@ from wherewalk.city.generate.generator import STAYS_A_DAY, Generator
 from wherewalk.city.generate.tables import frame_of
 from wherewalk.city.model.city import City
 from wherewalk.city.model.file import fingerprint
+from wherewalk.city.model.landmarks import Landmarks
 from wherewalk.core.clock import LAST_DAY, day_text
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
@@ -90,6 +91,8 @@ class Run:
     def make(self, name: TableName, output: PathLike | None, executor: Executor) -> Made:
         """Stream a table to ``output``, or without one hold it."""
         piece_of, metadata = getattr(self.generator, name), self.metadata
+        if name != "people" and self.generator.city.scenario:  # for the maps of its effect
+            metadata = metadata | {"landmarks": Landmarks.of_city(self.generator.city).to_dict()}
         if name == "diary":
             check_has_diary(self.generator.method)
             metadata = frame_of(self.generator.city, self.generator.calendar).to_dict() | metadata
@@ -122,6 +125,8 @@ def reserve_maps(city: City, executor: Executor) -> None:
     """Claim the room in which a model's maps are laid out."""
     side = city.grid.side
     entries = sum(len(one.keys) for one in city.maps.values())
+    if city.census:
+        entries += len(city.census.commuters.count) + len(city.census.plots.squares)
     needed_bytes = _CELL_BYTES * side**2 + _ENTRY_BYTES * entries
     executor.reserve(
         needed_bytes, f"maps of {side:,} x {side:,} cells", "make the model with a larger --cell"

@@ -5,15 +5,24 @@ their home, workplace and records, and a later change never alters whom an earli
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wherewalk.city.generate.population import Draws, Population, along_rows, draw_people, with_fallback
+from wherewalk.city.generate.citizens import Citizens
+from wherewalk.city.generate.population import (
+    NEWCOMERS,
+    Draws,
+    Population,
+    Status,
+    along_rows,
+    draw_people,
+    with_fallback,
+)
 from wherewalk.city.generate.region_sampler import RegionSampler
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, snap_to_tower
-from wherewalk.city.generate.venues import NO_VENUE
+from wherewalk.city.generate.venues import NO_VENUE, VenueKind, venue_numbers
 from wherewalk.city.model.bins import RINGS
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.errors import InputError
@@ -22,11 +31,10 @@ from wherewalk.core.streams import Purpose, restart, uniforms
 from wherewalk.formats.scenario import Change, Written
 from wherewalk.people.places import HOME, WORK
 
-NEWCOMERS = 10_000_000_000
-"""The people whom change ``k`` adds, counting from 1, are numbered from ``k`` times this."""
-
 _MAPS = {HOME: "homes", WORK: "jobs"}
-_CHOICE, _CELL, _TOWER, *_POINT = range(6)
+_CHOICE, _CELL, _TOWER, *_POINT, _EMPLOYER = range(7)
+_EMPLOYERS_IN_CELL = 50
+"""Those to which a change brings jobs."""
 
 
 def settled(written: Written, surfaces: Surfaces) -> Change:
@@ -69,12 +77,15 @@ class _Target:
 
 
 class Changes:
-    """A city's scenario, laid out for one run whose baseline people come from ``draws``."""
+    """A city's scenario, laid out for one run whose baseline people come from ``draws`` or ``citizens``."""
 
-    def __init__(self, surfaces: Surfaces, draws: Draws, seed: int) -> None:
+    def __init__(self, surfaces: Surfaces, draws: Draws, citizens: Citizens | None, seed: int) -> None:
         self._changes = surfaces.city.scenario
         self._draws = draws
+        self._citizens = citizens
         self._seed = seed
+        if citizens:  # they say who works, so a ring only has to say how far away
+            draws = draws._replace(commutes=_with_work(np.diff(draws.commutes, prepend=0)))
         self._targets = {
             step: _target(change, RegionSampler(change.to, surfaces.grid), surfaces, draws)
             for step, change in enumerate(self._changes, 1)
@@ -89,76 +100,107 @@ class Changes:
             if change.adds
         ]
 
-    def draw(self, numbers: range) -> tuple[Population, Counter[int]]:
-        """These people, less those who leave; and how many each change touched, counting changes from 1."""
+    def draw(
+        self, numbers: range, baseline: Callable[[range], Population]
+    ) -> tuple[Population, Counter[int]]:
+        """These people's households, less those who leave; and how many of the people each change touched."""
         born, touched = numbers.start // NEWCOMERS, Counter[int]()
-        keys = np.arange(numbers.start, numbers.stop)
         if born:
-            people, touched[born] = self._arrivals(born, keys), len(keys)
+            people, touched[born] = self._arrivals(born, numbers), len(numbers)
         else:
-            people = draw_people(self._draws, keys, self._seed)
+            people = baseline(numbers)
         for step, change in enumerate(self._changes[born:], born + 1):
             if not change.adds:
                 chosen = self._chosen(step, change, people)
-                people, touched[step] = self._applied(step, change, people, chosen), int(chosen.sum())
+                touched[step] = int((chosen & people.among(numbers)).sum())
+                people = self._applied(step, change, people, chosen)
+        if self._citizens:
+            self._citizens.settle(people, self._seed)
         return people, touched
 
     def _chosen(self, step: int, change: Change, people: Population) -> Bools:
-        chosen = self._uniforms(step, _CHOICE, people.numbers) < change.share
-        chosen &= people.cells[:, change.place] >= 0
+        """A change to homes chooses whole households, and any member's job can meet its ``working_in``."""
+        of_homes = change.place == HOME
+        chosen = (
+            self._uniforms(step, _CHOICE, people.households if of_homes else people.numbers) < change.share
+        )
+        if change.working_in or not of_homes:
+            chosen &= people.works
         for place, region in ((HOME, change.living_in), (WORK, change.working_in)):
             if region:
                 chosen[chosen] = region.contains(*people.points_m[chosen, place].T)
-        return chosen
+        return np.isin(people.households, people.households[chosen]) if of_homes else chosen
 
     def _applied(self, step: int, change: Change, people: Population, chosen: Bools) -> Population:
         match change.kind:
             case "telecommute":
                 _work_at_home(people, chosen)
             case "remove_jobs":
-                people.cells[chosen, WORK] = people.towers[chosen, WORK] = -1
+                for array in (people.cells, people.towers, people.zones):
+                    array[chosen, WORK] = -1
                 people.points_m[chosen, WORK] = np.nan
+                people.groups[chosen] = -1
+                people.workplaces[chosen] = NO_VENUE
+                people.telecommutes[chosen] = False
+                people.status[chosen] = Status.NON_WORKER
             case "move_jobs" | "move_homes":
-                at_home = (people.points_m[:, HOME] == people.points_m[:, WORK]).all(axis=1)
-                sums = self._targets[step].sums
-                drawn = self._uniforms(step, _CELL, people.numbers[chosen]) * sums[-1]
-                people.cells[chosen, change.place] = np.searchsorted(sums, drawn)
+                keys = people.households if change.place == HOME else people.numbers
+                people.cells[chosen, change.place] = self._cells(step, keys[chosen])
                 self._place(step, people, chosen, change.place)
                 if change.place == HOME:  # a telecommuter's desk moves with them
-                    _work_at_home(people, chosen & at_home)
+                    _work_at_home(people, chosen & people.telecommutes)
             case "remove_homes":
-                arrays = {name: value[~chosen] for name, value in vars(people).items() if name != "widened"}
-                return replace(people, **arrays)
+                return people.only(~chosen)
             case "call_rate":
                 people.busier[chosen] *= change.factor
             case "working_hours":
                 people.later_s[chosen] += change.shift_s
         return people
 
-    def _arrivals(self, step: int, numbers: NDArray[np.int64]) -> Population:
-        draws = self._targets[step].draws or self._draws
-        people = draw_people(draws, numbers, self._seed)
-        self._place(step, people, np.ones(len(numbers), np.bool_), HOME)
-        if self._changes[step - 1].place == WORK:  # the workplace was drawn first, and a home around it
+    def _arrivals(self, step: int, numbers: range) -> Population:
+        draws, place = self._targets[step].draws or self._draws, self._changes[step - 1].place
+        if self._citizens and place == HOME:
+            drawn = self._citizens.draw(numbers, self._seed)
+            people = draw_people(draws, drawn.numbers, self._seed, self._cells(step, drawn.households))
+            people = replace(
+                drawn, cells=people.cells, points_m=people.points_m, workplaces=people.workplaces
+            )
+            people.zones[:] = people.cells[~people.works, WORK] = -1
+            people.points_m[~people.works, WORK] = np.nan
+            people.workplaces[~people.works] = NO_VENUE
+        else:
+            people = draw_people(draws, np.arange(numbers.start, numbers.stop), self._seed)
+        if place == WORK:  # the workplace was drawn first, and a home around it
             for array in (people.cells, people.points_m, people.towers):
                 array[:, [HOME, WORK]] = array[:, [WORK, HOME]]
+        self._place(step, people, np.ones(len(people.numbers), np.bool_), place)
         return people
+
+    def _cells(self, step: int, keys: Ints) -> Ints:
+        sums = self._targets[step].sums
+        return np.searchsorted(sums, self._uniforms(step, _CELL, keys) * float(sums[-1]))
 
     def _place(self, step: int, people: Population, chosen: Bools, place: int) -> None:
         """Give the chosen a point of the change's region, in the cell that they have."""
-        numbers, cells = people.numbers[chosen], people.cells[chosen, place]
+        cells = people.cells[chosen, place]
+        keys = (people.households if place == HOME else people.numbers)[chosen]
+        if place == WORK:
+            people.telecommutes[chosen] = False
+        if place == WORK and self._draws.venues is not None:
+            rank = (_EMPLOYERS_IN_CELL * self._uniforms(step, _EMPLOYER, keys)).astype(np.int64)
+            serials = (step * len(self._targets[step].sums) + cells) * _EMPLOYERS_IN_CELL + rank
+            keys = people.workplaces[chosen] = venue_numbers(VenueKind.NEW_EMPLOYER, serials)
         points_m = self._targets[step].plot.points_m(
-            cells, np.array([self._uniforms(step, n, numbers) for n in _POINT])
+            cells, np.array([self._uniforms(step, n, keys) for n in _POINT])
         )
         people.towers[chosen, place] = _snap_to_towers(
-            self._draws.sites, numbers, self._seed, _purpose(step, _TOWER), cells, points_m
+            self._draws.sites, keys, self._seed, _purpose(step, _TOWER), cells, points_m
         )
         people.points_m[chosen, place] = points_m
+        people.zones[chosen, place] = -1
         people.moved[chosen] = True
-        if place == WORK:
-            people.work_venues[chosen] = NO_VENUE
 
-    def _uniforms(self, step: int, use: int, numbers: NDArray[np.int64]) -> Floats:
+    def _uniforms(self, step: int, use: int, numbers: Ints) -> Floats:
         return uniforms(numbers, self._seed, _purpose(step, use))
 
 
@@ -167,9 +209,15 @@ def _purpose(step: int, use: int) -> int:
 
 
 def _work_at_home(people: Population, chosen: Bools) -> None:
-    for array in (people.cells, people.points_m, people.towers):
+    for array in (people.cells, people.points_m, people.towers, people.zones):
         array[chosen, WORK] = array[chosen, HOME]
-    people.work_venues[chosen] = NO_VENUE
+    people.telecommutes[chosen] = True
+
+
+def _with_work(commutes: Floats) -> Floats:
+    """Running sums of some histograms of commutes, without the people who have none."""
+    lengths = commutes * (np.arange(RINGS) > 0)
+    return with_fallback(lengths, with_fallback(lengths[-1], np.eye(RINGS)[1])).cumsum(axis=1)
 
 
 def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draws) -> _Target:
@@ -178,11 +226,12 @@ def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draw
     if not sums[-1] > 0:
         raise InputError("the model is damaged: its scenario has a region beyond its map")
     if change.kind == "add_jobs":
-        with_work = surfaces.city.tables["commute"] * (np.arange(RINGS) > 0)
-        lengths = with_fallback(with_work, np.eye(RINGS)[1])
-        homes = along_rows(surfaces, surfaces.dense("homes"))
         draws = draws._replace(
-            venues=None, jobs=homes, commutes=lengths.cumsum(axis=1), commute_row=0 * draws.commute_row
+            venues=None,
+            jobs=along_rows(surfaces, surfaces.dense("homes")),
+            commutes=_with_work(surfaces.city.tables["commute"]),
+            commute_row=0 * draws.commute_row,
+            flow_chances=np.ones(draws.flow_chances.shape),
         )
     return _Target(plot, sums, draws._replace(homes=sums) if change.adds else None)
 

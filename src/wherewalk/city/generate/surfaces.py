@@ -78,6 +78,17 @@ class Surfaces:
         )
 
     @cached_property
+    def plots_by_cell(self) -> tuple[Ints, Floats]:
+        """Where each cell's plots begin, and the plots' squares. Only a census city has any."""
+        if self.city.census is None:
+            return np.zeros(0, np.int64), np.zeros((0, 3), np.float32)
+        squares = self.city.census.plots.squares
+        order, starts = grouped(
+            self.grid.cells(*squares.T[:2].astype(np.float64, order="C")), self.grid.side**2
+        )
+        return starts, squares[order]
+
+    @cached_property
     def zone_of(self) -> Ints:
         """Each cell's zone. Those in none share one more."""
         zones = self.city.maps["zones"]

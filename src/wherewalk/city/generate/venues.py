@@ -1,16 +1,18 @@
 """A city's venues, and how a person finds one.
 
 Every cell has venues in proportion to its weight, with Zipf's law for their popularity. A venue's position
-is a hash of its number, so all people and all seeds share them, and none is a real address.
+is a hash of its number, so all people and all seeds share them, and none is a real address. In a census city
+it lies on the land of a zone.
 """
 
 import cmath
 import math
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from wherewalk.city.generate.surfaces import TowerIndex, cell_of, point_in
+from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, cell_of, point_in
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import inlined
 from wherewalk.core.streams import Purpose, Stream, restart, uniform
@@ -30,6 +32,21 @@ DESERTED = 1e-11
 """A cell with less weight lies outside the study area, or has never had a record."""
 
 
+class VenueKind(IntEnum):
+    """The last digit of a venue's number."""
+
+    PUBLIC = 0
+    HOME = 1
+    EMPLOYER = 2
+    SCHOOL = 3
+    NEW_EMPLOYER = 4
+
+
+def venue_numbers(kind: VenueKind, serials: Ints) -> Ints:
+    """Numbers that no venue of another kind has."""
+    return 10 * serials + kind.value
+
+
 class Venues(NamedTuple):
     """``weights`` holds each cell's share of outings, and then coarser levels of that from ``offsets``."""
 
@@ -37,16 +54,22 @@ class Venues(NamedTuple):
     offsets: Ints
     zone_of: Ints
     sites: TowerIndex
+    plot_starts: Ints
+    plots: Floats
+    """Those of a census, by cell."""
 
     @classmethod
-    def of(cls, by_cell: Floats, zone_of: Ints, sites: TowerIndex) -> Self:
+    def of(cls, by_cell: Floats, surfaces: Surfaces) -> Self:
         """Lay out a map of attractiveness."""
         levels = pyramid(by_cell / by_cell.sum())
+        plot_starts, plots = surfaces.plots_by_cell
         return cls(
             weights=np.concatenate(levels, dtype=np.float32),
             offsets=np.cumsum([0, *map(len, levels[:-1])]),
-            zone_of=zone_of,
-            sites=sites,
+            zone_of=surfaces.zone_of,
+            sites=surfaces.sites,
+            plot_starts=plot_starts,
+            plots=plots,
         )
 
 
@@ -54,14 +77,20 @@ class Venues(NamedTuple):
 def venue_in(stream: Stream, venues: Venues, cell: int) -> int:
     """One of a cell's venues, by popularity."""
     count = min(max(venues.weights[cell] * _VENUES_IN_ALL, _FEWEST_IN_CELL), _MOST_IN_CELL)
-    return cell * (_MOST_IN_CELL + 1) + int((count + 1) ** uniform(stream))
+    return 10 * (cell * (_MOST_IN_CELL + 1) + int((count + 1) ** uniform(stream)))
 
 
 @inlined
 def venue_point(scratch: Stream, venues: Venues, venue: int) -> tuple[float, float]:
-    """Where a venue is."""
-    restart(scratch, 0, _VENUES, venue)
-    return point_in(scratch, venues.sites, venue // (_MOST_IN_CELL + 1))
+    """Where a public venue is."""
+    restart(scratch, 0, _VENUES, venue // 10)
+    cell = venue // 10 // (_MOST_IN_CELL + 1)
+    count = venues.plot_starts[cell + 1] - venues.plot_starts[cell] if len(venues.plots) else 0
+    if not count:
+        return point_in(scratch, venues.sites, cell)
+    plot = venues.plot_starts[cell] + int(uniform(scratch) * count)
+    east, north, half_m = 2 * uniform(scratch) - 1, 2 * uniform(scratch) - 1, venues.plots[plot, 2]
+    return venues.plots[plot, 0] + east * half_m, venues.plots[plot, 1] + north * half_m
 
 
 @inlined

@@ -12,6 +12,9 @@ MAX_CLASSES = 20
 FURTHER_PLACES = 6
 """Tables are kept for a person's third to eighth place. Later ones are drawn like the eighth."""
 
+DISTRICTS = 128
+"""Flows are kept between fewer districts than this. The last is everywhere else."""
+
 RINGS = 64
 RING_EDGES = 4 * np.expm1(np.arange(RINGS) / 8)
 """Distances in cells. Ring 0 is the cell itself; far rings are 13% wide. In tables, bin 0 means no place."""

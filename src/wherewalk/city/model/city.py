@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wherewalk.city.model import bins
+from wherewalk.city.model.census import Census
 from wherewalk.city.model.routine import Routine
 from wherewalk.core.arrays import Floats
 from wherewalk.core.grid import Grid
@@ -32,6 +33,7 @@ class City:
     tables: dict[str, Floats]
     routine: Routine
     towers: Towers | None = None
+    census: Census | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     """For showing only: the source, how calibration went, how a privacy budget was spent."""
     scenario: tuple[Change, ...] = ()

@@ -1,4 +1,4 @@
-"""How a city model is kept in a file, and checked when read: kernels index arrays with what it holds."""
+"""How a city model is kept in a file, and checked when read."""
 
 import hashlib
 import json
@@ -9,6 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from wherewalk.city.model.bins import DISTRICTS
+from wherewalk.city.model.census_file import census_contents, unpacked_census
+from wherewalk.city.model.checks import MAX_WEIGHT, checked_array, need
 from wherewalk.city.model.city import City
 from wherewalk.city.model.routine import TICKS_S, Routine
 from wherewalk.city.model.schema import MAPS, TABLES, table_shape
@@ -23,8 +26,6 @@ from wherewalk.people.customs import Customs
 from wherewalk.stats.quadtree import WHOLE, QuadMap, unpacked
 
 MAX_CLUMPING = 3.0
-_MAX_WEIGHT = 1e15
-"""No sum of weights below this overflows."""
 _MAX_PARAMETER = 1e6
 ROUTINE_ARRAYS = ("loadings", "rhythm", "weekdays", "zone_factors", "commute_factors", "clumping")
 
@@ -51,6 +52,9 @@ def packed(city: City) -> ModelFile:
         arrays |= {f"maps/{name}/keys": stored.keys, f"maps/{name}/weights": stored.weights}
     if city.towers:
         arrays |= {"towers/x_m": city.towers.x_m, "towers/y_m": city.towers.y_m}
+    if city.census:
+        header["census"], census_arrays = census_contents(city.census)
+        arrays |= census_arrays
     return ModelFile("city", header, arrays)
 
 
@@ -81,6 +85,7 @@ def unpacked_city(file: ModelFile) -> City:
     need(bool(maps["homes"].weights.any() and maps["visits"].weights.any()), "map of homes or records")
     tables = {name: _table(file, name, len(maps["regions"].keys)) for name in header["tables"]}
     need(all(name in tables for name, spec in TABLES.items() if spec.required), "list of tables")
+    need("flow_factors" not in tables or len(maps["districts"].keys) < DISTRICTS, "districts")
     city = City(
         area=Area.from_dict(header["area"]),
         grid=grid,
@@ -92,31 +97,17 @@ def unpacked_city(file: ModelFile) -> City:
         tables=tables,
         routine=_routine(file, len(maps["zones"].keys)),
         towers=_towers(file),
+        census=unpacked_census(file) if "census" in header else None,
         notes=dict(header["notes"]),
         scenario=tuple(map(Change.from_dict, header["scenario"])),
     )
     origin = city.area.projection
     need(-7 <= city.first_day <= LAST_DAY and city.area.reach_m <= MAX_REACH_M, "area and date")
     need(len(city.scenario) <= MAX_CHANGES, "scenario")
-    need(abs(origin.east) + abs(origin.north) < _MAX_WEIGHT, "origin")
+    need(abs(origin.east) + abs(origin.north) < MAX_WEIGHT, "origin")
     need(origin.planar or abs(origin.north) <= 90, "origin")
     need(city.privacy.epsilon is None or city.privacy.epsilon > 0, "label")
     return city
-
-
-def need(sound: bool, what: str) -> None:
-    """Refuse a part of a file."""
-    if not sound:
-        raise ValueError(f"its {what} makes no sense")
-
-
-def checked_array(
-    file: ModelFile, key: str, kind: type[np.generic], low: float = 0, high: float = _MAX_WEIGHT
-) -> NDArray[Any]:
-    """One of a file's arrays, if it has this kind of values, within limits."""
-    values = np.array(file.arrays[key], order="C").astype(kind, casting="same_kind")
-    need(bool(((values >= low) & (values <= high)).all()), key)
-    return values
 
 
 def _map(file: ModelFile, name: str, grid: Grid) -> QuadMap:

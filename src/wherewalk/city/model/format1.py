@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wherewalk.city.model import bins
+from wherewalk.city.model.checks import checked_array, need
 from wherewalk.city.model.city import City
-from wherewalk.city.model.file import checked_array, need, routine_contents, unpacked_city
+from wherewalk.city.model.file import routine_contents, unpacked_city
 from wherewalk.city.model.routine import TICKS_S, Routine
 from wherewalk.city.model.schema import table_shape
 from wherewalk.core.arrays import Floats

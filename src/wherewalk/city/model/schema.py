@@ -33,9 +33,10 @@ MAPS = {
     "wards": MapSpec("Homes that share hourly maps", weighted=False),
     "regions": MapSpec("Homes that share commutes", required=True, weighted=False),
     "zones": MapSpec("Zones of the routine's factors", required=True, weighted=False),
-    "job_factors": MapSpec("Corrections to workplaces", weighted=False),
+    "districts": MapSpec("Districts between which flows are kept", weighted=False),
+    "job_factors": MapSpec("Corrections to workplaces, in a census city of format 1", weighted=False),
 }
-TABLES = {
+PAPER_TABLES = {
     "commute": TableSpec(1, bins.RINGS),
     "commute_by_home": TableSpec(None, bins.RINGS),
     "further": TableSpec(bins.FURTHER_PLACES * (1 + bins.RING_CLASSES), bins.RINGS, required=False),
@@ -45,6 +46,7 @@ TABLES = {
     "spread": TableSpec(2 + int(bins.RATE_CLASS[-1]), len(bins.SPREAD_EDGES) - 1),
     "roles": TableSpec(len(ROLE_NAMES), SLOTS),
 }
+TABLES = PAPER_TABLES | {"flow_factors": TableSpec(bins.DISTRICTS, bins.DISTRICTS, required=False)}
 CALL_TABLES = ("classes", "minutes", "rate", "spread", "roles")
 """Those that say when WHERE's people call, and nothing of the city."""
 

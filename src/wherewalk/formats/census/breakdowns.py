@@ -15,8 +15,6 @@ from wherewalk.formats.tables.columns import ColumnSpec, words
 from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
 
-TOTAL_ZONE = r"(?i)^((grand )?total[se]?|totaal|sum|all|(ins)?gesamt)( (zones|areas|origins|destinations))?$"
-
 _MATRIX = "a matrix with a row for each home zone"
 _TOTAL_CATEGORY = r"(?i)^(all|total[se]?|totaal|sum|both|(ins)?gesamt|ensemble)\b|\btotal$|^_?t$"
 _ANY = "*"

@@ -3,31 +3,34 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import partial
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats
+from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.contacts import pair_keys
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.formats.census import lodes
 from wherewalk.formats.census.breakdowns import (
-    TOTAL_ZONE,
     check_counted_once,
     chosen_rows,
     conditions_of,
     unfolded_matrix,
 )
-from wherewalk.formats.census.zones import Zones
-from wherewalk.formats.tables.columns import ColumnSpec
+from wherewalk.formats.census.groups import group_columns, group_cuts
+from wherewalk.formats.census.matching import IN_OTHER_STATE, TOTAL, UNKNOWN, ZoneFinder
+from wherewalk.formats.census.people import holds_people
+from wherewalk.formats.tables.columns import LAT, TIME, ColumnSpec, X
+from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables
 from wherewalk.formats.tables.table import Batch, TableOptions, TableSource, formats_of
-from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, filled_rows, is_null
+from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, filled_rows
 
 MAX_ROWS = 200_000_000
 MAX_COUNT = 1e10
@@ -54,12 +57,9 @@ COLUMNS = (ORIGIN, DESTINATION, COUNT)
 
 UNKNOWN_HOME, UNKNOWN_WORK = "with an unknown home zone", "with an unknown work zone"
 OTHER_STATE = "with a home or workplace in a state whose zones were not given"
-_UNKNOWN, _IN_OTHER_STATE = -1, -2
-"""In place of a zone: no match, and a US block in a state of which there are no zones."""
-_GROUP_ROWS = 1 << 20
-_PREFIXES = (5, 11, 12)
-"""A US block's code begins with those of its county, tract and block group."""
-
+_LONG_ROWS = 1 << 20
+_KEYS = [spec.key for spec in COLUMNS]
+_MOST_ROWS_A_COLUMN = 10
 _ROLES = ("Home", "Work", "Count")
 _LODES_COLUMNS = {"w_geocode", "h_geocode", "S000"}
 
@@ -71,9 +71,18 @@ class Flows:
     home: NDArray[np.int32]
     work: NDArray[np.int32]
     count: NDArray[np.float32]
+    group_cuts: NDArray[np.uint8] | None = None
+    """``[row, age or earnings]``: the share of the first group, and of the first two, if LODES gives them."""
     lodes: bool = False
     """Whether every table has the columns of the Census Bureau's published files."""
     layout: dict[str, str] = field(default_factory=dict)
+
+    def only(self, keep: Bools) -> "Flows":
+        """Some of the rows."""
+        cuts = None if self.group_cuts is None else self.group_cuts[keep]
+        return replace(
+            self, home=self.home[keep], work=self.work[keep], count=self.count[keep], group_cuts=cuts
+        )
 
 
 @dataclass
@@ -96,8 +105,51 @@ class Losses:
         self.totals += other.totals
 
 
+class ZoneIds(NamedTuple):
+    """The distinct ``ids`` of some zones, and what messages call their list."""
+
+    name: str
+    ids: pa.Array
+
+
+def holds_flows(source: Source, options: TableOptions) -> bool:
+    """Whether a source is a table of flows or a matrix, and not one of people or of movement."""
+    try:
+        table = open_tables(files_and_frames(source)[0], COLUMNS, options.choosing(_KEYS))[0]
+        if any(map(table.columns.has, (TIME, LAT, X))) or holds_people(table.columns):
+            return False
+        return (
+            all(map(table.columns.has, COLUMNS)) or unfolded_matrix(table, _first_column(table)) is not table
+        )
+    except InputError:  # whichever reader comes next says what is wrong
+        return False
+
+
+def own_zones(source: Source, options: TableOptions) -> ZoneIds:
+    """The zones that a table of flows names."""
+    labels = Labels()
+    for table in open_tables(source, COLUMNS, options.choosing(_KEYS)):
+        if not table.columns.has(DESTINATION):
+            labels.of(_first_column(table))
+            continue
+        for batch in table.batches({spec.key: table.columns.need(spec) for spec in COLUMNS[:2]}, Counter()):
+            for key in batch.values:
+                labels.codes(batch, key)
+    totals = ZoneFinder(labels.names[:0])(labels.names) == TOTAL
+    return ZoneIds(name_of(source), labels.names.filter(~totals))
+
+
+def _first_column(table: TableSource) -> pa.Array:
+    """The zones of a table that may be a matrix, which is as long as it is wide."""
+    labels = Labels()
+    if table.rows < _MOST_ROWS_A_COLUMN * table.width:
+        for batch in table.batches({"zone": 0}, Counter()):
+            labels.codes(batch, "zone")
+    return labels.names[int(table.columns.headless) :]
+
+
 def read_flows(
-    source: Source, zones: Zones, options: TableOptions, executor: Executor, where: Sequence[str] = ()
+    source: Source, zones: ZoneIds, options: TableOptions, executor: Executor, where: Sequence[str] = ()
 ) -> tuple[Flows, Losses]:
     """Read flows, and find their zones. Rows are matched on other threads while the next ones are split.
 
@@ -108,7 +160,7 @@ def read_flows(
     lodes.check_distinct(items)
     tables = [
         table if table.columns.has(DESTINATION) else unfolded_matrix(table, zones.ids)
-        for table in open_tables(items, COLUMNS, options.choosing(spec.key for spec in COLUMNS))
+        for table in open_tables(items, COLUMNS, options.choosing(_KEYS))
     ]
     conditions = conditions_of(where)
     tables = [chosen_rows(table, conditions) for table in tables]
@@ -116,7 +168,9 @@ def read_flows(
     pieces = []
     losses = Losses(without_aux=lodes.without_aux(items))
     ragged = Counter[str]()
-    for piece, lost in executor.map(_Matcher(zones.ids), _groups(name, tables, wanted, ragged), here=True):
+    groups = [group_columns(table, own[COUNT.key]) for table, own in zip(tables, wanted, strict=True)]
+    batches = _long_batches(name, tables, list(map(or_, wanted, groups)), ragged)
+    for piece, lost in executor.map(partial(_matched, ZoneFinder(zones.ids)), batches, here=True):
         pieces.append(piece)
         losses.add(lost)
     losses.rows.counts += ragged
@@ -138,10 +192,17 @@ def read_flows(
         raise InputError(f"{name} has no commuters" + (f" where {' and '.join(where)}" if where else ""))
     columns = tables[0].columns
     roles = {label: columns.shown(wanted[0][spec.key]) for label, spec in zip(_ROLES, COLUMNS, strict=True)}
+    cuts = [piece.group_cuts for piece in pieces if piece.group_cuts is not None]
+    if any(groups):
+        whole = len(cuts) == len(pieces)
+        roles["Groups"] = (
+            "of age and earnings" if whole else "left out: they do not add up to S000 in every row"
+        )
     flows = Flows(
         home=np.concatenate([piece.home for piece in pieces]),
         work=np.concatenate([piece.work for piece in pieces]),
         count=np.concatenate([piece.count for piece in pieces]),
+        group_cuts=np.concatenate(cuts) if len(cuts) == len(pieces) else None,
         lodes=all(set(table.columns.names) >= _LODES_COLUMNS for table in tables),
         layout={"Read as": formats_of(tables)} | roles | ({"Only": ", ".join(where)} if where else {}),
     )
@@ -151,7 +212,7 @@ def read_flows(
     return flows, losses
 
 
-def _groups(
+def _long_batches(
     name: str, tables: Sequence[TableSource], wanted: Sequence[dict[str, int]], ragged: Counter[str]
 ) -> Iterator[Batch]:
     """Long batches, since looking up each one begins with hashing all the zones."""
@@ -166,7 +227,7 @@ def _groups(
                 total += rows
                 if total > MAX_ROWS:
                     raise InputError(f"{name} has over {MAX_ROWS:,} rows; keep those of one region")
-                if batch.first_row + rows - held[0].first_row >= _GROUP_ROWS:
+                if batch.first_row + rows - held[0].first_row >= _LONG_ROWS:
                     yield _joined(held)
                     held = []
             if held:
@@ -178,72 +239,22 @@ def _joined(batches: Sequence[Batch]) -> Batch:
     return replace(batches[0], values=values)
 
 
-class _Matcher:
-    """Turns a batch of rows into flows between the zones with these ``ids``."""
-
-    def __init__(self, ids: pa.Array) -> None:
-        self._ids = ids
-
-    def __call__(self, batch: Batch) -> tuple[Flows, Losses]:
-        lost = Losses()
-        keep = filled_rows(batch)
-        count = as_numbers(batch, COUNT.key)
-        lost.rows.drop(keep, np.isnan(count), "with no count", batch, COUNT.key)
-        sound = (count >= 0) & (count <= MAX_COUNT)
-        lost.rows.drop(keep, ~sound, "with a negative or impossible count", batch, COUNT.key)
-        found = []
-        for spec, reason in ((ORIGIN, UNKNOWN_HOME), (DESTINATION, UNKNOWN_WORK)):
-            codes = as_ids(batch, spec.key).cast(pa.string())
-            zone = np.array(pc.index_in(codes, self._ids).fill_null(_UNKNOWN))
-            if len(missed := np.flatnonzero((zone < 0) & keep & ~is_null(codes))):
-                spelled = codes.take(missed).dictionary_encode()
-                zone[missed] = self._by_census_code(spelled.dictionary)[spelled.indices.to_numpy()]
-                is_total = np.zeros(len(keep), np.bool_)
-                is_total[missed] = pc.match_substring_regex(spelled.dictionary, TOTAL_ZONE).take(
-                    spelled.indices
-                )
-                lost.totals += int(is_total.sum())
-                keep &= ~is_total
-            for mark, why in ((_UNKNOWN, reason), (_IN_OTHER_STATE, OTHER_STATE)):
-                if (bad := (zone == mark) & keep).any():
-                    lost.add(_unmatched(batch, spec.key, why, bad, count))
-                    keep &= ~bad
-            found.append(zone)
-        home, work = found
-        return Flows(home[keep], work[keep], count[keep].astype(np.float32)), lost
-
-    def _by_census_code(self, codes: pa.Array) -> NDArray[np.int32]:
-        """Match codes that lost a leading zero on one side, and US blocks to the larger zones they lie in."""
-        numbers, zone_of, width = self._numbered
-        blocks = pc.if_else(
-            pc.match_substring_regex(codes, r"^\d{14,15}$"), pc.utf8_lpad(codes, 15, "0"), None
-        )
-        at = pc.index_in(_without_zeros(codes), numbers, skip_nulls=True)
-        if width in _PREFIXES:
-            within = _without_zeros(pc.utf8_slice_codeunits(blocks, 0, width))
-            at = pc.coalesce(at, pc.index_in(within, numbers, skip_nulls=True))
-        zone = np.array(zone_of.take(at).fill_null(_UNKNOWN), np.int32)
-        if width in (*_PREFIXES, 15):
-            states = pc.utf8_slice_codeunits(pc.utf8_lpad(numbers, width, "0"), 0, 2).unique()
-            known = pc.is_in(pc.utf8_slice_codeunits(blocks, 0, 2), states).to_numpy(zero_copy_only=False)
-            zone[~is_null(blocks) & ~known] = _IN_OTHER_STATE
-        return zone
-
-    @cached_property
-    def _numbered(self) -> tuple[pa.Array, pa.Array, int]:
-        """The numbers that stand for one zone each, those zones, and how many digits a US code would have."""
-        table = pa.table({"number": _without_zeros(self._ids), "zone": np.arange(len(self._ids))}).drop_null()
-        table = table.group_by("number").aggregate([("zone", "min"), ("zone", "count")])
-        table = table.filter(pc.equal(table["zone_count"], 1))
-        width = pc.max(pc.utf8_length(self._ids)).as_py() if len(table) else 0
-        if width + 1 in (5, 11, 15):  # every code has lost its leading zero
-            width += 1
-        return table["number"].combine_chunks(), table["zone_min"].combine_chunks(), width
-
-
-def _without_zeros(codes: pa.Array) -> pa.Array:
-    """Codes of four or more digits without their leading zeros. Others, such as ``007``, give null."""
-    return pc.if_else(pc.match_substring_regex(codes, r"^\d{4,}$"), pc.utf8_ltrim(codes, "0"), None)
+def _matched(find: ZoneFinder, batch: Batch) -> tuple[Flows, Losses]:
+    """A batch of rows as flows between known zones."""
+    lost = Losses()
+    keep = filled_rows(batch)
+    count = as_numbers(batch, COUNT.key)
+    lost.rows.drop(keep, np.isnan(count), "with no count", batch, COUNT.key)
+    sound = (count >= 0) & (count <= MAX_COUNT)
+    lost.rows.drop(keep, ~sound, "with a negative or impossible count", batch, COUNT.key)
+    home, work = (find(as_ids(batch, spec.key)) for spec in (ORIGIN, DESTINATION))
+    for zone, spec, reason in ((home, ORIGIN, UNKNOWN_HOME), (work, DESTINATION, UNKNOWN_WORK)):
+        lost.totals += int(np.count_nonzero(keep & (zone == TOTAL)))
+        for mark, why in ((UNKNOWN, reason), (IN_OTHER_STATE, OTHER_STATE)):
+            if (bad := (zone == mark) & keep).any():
+                lost.add(_unmatched(batch, spec.key, why, bad, count))
+        keep &= zone >= 0
+    return Flows(home[keep], work[keep], count[keep].astype(np.float32), group_cuts(batch, count, keep)), lost
 
 
 def _unmatched(batch: Batch, key: str, reason: str, bad: NDArray[np.bool_], count: Floats) -> Losses:

@@ -46,8 +46,11 @@ class Zones:
     layout: dict[str, str]
 
 
-def read_zones(source: Source, options: TableOptions) -> Zones:
-    """Read any number of tables and GeoJSON files. Shapes that share an id are one zone."""
+def read_zones(source: Source, options: TableOptions, *, several_centres: bool = False) -> Zones:
+    """Read any number of tables and GeoJSON files. Shapes that share an id are one zone.
+
+    With ``several_centres`` so are points, as the blocks of a tract are, and their id is listed for each.
+    """
     name = name_of(source)
     options = options.choosing(spec.key for spec in COLUMNS)
     tables = open_tables(source, COLUMNS, options, telling=COLUMNS[1:], endings=_ENDINGS)
@@ -69,7 +72,7 @@ def read_zones(source: Source, options: TableOptions) -> Zones:
     if sum(map(len, pieces)) > MAX_ZONES:
         raise InputError(f"{name} has over {MAX_ZONES:,} zones; keep those of one region")
     points = distinct_points(pieces, left_out, name, "zone")
-    if (twice := repeated_id(points)) is not None:
+    if not several_centres and (twice := repeated_id(points)) is not None:
         raise InputError(
             f"{name} gives zone {twice!r} two positions; keep one, or name the column of ids with "
             "--zone-column"

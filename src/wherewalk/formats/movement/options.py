@@ -59,7 +59,7 @@ class Filters:
         return cls(
             checked_tz(zone) if (zone := options.get("tz")) else None,
             options.get("bounds"),
-            _day_range(options),
+            day_range(options),
             whole_number(options.get("min_days") or 1, "--min-days", 1, LAST_DAY),
         )
 
@@ -69,7 +69,7 @@ class Filters:
         return bool(self.days) or self.min_days > 1
 
 
-def _day_range(options: ReadOptions) -> tuple[int, int] | None:
+def day_range(options: ReadOptions) -> tuple[int, int] | None:
     """The first and the last day to keep, if either was given."""
     since, until = options.get("since"), options.get("until")
     if since is None and until is None:

@@ -17,6 +17,8 @@ from wherewalk.formats.tables.sql import query
 from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
 
+DIARY_COLUMNS = ("distance_m", "user", "kind", "start_s", "end_s")
+
 _PORTO_STEP_S = 15
 _PORTO_FIXES = 50
 """About how many a trip has."""
@@ -24,21 +26,17 @@ _PORTO_FIXES = 50
 
 def reshaped(table: TableSource) -> TableSource:
     """A diary, Porto's taxi trips or our GeoJSON of tracks as waypoints. Any other table stays as it is."""
-    if _has(table, "distance_m", "user", "kind", "start_s", "end_s"):
+    if table.columns.has_named(*DIARY_COLUMNS):
         return _diary(table)
-    if _has(table, "POLYLINE", "TAXI_ID", "TIMESTAMP"):
+    if table.columns.has_named("POLYLINE", "TAXI_ID", "TIMESTAMP"):
         wanted = {"user": "TAXI_ID", "time": "TIMESTAMP", "line": "POLYLINE"}
         trips = _made_of(table, wanted, _porto_fixes, ["TAXI_ID", "TIMESTAMP", "lon", "lat"], "Porto's trips")
         return replace(trips, rows=_PORTO_FIXES * table.rows)
-    if table.format == GEOJSON and table.geometry and _has(table, "node", "t_s"):
+    if table.format == GEOJSON and table.geometry and table.columns.has_named("node", "t_s"):
         wanted = {"user": "node", "time": "t_s", "line": table.geometry}
         lines = _made_of(table, wanted, _line_waypoints, ["node", "t_s", "lon", "lat"], "lines")
         return replace(lines, geometry=None)
     return table
-
-
-def _has(table: TableSource, *names: str) -> bool:
-    return all(map(table.columns.named, names))
 
 
 def _made_of(
@@ -48,7 +46,7 @@ def _made_of(
     names: list[str],
     kind: str,
 ) -> TableSource:
-    if missing := [name for name in wanted.values() if not _has(table, name)]:
+    if missing := [name for name in wanted.values() if not table.columns.has_named(name)]:
         raise InputError(f"{table.name} holds {kind}, but has no column {min(missing)}")
     positions = {key: table.columns.named(name)[0] for key, name in wanted.items()}
 
@@ -60,7 +58,7 @@ def _made_of(
 
 
 def _diary(table: TableSource) -> TableSource:
-    axes = ["lon", "lat"] if _has(table, "lat") else ["x_m", "y_m"]
+    axes = ["lon", "lat"] if table.columns.has_named("lat") else ["x_m", "y_m"]
     starts, ends = ["start_s", *axes], ["end_s", *(f"to_{axis}" for axis in axes)]
 
     def waypoints(batch: Batch, left_out: Counter[str]) -> list[object]:

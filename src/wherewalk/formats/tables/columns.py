@@ -234,6 +234,14 @@ class Columns:
         exact = [i for i, name in enumerate(self.names) if name == choice]
         return exact or [i for i, name in enumerate(self.names) if plain(name) == plain(str(choice))]
 
+    def has_named(self, *names: str) -> bool:
+        """Whether there is a column of each name."""
+        return all(map(self.named, names))
+
+    def all_named(self, *names: str) -> dict[str, int]:
+        """The position of each of these columns that is there."""
+        return {name: found[0] for name in names if (found := self.named(name))}
+
     def heading(self, position: int) -> str:
         """A column's name, or nothing if the table has no header."""
         return "" if self.headless else self.names[position]

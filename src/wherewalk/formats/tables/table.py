@@ -96,6 +96,8 @@ class TableSource:
     """Their coordinate system, unless that is WGS 84 or unknown."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """What wherewalk saved with the table, if it wrote it."""
+    origin: "TableSource | None" = None
+    """The table of another shape that its rows are made from."""
     spellings: dict[int, dict[str, str]] = field(default_factory=dict)
     """A cache of how the numbers of whole columns are spelled."""
 
@@ -192,7 +194,7 @@ def remade(table: TableSource, kind: str, names: Sequence[str], read: Read) -> T
     """A table of another shape, whose typed rows are made from those of ``table``."""
     columns = Columns(table.name, names, table.options.overrides)
     made = table.read_by(read, columns=columns, format=f"{kind}, as {formats_of([table])}")
-    return replace(made, constants=(), delimiter=None, encoding=None)
+    return replace(made, constants=(), delimiter=None, encoding=None, origin=table)
 
 
 def formats_of(tables: Sequence[TableSource]) -> str:

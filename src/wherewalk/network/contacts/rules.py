@@ -1,8 +1,9 @@
 """When two nodes are in contact. Each rule knows the options that set it, and the settings to save."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
+from wherewalk.core.errors import whole_number
 from wherewalk.core.units import Quantity, seconds, show_duration, show_length
 from wherewalk.network.contacts.cells import Cell
 from wherewalk.network.contacts.trimming import Trimming
@@ -79,4 +80,29 @@ class AsTraced:
         return ({"slot_s": self.slot_s} if self.slot_s else {}) | self.trimming.settings()
 
 
-ContactRule = WithinRange | SameCell | AsTraced
+@dataclass(frozen=True, kw_only=True)
+class SameRoom:
+    """Two people of a diary share a home, a class, a team or a party at a venue. The sizes are assumed."""
+
+    team_size: int = 8
+    class_size: int = 24
+    venue_size: int = 5
+    min_duration_s: float = 0.0
+    options: ClassVar = ()
+
+    def __post_init__(self) -> None:
+        for name in ("team", "class", "venue"):
+            whole_number(getattr(self, f"{name}_size"), f"--{name}-size", 1, 1_000_000)
+
+    def __str__(self) -> str:
+        return (
+            f"in one home, in a class of up to {self.class_size:,}, in a team of up to {self.team_size:,}, "
+            f"or among up to {self.venue_size:,} at a venue"
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """What to save with the output."""
+        return asdict(self)
+
+
+ContactRule = WithinRange | SameCell | AsTraced | SameRoom

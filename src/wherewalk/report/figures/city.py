@@ -6,24 +6,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import PercentFormatter
 
 from wherewalk.city.generate.generator import head_count
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model import bins
 from wherewalk.city.model.city import City
+from wherewalk.city.model.landmarks import Landmarks
 from wherewalk.core.arrays import Floats
 from wherewalk.core.clock import Clock
 from wherewalk.core.grid import Grid
+from wherewalk.core.projection import Projection
 from wherewalk.core.units import DAY_S
-from wherewalk.report.figures.style import MUTED, RULE, colour, panels, styled
+from wherewalk.report.figures.style import INK, MUTED, RULE, colour, literal, panels, styled
 from wherewalk.report.text import city as describe
 from wherewalk.stats.frame import Frame, square_frame
 
 _BEYOND_FRAME = 0.01
 _DECADES = 3
+_MANY_OUTLINES = 100
 _MOST_RECORDS = 2_000_000
 
 
@@ -42,6 +47,8 @@ def overview(city: City) -> Figure:
         for empty in axes[1:3]:
             empty.text(0.5, 0.5, "Nobody has a workplace", ha="center", color=MUTED)
             empty.set_axis_off()
+    maps = axes[: 1 + bool(city.tables["commute"][0, 1:].any())]
+    draw_landmarks(maps, Landmarks.of_city(city), city.area.projection)
     _draw_rhythm(axes[3], city.tables["minutes"].reshape(-1, 2, 24, 60).sum(axis=(0, 3)))
     return figure
 
@@ -61,6 +68,7 @@ def records_figure(table: pa.Table, city: City) -> Figure:
         np.bincount(city.grid.cells(*projection.to_metres(east, north)), minlength=city.grid.side**2) * 1.0
     )
     _draw_shares(axes[0], "Records", city.grid, by_cell, _frame(city.grid, by_cell))
+    draw_landmarks(axes[:1], Landmarks.of_city(city), projection)
     time_s = np.asarray(table["time"]).astype("datetime64[s]").astype(np.int64)
     local_s = Clock.of(city.tz, int(time_s.min()) // DAY_S, int(time_s.max()) // DAY_S).local(time_s)
     _draw_rhythm(axes[1], np.bincount(city.customs.slots(local_s), minlength=48).reshape(2, 24) * 1.0)
@@ -73,7 +81,30 @@ def scenario_figure(city: City) -> Figure:
     figure, axes = panels(1, 2, height=4)
     before, after = head_count(replace(city, scenario=())).places, head_count(city).places
     draw_changes(axes, ["Change in homes", "Change in workplaces"], city.grid, before, after)
+    draw_landmarks(axes, Landmarks.of_city(city), city.area.projection)
     return figure
+
+
+def draw_landmarks(axes: list[Axes], landmarks: Landmarks, projection: Projection) -> None:
+    """Outlines and names, over maps that are on this plane."""
+    zones, regions = (
+        [landmarks.on(projection, ring) / 1000 for ring in rings]
+        for rings in (landmarks.zones, landmarks.regions)
+    )
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for own in axes:
+        width = 0.7 if len(zones) < _MANY_OUTLINES else 0.25
+        own.add_collection(
+            LineCollection(zones, colors=MUTED, linewidths=width, rasterized=True), autolim=False
+        )
+        own.add_collection(
+            LineCollection(regions, colors=INK, linewidths=1.2, linestyles="--"), autolim=False
+        )
+        for name, point in landmarks.names.items():
+            x_km, y_km = landmarks.on(projection, point)[0] / 1000
+            own.annotate(
+                literal(name[:20]), (x_km, y_km), ha="center", va="center", size=7, path_effects=halo
+            )
 
 
 def draw_changes(axes: list[Axes], titles: list[str], grid: Grid, before: Floats, after: Floats) -> None:

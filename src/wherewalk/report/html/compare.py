@@ -49,11 +49,14 @@ def write_report(path: PathLike, exhibits: Exhibits, units: str, title: str | No
             "make the real map of that hour. An hour with too few people has none, here or in the mean.",
         ),
     ]
+    scenarios = _scenarios(found, units)
+    opening = 2 if found.only_scenarios else 0
     blocks: list[Block] = [
+        *scenarios[:opening],
         _audience(found),
         *([] if found.only_scenarios else verdict),
         *(Notice(text, warning=True) for text in found.warnings),
-        *_scenarios(found, units),
+        *scenarios[opening:],
         *([] if found.only_scenarios else maps),
         *([] if found.only_scenarios else _habits(exhibits, tables)),
         Heading("How far people go"),
@@ -125,14 +128,20 @@ def _habits(exhibits: Exhibits, tables: Tables) -> list[Block]:
 
 
 def _scenarios(found: Scorecard, units: str) -> list[Block]:
-    blocks: list[Block] = [
-        section for effect in found.scenarios for section in effect_sections(effect, units)
-    ]
+    """Each begins with its sentence and its totals."""
+    blocks: list[Block] = []
+    for effect in found.scenarios:
+        sentence, *rest = effect_sections(effect, units)
+        blocks += [
+            Notice(f"{sentence.title}: {sentence.note}" if len(found.synthetic) > 1 else sentence.note),
+            *rest,
+        ]
     if blocks and found.real.personal and found.min_people > 1:
         return [*blocks, "There is no difference map, as the model is not for sharing; see --min-people."]
     caption = (
-        "The difference map: red cells gain records under the scenario and blue ones lose them, as a share "
-        "of all the baseline's records at those hours. Nobody goes to grey cells."
+        "The difference map: red cells gain people under the scenario and blue ones lose them, as a share "
+        "of the baseline's total at those hours. Nobody goes to grey cells. Thin lines are any zones, and "
+        "dashed ones the regions that the scenario names."
     )
     return [*blocks, Chart(difference_maps(found.scenarios), caption)] if blocks else []
 

@@ -1,10 +1,12 @@
 """What a city model holds, in figures and in words."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from wherewalk.city.model import bins
+from wherewalk.city.model.census import Census
 from wherewalk.city.model.city import City
 from wherewalk.city.model.schema import MAPS
 from wherewalk.core.arrays import Floats
@@ -51,6 +53,7 @@ def facts(city: City) -> dict[str, Any]:
         "commute_quartiles_m": _quantiles(rings_m, commutes[1:], [0.25, 0.5, 0.75]),
         "resolution": {name: _resolution(city.maps[name]) for name in _SHOWN_MAPS if name in city.maps},
         "scenario": list(map(str, city.scenario)),
+        "census": _census_facts(city.census) if city.census else None,
     } | city.notes
 
 
@@ -73,6 +76,20 @@ def sections(city: City) -> list[Section]:
     ]
     if quartiles:
         rows[-2] = ("Commutes", f"{rows[-2][1]}; quartiles {', '.join(map(show_length, quartiles))}")
+    if census := about["census"]:
+        groups = ", by age and earnings" * census["groups"]
+        rows.append(("Flows", f"{census['workers']:,} workers between {census['zones']:,} zones{groups}"))
+        if living := census["demography"]:
+            rows.append(
+                (
+                    "Residents",
+                    f"{about['people']:,} with the workers; up to {living['children']:.0%} children, in "
+                    f"households of {living['mean_household']:.2g} on average",
+                )
+            )
+        rows.append(
+            ("Modes", "with the shares that were given" if census["own_modes"] else "as Londoners choose")
+        )
     if study := about.get("study"):
         rows.append(("Learned from", f"{study['first_date']} to {study['last_date']}, less any silent days"))
     if city.towers:
@@ -137,6 +154,17 @@ def cautions(city: City, *, routine: bool) -> list[str]:
             "visitors with --min-days, and check the result with compare"
         )
     return texts
+
+
+def _census_facts(census: Census) -> dict[str, Any]:
+    demography = asdict(census.demography) | {"mean_household": census.demography.mean_household}
+    return {
+        "zones": int(np.count_nonzero(np.diff(census.plots.starts))),
+        "workers": round(census.commuters.count.sum(dtype=float)),
+        "groups": census.commuters.group_cuts is not None,
+        "demography": None if census.residents is None else demography,
+        "own_modes": bool(census.mode_constants.any()),
+    }
 
 
 def _shown(kept: dict[str, Any]) -> tuple[str, ...]:

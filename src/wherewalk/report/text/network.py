@@ -9,6 +9,7 @@ from wherewalk.core.sections import Section, unused_rows
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import show_bytes, show_duration, show_length
 from wherewalk.formats.traces.contacts import TraceReading
+from wherewalk.formats.traces.diary import TableReading
 from wherewalk.formats.traces.tracks import TracksReading
 from wherewalk.network.groups import show_limit
 from wherewalk.network.routing.experiment import Experiment
@@ -85,13 +86,20 @@ def contacts_sections(found: ContactStatistics, provenance: Provenance, output: 
     contacts = found.contacts
     nodes = len(contacts.nodes)
     first_s, last_s = contacts.span_s
+    shortest_s = provenance.settings.get("min_duration_s")
+    at_least = f", for {show_duration(shortest_s)} or more" if shortest_s else ""
     rows = [
         ("Nodes", f"{nodes:,} for {show_duration(last_s - first_s)}"),
-        ("In contact", str(provenance.rule)),
+        ("In contact", f"{provenance.rule}{at_least}"),
         ("Contacts", f"{len(contacts.a):,}, among {found.pairs:,} of {nodes * (nodes - 1) // 2:,} pairs"),
         *closing_rows(provenance, contacts.frame.privacy),
     ]
     sections = [*input_sections(provenance), Section(f"Wrote {output}" if output else "Contacts", rows)]
+
+    if met := found.met_a_day:
+        figures = [[name, *(f"{one[key]:,.1f}" for key in one)] for name, one in met.items()]
+        header = ["Setting", "Mean", "10%", "Median", "90%"]
+        sections.append(Section("Contacts per person", figures, header, "Different people met on a day."))
 
     samples = {"Inter-contact times": found.inter_contact, "Durations": found.durations}
     figures = []
@@ -215,8 +223,10 @@ def _tracks_rows(reading: TracksReading) -> list[_Row]:
     return rows
 
 
-def _trace_rows(reading: TraceReading) -> list[_Row]:
+def _trace_rows(reading: TraceReading | TableReading) -> list[_Row]:
     rows = [("Rows", f"{reading.rows:,}")]
+    if isinstance(reading, TableReading):
+        return rows
     if reading.cut_short:
         rows.append(("Cut to the run", f"{reading.cut_short:,} that start or end far from the rest"))
     if reading.slot_s:

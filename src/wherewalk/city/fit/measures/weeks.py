@@ -59,7 +59,7 @@ def measure(units: Fortnights, grid: Grid, customs: Customs, portray_until: floa
     counted = (units.opening[:, None] + [7, 14] <= portray_until).ravel()
     if count:
         place, home_row = places_and_homes(units, customs.home_slots(), grid.side**2)
-        visited = Visited(place, home_row, _day_ranges_m(units))
+        visited = Visited(place, home_row, day_ranges_m(units))
         habits = habits_of(units, place)
         for name in Habits._fields:
             tallies[name].reshape(count)[:] = getattr(habits, name).sum(axis=1)
@@ -69,7 +69,7 @@ def measure(units: Fortnights, grid: Grid, customs: Customs, portray_until: floa
     return Measured(tallies.view(np.float32).reshape(-1, WIDTH), rows, np.flatnonzero(counted) // 2)
 
 
-def _day_ranges_m(units: Fortnights) -> Floats:
+def day_ranges_m(units: Fortnights) -> Floats:
     days = np.repeat(np.arange(len(units.person)) * FORTNIGHT, np.diff(units.starts)) + units.day
     heads = np.flatnonzero(np.diff(days, prepend=-1))
     ranges_m = np.zeros(len(units.person) * FORTNIGHT)

@@ -33,18 +33,19 @@ QUERIES = {
     "sensor": Query(20, "How often and how finely records are made"),
     "customs": Query(15, "Days off and night work"),
     "presence": Query(10, "For how long people take part"),
-    "visits": Query(235, "Map of records"),
+    "visits": Query(230, "Map of records"),
     "zones": Query(100, "Records by district and time of day"),
     "anchors": Query(25, "Homes and workplaces by district"),
     "commute": Query(25, "Commutes"),
+    "flows": Query(15, "Commuters between districts"),
     "meeting": Query(55, "How often people share a place"),
     "lengths": Query(100, "Daily range and gyration"),
     "jumps": Query(60, "Jumps"),
     "volume": Query(60, "Records and places a day"),
     "timetable": Query(60, "Times of records, outings and moves"),
     "habits": Query(65, "Regularity"),
-    "weeks": Query(50, "Features of a week"),
-    "week_pairs": Query(70, "How those go together"),
+    "weeks": Query(45, "Features of a week"),
+    "week_pairs": Query(65, "How those go together"),
 }
 
 

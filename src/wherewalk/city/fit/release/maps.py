@@ -11,7 +11,8 @@ import numpy as np
 
 from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy, in_units
 from wherewalk.city.fit.release.density import level_entries, noisy_density
-from wherewalk.city.fit.release.paper import commute_bins
+from wherewalk.city.fit.release.flows import flow_keys
+from wherewalk.city.fit.release.paper import Counted, commute_bins
 from wherewalk.city.fit.release.shrinkage import likeliest_counts, shrunk
 from wherewalk.city.fit.release.study import Loaders, Study
 from wherewalk.city.fit.release.sums import Entries, summed
@@ -43,7 +44,7 @@ def private_maps(
     study: Study,
     min_people: int,
     executor: Executor,
-) -> tuple[dict[str, QuadMap], dict[str, Floats]]:
+) -> Counted:
     """The maps, and the tables of commutes. The entries of ``homes`` are the districts."""
     grid = coverage.grid
     sums = summed(partial(_count, coverage, study), parts, executor, "Counting")
@@ -65,7 +66,8 @@ def private_maps(
     regions = divide(grid, homes.dense(0, prior), _REGION_SDS * mechanism.noise_sd("commute"))
     tables = _commutes(mechanism, sums["commute"], regions, study.people)
     jobs = anchors("jobs", max(tables["commute"][0, 1:].sum(), 1e-3))
-    return {"visits": visits, "homes": homes, "jobs": jobs, "regions": regions}, tables
+    maps = {"visits": visits, "homes": homes, "jobs": jobs, "regions": regions}
+    return Counted(maps, tables, sums["flows"])
 
 
 def _count(coverage: Coverage, study: Study, part: Partition) -> Entries:
@@ -76,6 +78,7 @@ def _count(coverage: Coverage, study: Study, part: Partition) -> Entries:
     works = places[:, WORK] >= 0
     yield "homes", places[:, HOME], evidence
     yield "jobs", places[works, WORK], evidence[works]
+    yield "flows", flow_keys(coverage.grid, places[works]), evidence[works]
     yield "commute", places[:, HOME] * bins.RINGS + commute_bins(places), evidence
     yield from level_entries(coverage.grid, study, sizes, cells)
 

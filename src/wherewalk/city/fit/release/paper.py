@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from wherewalk.city.fit.measures.fortnights import live_numbers, presence_of
 from wherewalk.city.fit.release.classes import call_profiles, nearest, x_means
+from wherewalk.city.fit.release.flows import flow_keys
 from wherewalk.city.fit.release.study import Loaders, Study, over_sample
 from wherewalk.city.fit.release.sums import Entries, summed
 from wherewalk.city.model import bins
-from wherewalk.city.model.schema import MAPS, TABLES, table_shape
+from wherewalk.city.model.schema import MAPS, PAPER_TABLES, table_shape
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.executor import Executor
 from wherewalk.core.grid import columns_and_rows
@@ -22,7 +24,7 @@ from wherewalk.people.customs import SLOTS
 from wherewalk.people.motion import person_days
 from wherewalk.people.places import HOME, WORK, important_places
 from wherewalk.stats.quadtree import WHOLE, QuadMap, key_of
-from wherewalk.stats.tally import UNIT
+from wherewalk.stats.tally import UNIT, Tally
 
 _CLASS_PEOPLE = 5000
 _CALL_PEOPLE, _CALL_RECORDS = 20_000, 5_000_000
@@ -31,9 +33,15 @@ _WARD_PEOPLE, _WARD_RECORDS = 250_000, 10_000_000
 """The hourly maps by home come from a sample of the smaller of these."""
 
 
-def paper_tables(
-    parts: Loaders, coverage: Coverage, study: Study, executor: Executor
-) -> tuple[dict[str, QuadMap], dict[str, Floats]]:
+class Counted(NamedTuple):
+    """A city's ``maps`` and ``tables``, and its ``flows`` from cell to cell, which are not yet released."""
+
+    maps: dict[str, QuadMap]
+    tables: dict[str, Floats]
+    flows: Tally
+
+
+def paper_tables(parts: Loaders, coverage: Coverage, study: Study, executor: Executor) -> Counted:
     """Count the maps and the tables. Nothing protects the people in them."""
     grid = coverage.grid
     sampled = over_sample(
@@ -48,7 +56,7 @@ def paper_tables(
         ward_share=min(_WARD_PEOPLE, _WARD_RECORDS / study.records) / study.people,
     )
     tallies = summed(count, parts, executor, "Counting")
-    sums = {name: tallies[name].sums() for name in (*MAPS, *TABLES)}
+    sums = {name: tallies[name].sums() for name in (*MAPS, *PAPER_TABLES)}
 
     # Each cell with a home in it is a region of its own, and a ward. Until here those went by the cell.
     home_cells = sums["homes"][0]
@@ -61,10 +69,10 @@ def paper_tables(
     }
     maps["regions"] = maps["wards"] = maps["homes"].outline()
     tables: dict[str, Floats] = {}
-    for name in TABLES:
+    for name in PAPER_TABLES:
         tables[name] = np.zeros(table_shape(name, len(home_cells)))
         tables[name].flat[sums[name][0]] = sums[name][1] / UNIT
-    return maps, tables
+    return Counted(maps, tables, tallies["flows"])
 
 
 def commute_bins(cells: Ints) -> Ints:
@@ -106,6 +114,7 @@ class _Counter:
         keys = {
             "homes": places[:, HOME],
             "jobs": places[places[:, WORK] >= 0, WORK],
+            "flows": flow_keys(self.coverage.grid, places[places[:, WORK] >= 0]),
             "visits": cells,
             "hourly": slots * cell_count + cells,
             "hourly_by_home": home_slots * cell_count + cells[in_ward],
@@ -137,7 +146,9 @@ class _Counter:
             "classes": kind,
             "minutes": group * bins.MINUTES + part.local_s % DAY_S // 60,
             "rate": rate,
-            "spread": np.r_[spread_bin, (1 + bins.RATE_CLASS[rate]) * TABLES["spread"].bins + spread_bin],
+            "spread": np.r_[
+                spread_bin, (1 + bins.RATE_CLASS[rate]) * PAPER_TABLES["spread"].bins + spread_bin
+            ],
         }
 
 

@@ -1,0 +1,71 @@
+"""Reading a table of people with their homes and workplaces, as ``generate`` and ``measure`` write it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+
+from wherewalk.core.arrays import Bools
+from wherewalk.formats.movement.source import Movement
+from wherewalk.formats.tables.columns import Columns
+from wherewalk.formats.tables.labels import Labels
+from wherewalk.formats.tables.runs import check_one_run, frame_of
+from wherewalk.formats.tables.table import Batch
+from wherewalk.formats.tables.values import LeftOut, as_text, check_usable, filled_rows, is_null
+from wherewalk.formats.traces.diary import TableReading
+
+OPTIONS = ("encoding",)
+_TELLING = (("home_lat", "work_lat"), ("home_x_m", "work_x_m"), ("home_zone", "work_zone", "user"))
+
+
+def holds_people(columns: Columns) -> bool:
+    """Whether each row is one person's home and workplace."""
+    return any(columns.has_named(*names) for names in _TELLING)
+
+
+class PeopleReader:
+    """The tables of some people."""
+
+    def __init__(self, movement: Movement) -> None:
+        self.name = movement.name
+        self._movement = movement
+        self._tables = movement.tables
+        if self.has("user"):
+            check_one_run(self._tables, [t.columns.all_named("user") for t in self._tables])
+        self.frame = frame_of(self._tables)
+        self.planar = not self.has("home_lat")
+        self.axes = ("x_m", "y_m") if self.planar else ("lon", "lat")
+        self._left_out = LeftOut()
+        self._rows = self._workers = 0
+
+    @classmethod
+    def of(cls, movement: Movement) -> Self | None:
+        """If that is what the tables hold."""
+        return cls(movement) if holds_people(movement.tables[0].columns) else None
+
+    def has(self, *names: str) -> bool:
+        """Whether they have these columns."""
+        return all(table.columns.has_named(*names) for table in self._tables)
+
+    def rows(self, names: Iterable[str]) -> Iterator[tuple[Batch, Bools]]:
+        """Read these columns, and say who is a worker. Without a ``status``, whoever has a workplace is."""
+        names = list(names)
+        wanted, statuses = list(filter(self.has, [*names, "status"])), Labels(["worker"])
+        for table in self._tables:
+            for batch in table.batches(table.columns.all_named(*wanted), self._left_out.counts):
+                if "status" in wanted:
+                    works = statuses.codes(batch, "status") == 0
+                else:
+                    works = ~is_null(as_text(batch, names[-1]))
+                self._rows += int(np.count_nonzero(filled_rows(batch)))
+                self._workers += int(works.sum())
+                yield batch, works
+        check_usable(self.name, self._rows, self._left_out, "people")
+
+    def reading(self) -> TableReading:
+        """After reading, a summary."""
+        layout = {
+            "Read as": f"people, as {self._movement.described()['Read as']}",
+            "Workers": f"{self._workers:,}",
+        }
+        return TableReading(rows=self._rows, left_out=self._left_out, layout=layout, unused=[])

@@ -1,0 +1,94 @@
+"""What everybody in a city does together: the figures that a scenario's report opens with."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.arrays import Floats
+from wherewalk.core.clock import day_text
+from wherewalk.core.executor import Executor
+from wherewalk.core.grid import Grid
+from wherewalk.core.projection import Projection
+from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.formats.tables.values import as_numbers
+from wherewalk.formats.traces.diary import DiaryReader
+from wherewalk.network.contacts.rules import SameRoom
+from wherewalk.network.contacts.settings import Meetings
+from wherewalk.people.customs import Customs
+
+CONTACT_S = 900
+_NIGHT_H = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class CityTotals:
+    """Of everybody in a set, from their diaries or else as their records show them."""
+
+    from_diary: bool
+    people: int
+    trips_a_day: float
+    """In records, a trip is a day's two consecutive records in different cells."""
+    distance_a_day_m: float
+    peak_hour: int
+    """The hour in which most trips end."""
+    peak_trips_a_day: float
+    contacts_a_day: float
+    """Pairs who share a room for `CONTACT_S` on the first working day; in records, a cell in some hour."""
+
+    def times(self, factor: float) -> Self:
+        """Those of a population that is this many times as large."""
+        return replace(
+            self,
+            people=round(self.people * factor),
+            trips_a_day=self.trips_a_day * factor,
+            distance_a_day_m=self.distance_a_day_m * factor,
+            peak_trips_a_day=self.peak_trips_a_day * factor,
+            contacts_a_day=self.contacts_a_day * factor,
+        )
+
+
+class Presence(NamedTuple):
+    """``maps[working hours or night, cell]``: where people are."""
+
+    totals: CityTotals
+    maps: Floats
+
+
+def diary_presence(
+    diary: DiaryReader, projection: Projection, grid: Grid, customs: Customs, executor: Executor
+) -> Presence:
+    """Read a diary. The maps count who stays where as the working hours begin, and at 3:00."""
+    by_hour, maps, distance_m, people = np.zeros(24), np.zeros((2, grid.side**2)), 0.0, []
+    for rows in diary.rows([*diary.axes, "distance_m"]):
+        people.append(pc.unique(rows.people.filter(rows.stays | rows.trips)).cast(pa.string()))
+        by_hour += np.bincount(diary.local_s(rows.end_s[rows.trips]) % DAY_S // HOUR_S, minlength=24)
+        distance_m += float(np.nansum(as_numbers(rows.batch, "distance_m")[rows.trips]))
+        east, north = (
+            as_numbers(rows.batch, axis, small=not diary.planar)[rows.stays] for axis in diary.axes
+        )
+        cells = grid.cells(*np.nan_to_num(projection.to_metres(east, north)))
+        arrive_s, leave_s = (diary.local_s(t_s[rows.stays]) for t_s in (rows.start_s, rows.end_s))
+        for by_cell, hour in zip(maps, (customs.work_hours[0] + 0.5, _NIGHT_H), strict=True):
+            first, stop = (
+                np.ceil((t_s - hour * HOUR_S) / DAY_S).astype(np.int64) for t_s in (arrive_s, leave_s)
+            )
+            np.add.at(by_cell, cells, stop - first)
+    days = np.array(diary.days)
+    contacts = 0.0
+    if diary.has("venue"):
+        working_day = diary.on(day_text(days[customs.is_off(days).argmin()]))
+        with Executor(executor.threads, executor.memory_bytes) as own:
+            contacts = Meetings.of(working_day, SameRoom(min_duration_s=CONTACT_S), own).met_a_day.sum() / 2
+    totals = CityTotals(
+        from_diary=True,
+        people=len(pa.chunked_array(people).unique()),
+        trips_a_day=float(by_hour.sum() / len(days)),
+        distance_a_day_m=distance_m / len(days),
+        peak_hour=int(by_hour.argmax()),
+        peak_trips_a_day=float(by_hour.max() / len(days)),
+        contacts_a_day=float(contacts),
+    )
+    return Presence(totals, maps)

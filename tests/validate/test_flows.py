@@ -1,0 +1,57 @@
+"""`compare` against a table of flows."""
+
+import pandas as pd
+import pytest
+from census_town import common_part, flows, town, zones
+
+import wherewalk
+from wherewalk import InputError
+
+
+def test_the_common_part_is_that_of_the_pairs_whatever_holds_the_commuters(cli, tmp_path):
+    flows().to_csv(real := tmp_path / "flows.csv", index=False)
+    made = wherewalk.generate(town(), people=4000, days=7, seed=1, population=tmp_path / "<people>.csv")
+    ours = made.population.to_pandas().groupby(["home_zone", "work_zone"]).size()
+    expected = common_part(
+        flows().set_index(["origin", "destination"])["count"], ours.rename_axis(["origin", "destination"])
+    )
+    matrix = ours.unstack(fill_value=0).reset_index()
+    sets = {
+        "people": made.population,
+        "diary": made.diary,
+        "od": wherewalk.od(made.population),
+        "matrix": matrix,
+    }
+    found = wherewalk.compare(real, sets)
+    assert [one.main.common_part for one in found.synthetic] == pytest.approx([expected] * 4, abs=2e-3)
+    assert found["people"].main.floor < expected < found["people"].main.homes
+    seen = wherewalk.compare(flows(), made, zones=zones()).synthetic[0]
+    assert 0.6 * expected < seen.main.common_part < expected
+
+    about = cli("compare", real, tmp_path / "<people>.csv", "--report", tmp_path / "report.html", "--json")
+    assert about["synthetic"][0]["common_part"] == pytest.approx(expected)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;people&gt;.csv has" in page
+    assert "those who may see the tables" in page
+
+
+def test_us_codes_are_compared_at_every_level_that_both_sides_have():
+    blocks = [60010001001000, 60010001001001, 60010001002000, 60010002001000]  # their leading zero is lost
+    real = pd.DataFrame({"h_geocode": blocks[:3], "w_geocode": blocks[3], "S000": [2, 1, 1]})
+    other = real.assign(h_geocode=blocks[1:])
+    scores = {one.level: one.common_part for one in wherewalk.compare(real, other).synthetic[0].levels}
+    assert scores == {"blocks": 0.5, "block groups": 0.75, "tracts": 0.75}
+    tracts = {"origin": ["06001000100"], "destination": ["06001000200"], "count": [9]}
+    assert [
+        (one.level, one.common_part) for one in wherewalk.compare(real, [tracts]).synthetic[0].levels
+    ] == [("tracts", 1)]
+
+
+def test_sets_that_cannot_be_compared_with_flows_are_refused():
+    made = wherewalk.generate(town(), people=50, days=2, seed=1)
+    with pytest.raises(InputError, match="no zone in common"):
+        wherewalk.compare(flows().assign(origin="a", destination="b")[:1], made.population)
+    with pytest.raises(InputError, match="with --zones"):
+        wherewalk.compare(flows(), made)
+    with pytest.raises(InputError, match="--zones is for scoring sets against a table of flows"):
+        wherewalk.compare(made, made, zones=zones())
