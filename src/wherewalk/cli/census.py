@@ -110,5 +110,5 @@ def od(
     output: Annotated[str, Option("-o", "--output", metavar="TABLE", help="The matrix to write.")],
     **options: Any,
 ) -> "Result":
-    """Count trips or commuters from each zone to each other: an origin-destination matrix."""
+    """Count trips or commuters between zones, as a matrix."""
     return wherewalk.od(source, output, **options)
