@@ -52,7 +52,7 @@ def trace(count, nodes):
         ("contacts", lambda: standing(2000, 0.01), {}, "contacts"),
         ("contacts", lambda: standing(300_000, 1000), {}, "boxes"),
         ("contacts", lambda: standing(1_200_000, 1000), {}, "rows"),
-        ("route", lambda: trace(900_000, 100), {}, "rows"),
+        ("route", lambda: trace(1_300_000, 100), {}, "rows"),
         ("route", lambda: trace(10, 10), {"messages": 1_000_000}, "messages"),
         ("route", lambda: trace(20_000, 5000), {"protocol": "prophet"}, "prophet"),
     ],

@@ -1,9 +1,13 @@
 """``contacts``: who was near whom and when, and the laws of contact durations and inter-contact times."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+import pyarrow as pa
+
 from wherewalk.api.result import TableResult
+from wherewalk.core.contacts import reserve_contacts
 from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section, flags
 from wherewalk.core.units import Quantity, seconds
@@ -15,11 +19,10 @@ from wherewalk.formats.write.tables import check_table_path, with_metadata, writ
 from wherewalk.network.contacts.rules import SameRoom
 from wherewalk.network.contacts.settings import Meetings
 from wherewalk.network.source import NetworkSource, Provenance, SourceOptions
-from wherewalk.network.statistics import ContactStatistics, TimeSample
+from wherewalk.network.statistics import STATISTICS_BYTES, ContactStatistics, TimeSample
 from wherewalk.report.text.network import contacts_sections
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from matplotlib.figure import Figure
 
 
@@ -29,6 +32,18 @@ class ContactsResult(TableResult):
 
     statistics: ContactStatistics
     provenance: Provenance
+
+    @cached_property
+    def table(self) -> pa.Table:
+        """The table, as PyArrow's. It is made on request too."""
+        return with_metadata(self._rows(slice(None)), self._metadata())
+
+    def _rows(self, rows: slice) -> pa.Table:
+        table, meetings = self.statistics.contacts.to_arrow(rows), self.statistics.meetings
+        return table.append_column("setting", meetings.setting_column()[rows]) if meetings else table
+
+    def _metadata(self) -> dict[str, Any]:
+        return self.statistics.contacts.metadata() | self.provenance.settings
 
     @property
     def durations(self) -> TimeSample:
@@ -46,7 +61,7 @@ class ContactsResult(TableResult):
         return self.statistics.slope
 
     @property
-    def per_person(self) -> "pa.Table | None":
+    def per_person(self) -> pa.Table | None:
         """From a diary: how many different people each ``user`` meets on a day, in all and by setting."""
         return self.statistics.meetings and self.statistics.meetings.per_person()
 
@@ -113,18 +128,15 @@ def contacts(
         else:
             found = opened.contacts().lasting(shortest_s) if shortest_s else opened.contacts()
             provenance = opened.provenance({"min_duration_s": shortest_s} if shortest_s else {}, given)
-    table = found.to_arrow()
-    if meetings:
-        table = table.append_column("setting", meetings.setting_column())
-    metadata = found.metadata() | provenance.settings
+    each_bytes = STATISTICS_BYTES * (1 if tail_from is None else 1.5)
+    reserve_contacts(len(found.a), opened.executor, "use fewer nodes or a shorter run", each_bytes)
     result = ContactsResult(
-        held=with_metadata(table, metadata),
         output=None if output is None else str(output),
         statistics=ContactStatistics(found, tail_from_s, provenance.settings.get("slot_s"), meetings),
         provenance=provenance,
     )
     if output is not None:
-        write_table(output, [result.table], metadata)
+        write_table(output, map(result._rows, found.pieces()), result._metadata())
     if per_person is not None:
         write_table(per_person, [result.per_person], found.frame.to_dict() | provenance.settings)
     if report is not None:

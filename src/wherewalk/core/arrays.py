@@ -12,6 +12,22 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+class Growing:
+    """A column that is filled piece by piece. Unlike a list of pieces, it is never in memory twice."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self._dtype = dtype
+        self._bytes = bytearray()
+
+    def add(self, piece: NDArray[Any]) -> None:
+        """Put more values at the end."""
+        self._bytes += np.ascontiguousarray(piece, self._dtype).data
+
+    def array(self) -> NDArray[Any]:
+        """All the values. No more can be added then."""
+        return np.frombuffer(self._bytes, self._dtype)
+
+
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """A contiguous read-only view, like Arrow's arrays: Numba compiles anew for each kind of array."""
     view = np.ascontiguousarray(array).view()

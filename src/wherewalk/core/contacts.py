@@ -1,5 +1,6 @@
 """Who could reach whom and when, and the messages that they carry, in memory."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self, cast
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Floats, Growing, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
@@ -15,10 +16,14 @@ from wherewalk.core.tracks import ReferenceFrame, id_bytes
 
 MAX_CONTACTS = 100_000_000
 MAX_MESSAGES = 10_000_000
-CONTACT_BYTES = 110
-"""The memory for a contact from its finding to its statistics, apart from its nodes' ids."""
+CONTACT_BYTES = 24
+SORTING_BYTES = 18
+"""What a contact takes in memory, and what more it takes while it is put in order."""
 MESSAGE_BYTES = 240
-"""Likewise for a message, up to its row among the deliveries."""
+"""The memory for a message, up to its row among the deliveries."""
+_PART_ROWS = 1 << 20
+
+_Rows = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,15 @@ class Contacts:
     open_end: bool = False
     """True for contacts from records: at ``end_s`` itself, one of the two is already elsewhere."""
 
-    def to_arrow(self) -> pa.Table:
+    def to_arrow(self, rows: slice = slice(None)) -> pa.Table:
         """The contacts table: ``a, b, start_s, end_s``."""
-        a, b = self.nodes.take(self.a), self.nodes.take(self.b)
-        return pa.table({"a": a, "b": b, "start_s": self.start_s, "end_s": self.end_s})
+        a, b = self.nodes.take(self.a[rows]), self.nodes.take(self.b[rows])
+        return pa.table({"a": a, "b": b, "start_s": self.start_s[rows], "end_s": self.end_s[rows]})
+
+    def pieces(self) -> list[slice]:
+        """Its rows, so few at a time that their table takes little room."""
+        size = int(16 * _PART_ROWS / (16 + id_bytes(self.nodes))) + 1
+        return [slice(first, first + size) for first in range(0, max(len(self.a), 1), size)]
 
     def metadata(self) -> dict[str, Any]:
         """What the rows alone do not say, so that routing on the saved table gives the same result."""
@@ -62,10 +72,13 @@ class Contacts:
 
         The wait before a pair's first contact and the time after its last are not gaps.
         """
-        pair = pair_keys(self.a, self.b)
-        order = np.argsort(pair, kind="stable")
-        again = np.diff(pair[order]) == 0
-        return np.asarray(self.start_s[order[1:][again]] - self.end_s[order[:-1][again]])
+        gaps_s = Growing(np.float64)
+        for rows in _parts_by_pair(self.a, self.b):
+            pair = pair_keys(self.a[rows], self.b[rows])
+            order = np.argsort(pair, kind="stable")
+            again = np.diff(pair[order]) == 0
+            gaps_s.add(self.start_s[rows[order[1:][again]]] - self.end_s[rows[order[:-1][again]]])
+        return gaps_s.array()
 
 
 @dataclass(frozen=True)
@@ -120,16 +133,26 @@ def pair_keys(a: Ints, b: Ints) -> NDArray[np.int64]:
     return a.astype(np.int64) << 32 | b
 
 
-def start_order(a: Ints, b: Ints, start_s: Floats) -> NDArray[np.intp]:
-    """The order of the rows of `Contacts`. Few contacts share a start, so only those are sorted by pair."""
+def start_order(a: Ints, b: Ints, start_s: Floats, count: int | None = None) -> NDArray[np.intp]:
+    """The first ``count`` rows in the order of `Contacts`. Only the few that share a start go by pair."""
     order = np.argsort(start_s)
-    same = np.diff(start_s[order]) == 0
-    if same.any():
-        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
-        rows = order[tied]
-        rows = rows[np.argsort(pair_keys(a[rows], b[rows]))]
-        order[tied] = rows[np.argsort(start_s[rows], kind="stable")]
+    cuts = np.searchsorted(start_s, start_s[order[_PART_ROWS:count:_PART_ROWS]], sorter=order)
+    order = order[:count]
+    for part in np.split(order, cuts):
+        same = np.diff(start_s[part]) == 0
+        if same.any():
+            tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+            rows = part[tied]
+            rows = rows[np.argsort(pair_keys(a[rows], b[rows]))]
+            part[tied] = rows[np.argsort(start_s[rows], kind="stable")]
     return order
+
+
+def _parts_by_pair(a: Ints, b: Ints) -> Iterator[Ints]:
+    """The rows in parts that share no pair, so that sorting by pair takes little room."""
+    parts = min(len(a) // _PART_ROWS + 1, 16)
+    label = np.add(a, b, dtype=np.uint8, casting="unsafe") % np.uint8(parts)
+    return (np.flatnonzero(label == part) for part in range(parts))
 
 
 def check_contact_count(count: float, way_out: str) -> None:
@@ -138,33 +161,38 @@ def check_contact_count(count: float, way_out: str) -> None:
         raise InputError(f"there are over {MAX_CONTACTS:,} contacts; {way_out}")
 
 
-def reserve_contacts(count: int, nodes: pa.Array, executor: Executor, way_out: str) -> None:
+def reserve_contacts(count: int, executor: Executor, way_out: str, each_bytes: float = CONTACT_BYTES) -> None:
     """Keep room for so many contacts, or refuse them."""
     check_contact_count(count, way_out)
-    executor.reserve(count * contact_bytes(nodes), f"{count:,} contacts", way_out)
+    executor.reserve(count * each_bytes, f"{count:,} contacts", way_out)
 
 
-def contact_bytes(nodes: pa.Array) -> float:
-    """The memory for each contact among these nodes."""
-    return CONTACT_BYTES + 2 * id_bytes(nodes)
-
-
-def merged(
-    one: Ints, other: Ints, start_s: Floats, end_s: Floats
-) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]:
+def merged(one: Ints, other: Ints, start_s: Floats, end_s: Floats) -> _Rows:
     """The rows of `Contacts` from intervals in any order. Those of a pair that touch or overlap join.
 
     >>> [c.tolist() for c in merged(*map(np.array, ([1, 0, 0], [0, 1, 1], [5.0, 0, 9], [7.0, 5, 9])))]
     [[0, 0], [1, 1], [0.0, 9.0], [7.0, 9.0]]
     """
-    pair = pair_keys(np.minimum(one, other), np.maximum(one, other))
-    order = np.argsort(pair)
-    pair = pair[order]
-    start_s, end_s = start_s[order].astype(np.float64), end_s[order].astype(np.float64)
-    rows = _join(pair, start_s, end_s)
-    a, b = (pair[:rows] >> 32).astype(np.int32), pair[:rows].astype(np.int32)
-    order = start_order(a, b, start_s[:rows])
-    return a[order], b[order], start_s[order], end_s[order]
+    times_s = start_s.astype(np.float64), end_s.astype(np.float64)
+    return merged_in_place((one.astype(np.int32), other.astype(np.int32), *times_s))
+
+
+def merged_in_place(columns: _Rows) -> _Rows:
+    """`merged`, in the memory of the given columns and `SORTING_BYTES` more for each row."""
+    a, b, start_s, end_s = columns
+    count = 0
+    for rows in _parts_by_pair(a, b):
+        pair = pair_keys(np.minimum(a[rows], b[rows]), np.maximum(a[rows], b[rows]))
+        order = np.argsort(pair)
+        pair, own_start_s, own_end_s = pair[order], start_s[rows[order]], end_s[rows[order]]
+        kept = _join(pair, own_start_s, own_end_s)
+        own_start_s[kept:] = np.inf  # the rest sort last
+        a[rows], b[rows], start_s[rows], end_s[rows] = pair >> 32, pair, own_start_s, own_end_s
+        count += kept
+    order = start_order(a, b, start_s, count)
+    for column in columns:
+        column[:count] = column[order]
+    return a[:count], b[:count], start_s[:count], end_s[:count]
 
 
 @kernel

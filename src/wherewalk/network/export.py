@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wherewalk.core.contacts import Contacts, Messages
+from wherewalk.core.contacts import Contacts, Messages, reserve_contacts
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.observations import Observations
@@ -139,6 +139,7 @@ def _one(request: Request) -> Exported:
         contacts = source.contacts()
         done = Exported(contacts.frame, len(contacts.nodes), _time_shift(contacts.span_s[0]))
         done.extent = {"span_s": contacts.span_s, "open_end": contacts.open_end}
+    reserve_contacts(len(contacts.a), source.executor, "use a shorter run", one.CONTACT_BYTES)
     messages = _messages(request.traffic, contacts, done, source.executor) if request.traffic else None
     later_s = done.shift.get("t_s", 0.0)
     contacts = replace(

@@ -21,6 +21,9 @@ SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
 """The stretch of inter-contact times over which measured traces follow a power law."""
 SHARES = (0.25, 0.5, 0.75, 0.9, 0.99)
 
+STATISTICS_BYTES = 26
+"""For a contact's duration, the gap before it, and fitting the longer half of each."""
+
 _MIN_BEYOND = 10
 
 
@@ -46,10 +49,10 @@ class TimeSample:
 
     @classmethod
     def of(cls, values_s: Floats, tail_from_s: float | None, step_s: float | None) -> Self:
-        """The tail starts at the median of the positive values, unless it is given."""
+        """The tail starts at the median of the positive values, unless given. This sorts ``values_s``."""
         from wherewalk.stats.tails import fit_tail
 
-        values_s = np.sort(values_s)
+        values_s.sort()
         low = tail_from_s or quantile(values_s[np.searchsorted(values_s, 0, "right") :], 0.5)
         return cls(values_s, fit_tail(values_s, max(low, step_s or 0), step=step_s or 0) if low else None)
 

@@ -202,7 +202,8 @@ class _Sample:
         if not low > step / 2 >= 0:
             raise InputError(f"the tail starts at {low}; give a start above {step / 2:g}")
         x = np.asarray(values, np.float64).ravel()
-        x = np.sort(x[np.isfinite(x)])
+        if not (np.isfinite(x).all() and (x[1:] >= x[:-1]).all()):
+            x = np.sort(x[np.isfinite(x)])
         if len(x) < MIN_VALUES:
             return None
         top = float(np.quantile(x, TOP_QUANTILE)) if high is None else high
@@ -260,8 +261,8 @@ class _Sample:
             start, end = axis.place(distinct - self.step / 2), axis.place(distinct + self.step / 2)
             shares = counts / len(self.values)
             return lambda s, b: float(_log_mass(0.0, 1.0, s, b) - shares @ _log_mass(start, end, s, b)), 0.0
-        z = axis.place(self.values)
-        mean, square = float(z.mean()), float((z * z).mean())
+        parts = map(axis.place, np.array_split(self.values, len(self.values) // 2**20 + 1))
+        mean, square = (np.sum([(z.sum(), (z * z).sum()) for z in parts], axis=0) / len(self.values)).tolist()
         stretch = 0.0 if axis.law == _EXPONENTIAL else math.log(self.low) + mean * axis.span
         return (
             lambda s, b: float(s * mean + b * square + _log_mass(0.0, 1.0, s, b)),
@@ -271,8 +272,9 @@ class _Sample:
     @cached_property
     def _staircase(self) -> tuple[Floats, Floats]:
         """The distinct values, and the share of all that lies below each; the last share is 1."""
-        first = np.flatnonzero(np.append(True, self.values[1:] > self.values[:-1]))
-        return self.values[first], np.append(first, len(self.values)) / len(self.values)
+        rises = np.r_[True, self.values[1:] > self.values[:-1], True]
+        shares_below = np.flatnonzero(rises) / len(self.values)
+        return self.values[rises[:-1]], shares_below
 
     def _ks(self, fit: LawFit) -> float:
         """Both CDFs rise, so the ends of a stretch bound its gaps, and few stretches need a closer look."""

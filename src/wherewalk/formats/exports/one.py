@@ -18,6 +18,9 @@ from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import HOUR_S
 from wherewalk.formats.exports.text import check_lines, lines, slices, write_lines
 
+CONTACT_BYTES = 100
+"""For putting the two events of a contact in order."""
+
 _USUAL_LINES = 20_000_000
 _USUAL_STEPS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
 _MESSAGE_BYTES = 1000

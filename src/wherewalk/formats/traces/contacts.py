@@ -7,9 +7,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Bools, Floats
-from wherewalk.core.contacts import CONTACT_BYTES, Contacts, check_contact_count, merged
+from wherewalk.core.arrays import Bools, Floats, Growing, Ints
+from wherewalk.core.contacts import (
+    CONTACT_BYTES,
+    SORTING_BYTES,
+    Contacts,
+    check_contact_count,
+    merged_in_place,
+)
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import number_nodes
@@ -39,6 +46,8 @@ from wherewalk.formats.traces.memory import within_budget
 WITH_ITSELF = "of a node with itself"
 NO_PARTNER = "with a code such as -1 for no partner"
 
+_WORKING_BYTES = {"intervals": SORTING_BYTES, "time slots": 40, "events": 70}
+"""For each row, while the rows are made into contacts."""
 _CODES_FOR_NOBODY = pa.array([*range(-9, 0), -99, -999, -9999])
 
 
@@ -70,12 +79,15 @@ class _Layout(NamedTuple):
 
 @dataclass
 class _Rows:
-    """The usable rows, in pieces. A time slot or an event has the same start and end."""
+    """The usable rows. A time slot or an event has the same start and end."""
 
-    a: list[pa.Array] = field(default_factory=list)
-    b: list[pa.Array] = field(default_factory=list)
-    start_s: list[Floats] = field(default_factory=lambda: [np.empty(0)])
-    end_s: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+    ids: list[pa.Array] = field(default_factory=list)
+    """The distinct ids of each column of each batch. ``a`` and ``b`` count in these, laid end to end."""
+    listed: int = 0
+    a: Growing = field(default_factory=lambda: Growing(np.int32))
+    b: Growing = field(default_factory=lambda: Growing(np.int32))
+    start_s: Growing = field(default_factory=lambda: Growing(np.float64))
+    end_s: Growing = field(default_factory=lambda: Growing(np.float64))
     up: list[Bools] = field(default_factory=list)
     alone: list[pa.Array] = field(default_factory=list)
     """Nodes that are there though they may meet nobody."""
@@ -126,9 +138,12 @@ def read_contacts(
     for table, layout in zip(tables, layouts, strict=True):
         check_contact_count(table.rows / 2, f"cut {table.name} into shorter runs")
         batches = table.batches(layout.columns, left_out.counts)
-        for batch in within_budget(batches, table.rows, ("a", "b"), CONTACT_BYTES, executor):
+        for batch in within_budget(batches, table.rows, (), CONTACT_BYTES + _WORKING_BYTES[kind], executor):
             _take(batch, times, rows, left_out)
-    start_s, end_s = np.concatenate(rows.start_s), np.concatenate(rows.end_s)
+            ids_bytes = sum(2 * ids.nbytes + 8 * len(ids) for ids in rows.ids[-2:])
+            executor.reserve(ids_bytes, f"the ids in the rows of {table.name}", "use a part of them")
+    a, b, start_s, end_s = rows.a.array(), rows.b.array(), rows.start_s.array(), rows.end_s.array()
+    executor.spare_bytes += len(a) * _WORKING_BYTES[kind]  # it is free again before anything else needs it
     # A scan that finds nobody is sound, and so is a run in which nobody met.
     faults = LeftOut(left_out.counts.copy(), left_out.examples)
     scans = faults.counts.pop(NO_PARTNER, 0)
@@ -139,21 +154,21 @@ def read_contacts(
     keep = np.ones(len(start_s), np.bool_)
     cut_short = 0
     if len(start_s) and not keep_far_times:
-        near_s = [*edges_s, *near_span_s(np.r_[start_s, end_s])]
+        near_s = [*edges_s, *near_span_s(start_s, end_s)]
         first_s, last_s = min(near_s), max(near_s)
         if start_s.min() < first_s or end_s.max() > last_s:
             leave_out_far(left_out, keep, (end_s < first_s) | (start_s > last_s), start_s)
             cut_short = int((keep & ((start_s < first_s) | (end_s > last_s))).sum())
-            rows.a, rows.b = _kept(rows.a, keep), _kept(rows.b, keep)
-            start_s, end_s = start_s[keep].clip(min=first_s), end_s[keep].clip(max=last_s)
+            np.maximum(start_s, first_s, out=start_s)
+            np.minimum(end_s, last_s, out=end_s)
+            a, b, start_s, end_s = (_kept(column, keep) for column in (a, b, start_s, end_s))
 
     count = len(start_s)
-    nodes, number = number_nodes([*rows.a, *rows.b, *rows.alone])
-    a, b = number[:count], number[count : 2 * count]
+    nodes = _numbered(rows, a, b)
     slot_given = slot_s is not None
     if kind == "time slots":
         slot_s = slot_s or _slot_length(name, np.concatenate([end_s, *rows.alone_s]))
-        start_s = (end_s - slot_s).round(6)  # so that neighbouring slots of 0.1 s touch
+        start_s[:] = (end_s - slot_s).round(6)  # so that neighbouring slots of 0.1 s touch
     else:
         slot_s = None
     for some_s in [np.r_[start_s.min(), end_s.max()]] if count else rows.alone_s:
@@ -163,7 +178,7 @@ def read_contacts(
         check_usable(name, len(opening), LeftOut(), "link that comes up")
         a, b, start_s = a[opening], b[opening], start_s[opening]
     contacts = Contacts(
-        *merged(a, b, start_s, end_s),
+        *merged_in_place((a, b, start_s, end_s)),
         nodes=nodes,
         span_s=(float(min(edges_s)), float(max(edges_s))),
         frame=frame_of(tables),
@@ -258,10 +273,26 @@ def _take(batch: Batch, times: TimeReader, rows: _Rows, left_out: LeftOut) -> No
         )
         left_out.drop(keep, ~(up | down), "that are neither up nor down", batch, "state")
         rows.up.append(up[keep])
-    rows.a.append(a.filter(keep))
-    rows.b.append(b.filter(keep))
-    rows.start_s.append(start_s[keep])
-    rows.end_s.append(end_s[keep])
+    for column, ids in ((rows.a, a), (rows.b, b)):
+        coded = ids.filter(keep).dictionary_encode()
+        column.add(np.asarray(coded.indices) + rows.listed)
+        rows.ids.append(coded.dictionary)
+        rows.listed += len(coded.dictionary)
+    rows.start_s.add(start_s[keep])
+    rows.end_s.add(end_s[keep])
+
+
+def _numbered(rows: _Rows, a: Ints, b: Ints) -> pa.Array:
+    """The nodes that these rows still name, and those that are alone. ``a`` and ``b`` now count in them."""
+    nodes, number = number_nodes([*rows.ids, *rows.alone])
+    named = np.zeros(len(number), np.bool_)
+    named[a] = named[b] = named[rows.listed :] = True
+    present = np.zeros(len(nodes), np.bool_)
+    present[number[named]] = True
+    number = (present.cumsum(dtype=np.int32) - np.int32(1))[number]
+    for column in (a, b):
+        column[:] = number[column]
+    return nodes.filter(present)
 
 
 def _duration_unit_s(batch: Batch, times: TimeReader) -> float:
@@ -287,10 +318,11 @@ def _is_nobody(ids: pa.Array) -> Bools:
     return np.asarray(pc.is_in(ids, _CODES_FOR_NOBODY.cast(ids.type)))
 
 
-def _kept(pieces: list[pa.Array], keep: Bools) -> list[pa.Array]:
-    """Filter a column that is in pieces, which need not have one type."""
-    masks = np.split(keep, np.cumsum([len(piece) for piece in pieces[:-1]], dtype=np.int64))
-    return [piece.filter(mask) for piece, mask in zip(pieces, masks, strict=True)]
+def _kept(column: NDArray[Any], keep: Bools) -> NDArray[Any]:
+    """Filter a column within its own memory."""
+    kept = column[: np.count_nonzero(keep)]
+    kept[:] = column[keep]
+    return kept
 
 
 def _same(one: pa.Array, other: pa.Array) -> Bools:

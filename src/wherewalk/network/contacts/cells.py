@@ -20,6 +20,8 @@ from wherewalk.core.units import Quantity, metres, show_length
 _EDGE_M = 0.02
 """Positions are held to a centimetre, so one this little short of a cell's edge was written on the edge."""
 _DEGREE_M = 111_000.0
+_MEETING_BYTES = 100
+"""For listing a pair that shares a cell, and joining it to the pair's others."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Occupancy:
     def contacts(self, executor: Executor) -> Contacts:
         """Every pair that shares a cell. Two who move on together stay in one contact."""
         way_out = "use fewer people or a smaller --cell, or route straight from the records"
-        reserve_contacts(self.meetings(), self.nodes, executor, way_out)
+        reserve_contacts(self.meetings(), executor, way_out, _MEETING_BYTES)
         order, counts = self._arrivals
         earlier: Ints = np.repeat(np.arange(len(order), dtype=np.int32), counts)
         later = order[np.arange(len(earlier)) - starts_of(counts)[earlier] + earlier + 1]

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Floats, Growing, Ints
 from wherewalk.core.contacts import (
+    CONTACT_BYTES,
     MAX_CONTACTS,
     Contacts,
     check_contact_count,
-    contact_bytes,
     reserve_contacts,
     start_order,
 )
@@ -33,6 +33,8 @@ _BOXES_PER_JOB = 16_000
 _ROWS_PER_JOB = 1 << 22
 _NODE_BYTES = 400
 """For each node's boxes, in each thread."""
+_FOUND_BYTES = 50
+"""For a contact and a sorted copy of it, since one job may find nearly all. No later stage needs more."""
 _MAX_WINDOWS = 1 << 20
 _WAY_OUT = "use a shorter --range, fewer nodes or a shorter run"
 
@@ -105,7 +107,7 @@ def contacts_within(
     edges_s = np.append(edges_s, np.inf)
     cuts = [*range(0, len(edges_s) - 1, max(_BOXES_PER_JOB // nodes, 1)), len(edges_s) - 1]
 
-    max_rows = int(executor.spare_bytes / contact_bytes(tracks.nodes))
+    max_rows = executor.spare_bytes // _FOUND_BYTES
     counting = Lock()
     total = 0
 
@@ -131,9 +133,13 @@ def contacts_within(
         return [column[order] for column in (found.a, found.b, found.start_s, found.end_s)]
 
     jobs = [edges_s[first : last + 1] for first, last in pairwise(cuts)]
-    pieces = list(executor.map(job, jobs, "Finding contacts", here=True))
-    reserve_contacts(total, tracks.nodes, executor, _WAY_OUT)
-    a, b, start_s, end_s = (np.concatenate([piece.pop(0) for piece in pieces]) for _ in range(4))
+    columns = Growing(np.int32), Growing(np.int32), Growing(np.float64), Growing(np.float64)
+    for pieces in executor.map(job, jobs, "Finding contacts", here=True):
+        for column, piece in zip(columns, pieces, strict=False):
+            column.add(piece)
+    reserve_contacts(total, executor, _WAY_OUT, _FOUND_BYTES)
+    executor.spare_bytes += total * (_FOUND_BYTES - CONTACT_BYTES)
+    a, b, start_s, end_s = (column.array() for column in columns)
     return Contacts(a, b, start_s, end_s, nodes=tracks.nodes, span_s=tracks.span_s, frame=tracks.frame)
 
 

@@ -19,6 +19,8 @@ from wherewalk.network.contacts.rules import SameRoom
 SETTINGS = PURPOSES
 _HOME, _SCHOOL, _WORK, _OTHER = range(len(SETTINGS))
 _WAY_OUT = "choose some days with --since and --until, or a longer --min-duration"
+_MEETING_BYTES = 85
+"""For a contact, its copy while they are sorted, and counting whom each person meets."""
 _NODE_BITS, _DAY_BITS, _SETTING_BITS = 24, 13, 2
 
 
@@ -59,7 +61,7 @@ class Meetings:
         nodes, visits = stays.nodes, _visits(stays, rule)
         del stays
         count = _meet(visits, rule.venue_size, rule.min_duration_s, _Found.empty(0))
-        reserve_contacts(count, nodes, executor, _WAY_OUT)
+        reserve_contacts(count, executor, _WAY_OUT, _MEETING_BYTES)
         _meet(visits, rule.venue_size, rule.min_duration_s, found := _Found.empty(count))
         del visits
         order = start_order(found.a, found.b, found.start_s)

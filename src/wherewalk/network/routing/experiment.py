@@ -23,9 +23,6 @@ from wherewalk.network.routing.traffic import DEFAULT_SIZE, Traffic, TrafficOpti
 from wherewalk.network.source import SourceOptions
 from wherewalk.network.statistics import SHARES, Interval, Outcome, measure_intervals
 
-_LINK_BYTES = 16
-"""For putting a contact, or a visit to a cell, on the timeline."""
-
 
 class RouteOptions(ProtocolOptions, LimitOptions, TrafficOptions, SourceOptions, total=False):
     """All the options of `wherewalk.route`."""
@@ -73,8 +70,6 @@ class Setup:
         traffic, limits = self.traffic, self.limits
         listed = traffic.over(network, executor)
         messages, drawn_sizes = (listed.messages, 0) if limits.ideal else traffic.sized(listed.messages)
-        links = len(network.start_s)
-        executor.reserve(links * _LINK_BYTES, f"{links:,} contacts or visits", "use a shorter run")
         found, peak_bytes = carry(
             network, messages, self.protocol, executor, limits, traffic.seed, traffic.runs
         )

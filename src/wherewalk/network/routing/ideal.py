@@ -31,7 +31,7 @@ def carry_ideally(network: Contacts | Occupancy, load: Load, executor: Executor)
     if isinstance(network, Contacts):
         new_memory = protocol.prepare(network, np.full(len(network.nodes), np.inf), executor)
     # The order in which a cell's members leave decides the order of the others.
-    timeline = Timeline.of(network, stable=isinstance(network, Occupancy))
+    timeline = Timeline.of(network, executor, stable=isinstance(network, Occupancy))
     order = load.in_order(np.arange(len(load.messages)))
     size = _batch_size(timeline, protocol, len(order), executor)
     room = Semaphore(max(executor.spare_bytes // _batch_bytes(timeline, protocol, size), 1))

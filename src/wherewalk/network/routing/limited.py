@@ -33,7 +33,7 @@ def carry_within_limits(
     sizes = load.messages.size_bytes
     sizes = np.zeros(len(load.messages)) if sizes is None else np.nan_to_num(sizes)
     load = replace(load, messages=replace(load.messages, size_bytes=sizes))
-    timeline = Timeline.of(contacts, stable=True)
+    timeline = Timeline.of(contacts, executor, stable=True)
     scene = _Scene(timeline, limits, *limits.by_node(contacts.nodes), load, sizes, runs.shape[1])
     what = f"the buffers and tables of {protocol.name} for {nodes:,} nodes and {runs.shape[1]:,} messages"
     executor.require(scene.run_bytes, what, "use fewer of either")

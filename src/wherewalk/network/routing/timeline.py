@@ -6,6 +6,7 @@ import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.contacts import Contacts
+from wherewalk.core.executor import Executor
 from wherewalk.network.contacts.cells import Occupancy
 
 
@@ -29,9 +30,11 @@ class Timeline(NamedTuple):
     last_s: float
 
     @classmethod
-    def of(cls, network: Contacts | Occupancy, stable: bool) -> Self:
+    def of(cls, network: Contacts | Occupancy, executor: Executor, stable: bool) -> Self:
         """Sort the ends, with ``stable`` if the order of ties has any effect. That takes longer."""
-        nodes = len(network.nodes)
+        nodes, rows = len(network.nodes), len(network.start_s)
+        row_bytes = 8 if isinstance(network, Contacts) and not (stable or network.open_end) else 25
+        executor.reserve(rows * row_bytes, f"{rows:,} contacts or visits", "use a shorter run")
         last_s = float(network.span_s[1])
         end_s: Floats = network.end_s
         if isinstance(network, Occupancy):
