@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from wherewalk.api.membership import membership as membership
     from wherewalk.api.od import od as od
     from wherewalk.api.route import route as route
+    from wherewalk.api.sweep import sweep as sweep
     from wherewalk.api.tracks import tracks as tracks
     from wherewalk.api.walk import walk as walk
     from wherewalk.api.whatif import whatif as whatif
@@ -47,6 +48,7 @@ _FUNCTIONS = (
     "tracks",
     "contacts",
     "route",
+    "sweep",
     "export",
 )
 

@@ -17,6 +17,7 @@ from wherewalk.core.progress import BAR
 from wherewalk.formats.records import buckets
 
 SIZE = {"people": 8000, "days": 3}
+EXPERIMENT = {"walk": {"nodes": 5, "duration": "9h"}, "route": {"buffer": ["2MB", "9MB"]}, "seed": 1}
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +77,11 @@ def test_a_cluster_that_loses_workers_gives_the_same_model_and_records(records, 
         with midway("Counting", kill_one) as first:
             wherewalk.fit(records, tmp_path / "cluster.ww", min_people=1, scheduler=cluster.scheduler_address)
         client.wait_for_workers(2)
+        swept = wherewalk.sweep(EXPERIMENT, scheduler=client)
         with midway("Generating", kill_one) as second:
             remote = wherewalk.generate(model, f"{tmp_path}/parts/", seed=5, scheduler=client, **SIZE)
     assert first == second == [True]
+    assert swept.table == wherewalk.sweep(EXPERIMENT).table
     model.save(tmp_path / "local.ww")
     assert (tmp_path / "cluster.ww").read_bytes() == (tmp_path / "local.ww").read_bytes()
     assert remote.table.to_pandas().equals(wherewalk.generate(model, seed=5, **SIZE).table.to_pandas())

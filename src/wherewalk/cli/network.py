@@ -1,11 +1,11 @@
-"""Commands: ``tracks``, ``contacts``, ``route`` and ``export``."""
+"""Commands: ``tracks``, ``contacts``, ``route``, ``sweep`` and ``export``."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import wherewalk
-from wherewalk.cli.command import READING, THREADS, Options, command, option
+from wherewalk.cli.command import READING, THREADS, WORK, Options, command, option
 
 if TYPE_CHECKING:
     from wherewalk.api.result import Result
@@ -79,6 +79,12 @@ _ROUTE: Options = {
     "during": option(str, "TIME", "Create random messages only in the first so long. Default: throughout."),
     "runs": option(int, "N", "Repeat with new random messages, for confidence intervals. Default: 1."),
 }
+_SWEEP: Options = {
+    "replicates": option(int, "N", "How often to draw movement and messages. Default: the file's, or 10."),
+    "seed": option(
+        int, "S", "Gives the same draws again. Default: the file's, or a new one, which is shown."
+    ),
+}
 _EXPORT: Options = {
     "step": option(str, "TIME", "one: the sampling interval. Default: 1s, or longer for a large scene."),
     "messages": option(str, "N|FILE", "one: messages to create, as for `route`. Default: none."),
@@ -130,6 +136,19 @@ def route(
 ) -> "Result":
     """Carry messages with an opportunistic protocol, and report deliveries, delays and overhead."""
     return wherewalk.route(source, output, **options)
+
+
+@command(app, _SWEEP, _REPORT, WORK | {"memory": _RUN["memory"]})
+def sweep(
+    experiment: Annotated[
+        str,
+        typer.Argument(metavar="EXPERIMENT", help="A TOML file: options of walk or generate, and of route."),
+    ],
+    output: Annotated[str | None, _output("The table to write, with a row for each run.")] = None,
+    **options: Any,
+) -> "Result":
+    """Run a routing experiment over lists of settings, with replicates and confidence intervals."""
+    return wherewalk.sweep(experiment, output, **options)
 
 
 @command(app, _EXPORT, _SEED, _MEETING, _RUN)

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -79,6 +79,30 @@ class Executor:
         self.require(needed_bytes, what, way_out)
         self.spare_bytes -= int(needed_bytes)
 
+    @property
+    def workers(self) -> int:
+        """How many items of a `map` run at once."""
+        return self.threads if self.scheduler is None else self._cluster.threads
+
+    def share(self, jobs: int) -> tuple[int, int]:
+        """The threads and the budget for each of so many jobs that are whole commands themselves.
+
+        On a cluster, each has the whole budget.
+        """
+        if self.scheduler is not None:
+            return 1, self.memory_bytes
+        at_once = min(self.threads, jobs)
+        return self.threads // at_once, max(PROGRAM_BYTES + self.spare_bytes // at_once, MIN_MEMORY_BYTES)
+
+    @contextmanager
+    def stopped_by(self, stop: Any) -> Iterator[None]:
+        """Within this block, heed the `stop` of the executor that runs this command."""
+        own, self.stop = self.stop, stop
+        try:
+            yield
+        finally:
+            self.stop = own
+
     def scratch(self) -> Path:
         """A new folder that only this user can read."""
         # Python would pass over a TMPDIR that it cannot use, and put real records somewhere else.
@@ -140,7 +164,7 @@ class _Cluster:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        threads = sum(client.nthreads().values())
+        self.threads = threads = sum(client.nthreads().values())
         if not threads:
             raise InputError("--scheduler: the cluster has no workers; start some with `dask worker ADDRESS`")
         self.ahead = 2 * threads + 1

@@ -1,10 +1,8 @@
 """Scenarios: the changes that there are, and reading them from TOML."""
 
 import os
-import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,14 +10,13 @@ from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import HOUR_S, metres, seconds, show_duration
 from wherewalk.formats import regions
-from wherewalk.formats.files import read_text
 from wherewalk.formats.regions import Region
+from wherewalk.formats.toml import check_keys, read_toml
 from wherewalk.formats.write.output import PathLike
 
 MAX_CHANGES = 200
 MAX_GROWTH = 10.0
 """One change adds at most this many people for each in the baseline."""
-_MAX_BYTES = 1_000_000
 _HOME, _WORK = 0, 1
 
 Scenario = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -137,13 +134,10 @@ def read_scenario(scenario: Scenario, projection: Projection) -> list[Written]:
     top = scenario
     if isinstance(scenario, str | os.PathLike):
         name, folder = os.fspath(scenario), Path(scenario).parent
-        try:
-            top = tomllib.loads(read_text(scenario, _MAX_BYTES))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"{name} is not TOML: {error}") from error
+        top = read_toml(scenario)
     entries: Any = top
     if isinstance(top, Mapping):
-        _check_keys(top, ("change", "title"), f"{name}: ", "a scenario")
+        check_keys(top, ("change", "title"), f"{name}: ", "a scenario")
         entries = top.get("change")
     if not (isinstance(entries, list | tuple) and entries and all(isinstance(e, Mapping) for e in entries)):
         raise InputError(f"{name} has no changes; begin each with a line [[change]], in double brackets")
@@ -165,7 +159,7 @@ def _written(label: str, entry: Mapping[str, Any], folder: Path, projection: Pro
         raise InputError(f"it has no kind, only {keys}; choose from {', '.join(CHANGE_SPECS)}")
     name = one_of(str(entry["kind"]).lower().replace("-", "_"), "kind", CHANGE_SPECS)
     spec = CHANGE_SPECS[name]
-    _check_keys(entry, f"kind {spec.needs} {spec.may}".split(), "", name)
+    check_keys(entry, f"kind {spec.needs} {spec.may}".split(), "", name)
     if missing := [key for key in spec.needs.split() if key not in entry]:
         raise InputError(f"{name} needs {' and '.join(missing)}")
     fields: dict[str, Any] = {
@@ -200,7 +194,7 @@ def _figure(value: Any, key: str, projection: Projection) -> Region:
     """A box or a circle."""
     east, north = ("x", "y") if projection.planar else ("lon", "lat")
     if isinstance(value, Mapping):
-        _check_keys(value, ("box", north, east, "radius"), "", key)
+        check_keys(value, ("box", north, east, "radius"), "", key)
         if set(value) == {"box"}:
             return regions.from_box(value["box"], projection, f"{key}.box")
         if set(value) == {north, east, "radius"}:
@@ -218,11 +212,3 @@ def _number(entry: Mapping[str, Any], key: str) -> float:
         example = ", such as 0.1 for 10%" if key == "share" else ""
         raise InputError(f"{key} is {value!r}; give a plain number{example}")
     return float(value)
-
-
-def _check_keys(table: Mapping[str, Any], known: Collection[str], prefix: str, owner: str) -> None:
-    for key in table:
-        if key not in known:
-            close = get_close_matches(str(key).lower(), known, 1)
-            way_out = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
-            raise InputError(f"{prefix}{owner} has no key {key!r}; {way_out}")

@@ -1,7 +1,7 @@
 """What contacts and deliveries add up to."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -212,9 +212,6 @@ class Interval:
         return cls(mean, max(mean - half_width, 0.0), min(mean + half_width, maximum))
 
 
-def measure_intervals(runs: Sequence[Mapping[str, float | None]]) -> dict[str, Interval | None]:
-    """The interval of each of `Outcome.measures` over some runs."""
-    return {
-        name: Interval.over([run[name] for run in runs], 1 if name.endswith("_share") else math.inf)
-        for name in runs[0]
-    }
+def measure_interval(name: str, figures: Sequence[float | None]) -> Interval | None:
+    """The interval of one of `Outcome.measures` over some runs."""
+    return Interval.over(figures, 1 if name.endswith("_share") else math.inf)

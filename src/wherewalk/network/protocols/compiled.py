@@ -89,9 +89,11 @@ class BoundProtocol:
         """Where a loop lists the copies that it wants ranked."""
         self._frame = _Frame(_filled(protocol, memory, streams), self.buffer, np.zeros(1 + len(_CALL)))
         self._struct = _as_struct([*self._frame.memory, self.buffer, self._frame.fault])
-        compiled = _compiled(type(protocol), numba.typeof(self._frame), timed and not protocol.is_built_in())
+        self._compiled = _compiled(
+            type(protocol), numba.typeof(self._frame), timed and not protocol.is_built_in()
+        )
         defined = (protocol.defines(name) for name in Rules._fields[3:])
-        self.rules = Rules(compiled.address, self._struct.ctypes.data, self._frame.fault, *defined)
+        self.rules = Rules(self._compiled.address, self._struct.ctypes.data, self._frame.fault, *defined)
         if any("random" in getattr(protocol, name).__code__.co_names for name in _PARAMETERS):
             _seed_this_thread(int(streams[0] >> np.uint64(32)))
 

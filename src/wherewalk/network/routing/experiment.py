@@ -21,7 +21,7 @@ from wherewalk.network.routing.engine import carry
 from wherewalk.network.routing.limits import LimitOptions, Limits
 from wherewalk.network.routing.traffic import DEFAULT_SIZE, Traffic, TrafficOptions
 from wherewalk.network.source import SourceOptions
-from wherewalk.network.statistics import SHARES, Interval, Outcome, measure_intervals
+from wherewalk.network.statistics import SHARES, Interval, Outcome, measure_interval
 
 
 class RouteOptions(ProtocolOptions, LimitOptions, TrafficOptions, SourceOptions, total=False):
@@ -154,7 +154,8 @@ class Experiment:
     @cached_property
     def intervals(self) -> Intervals:
         """Those of the figures that are reported."""
-        measures = measure_intervals([run.measures() for run in self.runs])
+        runs = [run.measures() for run in self.runs]
+        measures = {name: measure_interval(name, [run[name] for run in runs]) for name in runs[0]}
         return Intervals(
             measures["delivery_share"],
             self.interval(lambda run: run.copies_per_message),

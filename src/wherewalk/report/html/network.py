@@ -1,13 +1,20 @@
-"""The pages of ``contacts --report`` and ``route --report``: the figure first, and the tables under it."""
+"""The pages of ``contacts``, ``route`` and ``sweep``: the figure first, and the tables under it."""
+
+from itertools import islice
 
 from wherewalk.core.privacy import Privacy
 from wherewalk.formats.write.output import PathLike
 from wherewalk.network.routing.experiment import Experiment
 from wherewalk.network.source import Provenance
 from wherewalk.network.statistics import ContactStatistics
+from wherewalk.network.sweep.results import Results
 from wherewalk.report.figures.network import contacts_figure, delays_figure
+from wherewalk.report.figures.sweep import sweep_figures
 from wherewalk.report.html.page import Block, Chart, Notice, write_page
 from wherewalk.report.text.network import contacts_sections, routing_sections
+from wherewalk.report.text.sweep import interval_note, sweep_sections
+
+_MAX_FIGURES = 24
 
 
 def write_contacts_page(
@@ -44,7 +51,19 @@ def write_routing_page(
     )
 
 
-def _opening(privacy: Privacy, chart: Chart) -> list[Block]:
+def write_sweep_page(path: PathLike, results: Results, output: str | None) -> None:
+    """The usual four measures against the options that were swept."""
+    caption = f"Means, with bars for their intervals. {interval_note(results)}"
+    figures = list(islice(sweep_figures(results), _MAX_FIGURES + 1))
+    blocks = _opening(results.privacy, *(Chart(figure, caption) for figure in figures[:_MAX_FIGURES]))
+    if len(figures) > _MAX_FIGURES:
+        blocks.append(f"Only the first {_MAX_FIGURES} figures are drawn. The table of results has every run.")
+    written = results.design.written
+    title = written.title or f"Sweep of {written.name}"
+    write_page(path, title, [*blocks, *sweep_sections(results, output)], privacy=results.privacy)
+
+
+def _opening(privacy: Privacy, *charts: Chart) -> list[Block]:
     if privacy.level != "personal":
-        return [chart]
-    return [Notice("Made from personal data, or from data with no privacy label.", warning=True), chart]
+        return [*charts]
+    return [Notice("Made from personal data, or from data with no privacy label.", warning=True), *charts]

@@ -184,6 +184,8 @@ def _measures_section(experiment: Experiment) -> Section:
     note = (
         "Latency and hops are of the delivered messages. Overhead is the other transfers for each of those."
     )
+    if repeated:
+        note += " All runs share one movement; for intervals that cover its draw too, use `sweep`."
     return Section("As The ONE counts", rows, _RUNS_HEADER if repeated else [], note)
 
 

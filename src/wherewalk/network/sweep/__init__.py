@@ -1,0 +1,1 @@
+"""Experiments over many settings, with replicates."""
