@@ -2,9 +2,9 @@
 
     python benchmarks/routing.py [one] [prophet] [memory]
 
-`one` needs the folder `routing` in $WHEREWALK_DATA: the contacts and messages of The ONE's Helsinki scene, and
-its results and CPU times on replaying them. Ours are on one thread, from those files to a deliveries file:
-as a warm API call, and as a whole command. Our figures are means of ten seeds; The ONE's are of one run.
+`one` needs the folder `routing` in $WHEREWALK_DATA: the contacts and messages of The ONE's Helsinki scene,
+and its results and CPU times on replaying them. Ours are on one thread, from those files to a deliveries
+file: as a warm call, and as a whole command. Our figures are means of ten seeds; The ONE's are of one run.
 """
 
 import csv
