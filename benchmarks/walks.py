@@ -1,6 +1,9 @@
 """Walks, flights and tail fits beside their peers. Needs the ``peers`` extra.
 
-    python benchmarks/walks.py [--small]
+    python benchmarks/walks.py [--small] [--places]
+
+With ``--places``, only walks among places are timed. Their fit uses the KAIST traces if $WHEREWALK_DATA has
+them, and else as many synthetic ones.
 
 pymobility is not on PyPI. Its best, measured apart on this kind of machine, is 3.9 million flights per CPU
 second while keeping no trace; the target is twice that, with the trace kept.
@@ -8,9 +11,11 @@ second while keeping no trace; the target is twice that, with the trace kept.
 
 import contextlib
 import io
+import os
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +25,7 @@ from harness import command, side_by_side, verdict
 import wherewalk
 from wherewalk.core.projection import Projection
 from wherewalk.stats.tails import fit_tail
+from wherewalk.walks.model.presets import PRESETS
 
 SCALE = 10 if "--small" in sys.argv else 1
 
@@ -42,11 +48,39 @@ def levy_walk():
     )
 
 
+def walk_among_places():
+    for preset in PRESETS:
+        options = {"preset": preset, "nodes": 400 // SCALE, "duration": "300h", "seed": 1, "threads": 1}
+        millions = wherewalk.walk(**options).flights / 1e6
+        (seconds,) = side_by_side(partial(wherewalk.walk, **options))
+        verdict(
+            f"Flights among places in memory, one thread: {preset}",
+            millions / seconds,
+            at_least=8,
+            unit="M/s",
+        )
+
+
+def fit_of_places():
+    with tempfile.TemporaryDirectory() as folder:
+        traces = Path(os.environ.get("WHEREWALK_DATA", folder), "gps/ncsu/KAIST")
+        if not traces.exists():
+            traces = Path(folder, "traces.parquet")
+            wherewalk.walk(None, traces, preset="kaist", nodes=92, duration="12h", every=30, seed=1)
+        command("flights", traces, "-o", Path(folder, "levy.ww"), "--kind", "levy")  # so that it is compiled
+        for threads, options in (("one thread", ["--threads", 1]), ("every core", [])):
+            seconds, peak = command("flights", traces, "-o", Path(folder, "walk.ww"), *options)
+            what = f"Fitting places to 92 traces, whole command, {threads}"
+            verdict(what, seconds, at_most=60, unit="s", detail=f"{peak / 1e6:.0f} MB")
+
+
 def gps_fixes(every_s):
     """Two million fixes of 200 people on a campus, with a metre of noise."""
     rng = np.random.default_rng(1)
     duration = (10_000 - 1) * every_s
-    table = wherewalk.walk(preset="kaist", nodes=200 // SCALE, duration=duration, every=every_s, seed=1).table
+    table = wherewalk.walk(
+        PRESETS["kaist"].levy, nodes=200 // SCALE, duration=duration, every=every_s, seed=1
+    ).table
     x_m, y_m = (table[name].to_numpy() + rng.normal(0, 1, len(table)) for name in ("x_m", "y_m"))
     lng, lat = Projection(127.3, 36.3).from_metres(x_m, y_m)
     times = pd.Timestamp("2024-05-01") + pd.to_timedelta(table["t_s"].to_numpy(), "s")
@@ -96,7 +130,10 @@ def tail_fits():
 
 
 if __name__ == "__main__":
-    levy_walk()
-    flights_from_gps(10)
-    flights_from_gps(30)
-    tail_fits()
+    walk_among_places()
+    fit_of_places()
+    if "--places" not in sys.argv:
+        levy_walk()
+        flights_from_gps(10)
+        flights_from_gps(30)
+        tail_fits()

@@ -1,9 +1,9 @@
-"""Fit a walk to each site of Rhee et al. 2008, and show how like the traces it is (their Figure 9).
+"""Fit a Levy walk to each site of Rhee et al. 2008, and show how like the traces it is (their Figure 9).
 
     python examples/levy_fits.py FOLDER [-o OUTPUT]
 
 FOLDER holds a folder for each site of the CRAWDAD data set ncsu/mobilitymodels, by Rhee, Shin, Hong, Lee,
-Kim and Chong. OUTPUT gets each site's model and report. The presets of `wherewalk walk` are these fits.
+Kim and Chong. OUTPUT gets each site's model and report. `wherewalk walk --preset --kind levy` gives these.
 """
 
 import argparse
@@ -20,7 +20,7 @@ def main(folder: Path, output: Path | None) -> None:
     print("Site       flights KS  pauses KS  slope off  MSD factor  MSD slopes (traces)")
     for site in SITES:
         files = {"output": output / f"{site}.ww", "report": output / f"{site}.html"} if output else {}
-        result = results[site] = wherewalk.flights(folder / site, fit=True, **files)
+        result = results[site] = wherewalk.flights(folder / site, fit=True, kind="levy", **files)
         fidelity = result.fidelity
         observed, simulated = result.msd, fidelity.diffusion
         print(

@@ -24,6 +24,8 @@ PINNED = {
     "levy": "e38abdcc416a",
     "brownian": "28cc9c69c0c4",
     "waypoint": "7ff754f1df12",
+    "places": "2b15b2d35cc2",
+    "fitted places": "91ec3dadf078",
     "fitted walk": "a4cb30c83edf",
     "epidemic": "06180ebbf111",
     "direct": "baf32dfd8876",
@@ -65,13 +67,17 @@ def test_a_census_city(method):
     check(f"census {method}", made.table)
 
 
-@pytest.mark.parametrize("kind", ["levy", "brownian", "waypoint"])
+@pytest.mark.parametrize("kind", ["levy", "brownian", "waypoint", "places"])
 def test_a_kind_of_walk(kind):
     check(kind, wherewalk.walk(kind=kind, nodes=5, duration="3h", seed=1).table)
 
 
 def test_a_fitted_walk():
     check("fitted walk", wherewalk.walk(MODELS / "walk-1.ww", nodes=5, duration="3h", seed=1).table)
+
+
+def test_fitted_places():
+    check("fitted places", wherewalk.walk(MODELS / "walk-2.ww", nodes=5, duration="3h", seed=1).table)
 
 
 @pytest.mark.parametrize("protocol", ["epidemic", "direct", "two-hop", "spray", "prophet"])

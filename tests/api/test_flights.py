@@ -45,7 +45,9 @@ def test_the_command_finds_a_walk_behind_noisy_fixes(cli, tmp_path):
     frame.to_csv(source := tmp_path / "<i>fixes.csv", index=False)
     model, steps, report = (tmp_path / name for name in ("walk.ww", "steps.csv", "report.html"))
 
-    found = cli("flights", source, "-o", model, "--steps", steps, "--report", report, "--json")
+    found = cli(
+        "flights", source, "-o", model, "--kind", "levy", "--steps", steps, "--report", report, "--json"
+    )
     walk = load(model)
     assert (walk.flights_m.exponent, walk.pauses_s.exponent) == pytest.approx((1.3, 0.7), abs=0.15)
     assert (walk.to_dict(), walk.privacy.level) == (found["model"], "summary")
@@ -64,7 +66,8 @@ def test_the_command_finds_a_walk_behind_noisy_fixes(cli, tmp_path):
     }
     assert table["duration_s"].sum() == 30 * 8 * 3600
     page = report.read_text(encoding="utf-8")
-    assert page.count("<img") == 5
+    assert page.count("<img") == 7
+    assert "What a network sees of 30 walkers" in page
     assert "&lt;i&gt;fixes.csv" in page
     assert "<i>" not in page
 
@@ -93,6 +96,7 @@ def test_next_to_nothing_gives_nulls_and_a_page(cli, tmp_path, lines, count):
     ("options", "message"),
     [
         ("--angle 200", "--angle"),
+        ("--kind waypoint", "choose from places"),
         ("--width 0", "--width"),
         ("--interval 0.001", "--interval"),
         ("--exact", "needs tracks"),
@@ -106,7 +110,9 @@ def test_bad_options_get_a_message(cli, tmp_path, options, message):
     assert message in cli("flights", tmp_path, *options, status=2).stderr
 
 
-@pytest.mark.parametrize("options", ["--tz Asia/Tokyo", "--since 2024-01-01", "--width 9 --angle 180"])
+@pytest.mark.parametrize(
+    "options", ["--tz Asia/Tokyo", "--since 2024-01-01", "--kind levy", "--width 9 --angle 180"]
+)
 def test_an_option_with_no_effect_is_listed(cli, tmp_path, options):
     (tmp_path / "a.txt").write_text("0 0 0\n30 70 0")
     assert f"{options.split()[0]}: no effect" in cli("flights", tmp_path, *options.split()).stdout
@@ -123,7 +129,7 @@ def test_sparse_fixes_are_cut_at_their_own_interval_and_give_their_walk_back():
     options = {"alpha": 1.3, "beta": 0.7, "flight_scale": 60, "pause_scale": 60, "max_pause": "2h"}
     walked = wherewalk.walk(nodes=30, duration="24h", every=120, seed=1, **options)
     assert wherewalk.flights(walked).to_dict()["rule"]["interval_s"] == 120
-    found = wherewalk.flights(fixes_of(walked), fit=True)
+    found = wherewalk.flights(fixes_of(walked), fit=True, kind="levy")
     assert found.to_dict()["rule"]["interval_s"] == 120
     assert (found.model.flights_m.exponent, found.model.pauses_s.exponent) == pytest.approx(
         (1.3, 0.7), abs=0.15
@@ -159,9 +165,9 @@ def test_alpha_is_the_papers(real_data, site):
 
 @pytest.mark.parametrize("site", PAPER)
 def test_the_fitted_walk_and_the_preset_are_like_the_site(real_data, site):
-    real = wherewalk.flights(real_data / "gps/ncsu" / site, fit=True)
+    real = wherewalk.flights(real_data / "gps/ncsu" / site, fit=True, kind="levy")
     assert_alike(real, model=real.model)
-    assert_alike(real, preset=site)
+    assert_alike(real, preset=site, kind="levy")
 
 
 def test_real_gpx_files_with_bogus_and_missing_times(real_data):

@@ -37,12 +37,17 @@ def test_the_saved_metadata_makes_the_same_tracks_again(tmp_path):
     assert again.table.equals(result.table)
 
 
-def test_a_node_depends_on_the_seed_and_its_number_alone(monkeypatch):
-    few = wherewalk.walk(nodes=8, duration="20h", seed=1, threads=1).table
+@pytest.mark.parametrize("kind", ["levy", "places"])
+def test_a_node_depends_on_the_seed_and_its_number_alone(monkeypatch, kind):
+    few = wherewalk.walk(kind=kind, nodes=8, duration="20h", seed=1, threads=1).table
     for part_rows in (8000, 100):  # several nodes a part, then each node in many chunks
         monkeypatch.setattr("wherewalk.walks.generate.run._BATCH_ROWS", part_rows)
-        assert wherewalk.walk(nodes=20, duration="20h", seed=1, threads=3).table[: len(few)].equals(few)
-    assert not wherewalk.walk(nodes=8, duration="20h", seed=2).table.equals(few)
+        assert (
+            wherewalk.walk(kind=kind, nodes=20, duration="20h", seed=1, threads=3)
+            .table[: len(few)]
+            .equals(few)
+        )
+    assert not wherewalk.walk(kind=kind, nodes=8, duration="20h", seed=2).table.equals(few)
 
 
 def test_options_change_single_parts():
@@ -57,6 +62,16 @@ def test_options_change_single_parts():
     assert chosen_walk(brownian, alpha=1.2).kind == "levy"
     with pytest.raises(InputError, match="give an --alpha"):
         chosen_walk(brownian, kind="levy")
+
+
+def test_a_fitted_walk_is_among_places_unless_another_kind_is_asked_for():
+    preset = PRESETS["ncsu"]
+    assert chosen_walk(preset="ncsu").kind == chosen_walk(preset, kind="places").kind == "places"
+    assert chosen_walk(preset="ncsu", kind="levy") == preset.levy
+    assert chosen_walk(preset, kind="waypoint").kind == "waypoint"
+    assert chosen_walk(chosen_walk(kind="places"), kind="levy") == Walk()
+    with pytest.raises(InputError, match="has no places; fit it again"):
+        chosen_walk(preset.levy, kind="places")
 
 
 @pytest.mark.parametrize(
@@ -76,6 +91,9 @@ def test_options_change_single_parts():
         ("--max-flight 0.001", "almost no flight"),
         ("--max-pause 0.0001", "almost no pause"),
         ("--speed 0.001-1e9 --max-pause 0", "almost no step"),
+        ("--kind places --area 0.001x0.001", "almost no flight"),
+        ("--kind places --max-pause 0.0001", "almost no pause"),
+        ("--kind places --alpha 2 --flight-scale 1e-6 --speed 1e6 --max-pause 0 --nodes 1000", "limit"),
         ("--nodes 0", "--nodes"),
         ("--duration 1e6d", "100 years"),
         ("--every 1e-9", "limit"),
@@ -151,9 +169,10 @@ def test_the_format_stays_as_promised():
     assert Walk().to_dict() == HEADER
 
 
+@pytest.mark.parametrize("sound", [HEADER, PRESETS["ncsu"].to_dict()], ids=["levy", "places"])
 @given(st.data(), st.sampled_from([None, "x", "speed", -1, 0, 1e300, True, [], {}, [1]]))
-def test_a_damaged_model_walks_or_is_named(tmp_path_factory, data, value):
-    header = part = json.loads(json.dumps(HEADER))
+def test_a_damaged_model_walks_or_is_named(tmp_path_factory, sound, data, value):
+    header = part = json.loads(json.dumps(sound))
     key = data.draw(st.sampled_from(list(header)))
     if isinstance(header[key], dict) and data.draw(st.booleans()):
         part, key = header[key], data.draw(st.sampled_from(list(header[key])))

@@ -63,3 +63,10 @@ def test_a_walk_of_format_1_opens_whole():
     assert (
         wherewalk.walk(MODELS / "walk-1.ww", nodes=2, duration="1h", seed=1).table["t_s"][-1].as_py() == 3600
     )
+
+
+def test_a_walk_of_format_2_opens_whole(tmp_path):
+    model = wherewalk.info(MODELS / "walk-2.ww").model
+    assert (model.kind, model.levy.kind) == ("places", "levy")
+    model.save(tmp_path / "again.ww")
+    assert ModelFile.load(tmp_path / "again.ww").header == ModelFile.load(MODELS / "walk-2.ww").header

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from wherewalk.api.result import TableResult
-from wherewalk.core.errors import InputError
+from wherewalk.core.errors import InputError, one_of
 from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section, flags
 from wherewalk.core.units import DAY_S, Quantity, metres, seconds
+from wherewalk.crowds.likeness import Likeness
+from wherewalk.crowds.pipeline import fit_places
 from wherewalk.formats.gps.fixes import TraceReading
 from wherewalk.formats.gps.read import TraceReader
 from wherewalk.formats.movement.options import ReadOptions
@@ -20,6 +22,7 @@ from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.write.output import PathLike, check_outputs, is_table_path
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.report.text import flights as text
+from wherewalk.report.text.crowds import likeness_section
 from wherewalk.walks.fit.fidelity import Fidelity
 from wherewalk.walks.fit.pipeline import Fitted, fit_walk
 from wherewalk.walks.measure import statistics
@@ -36,8 +39,8 @@ if TYPE_CHECKING:
 class FlightsResult(TableResult):
     """What some traces are like. The table has a row for each flight and pause.
 
-    ``study`` has the rest of the paper's statistics. ``model`` and ``fidelity`` are None unless a walk was
-    fitted, and ``sweep`` unless it or a report was asked for.
+    ``study`` has the rest of the paper's statistics. ``model``, ``fidelity`` and ``network`` are None unless
+    a walk was fitted, and ``sweep`` unless it or a report was asked for.
     """
 
     name: str
@@ -46,6 +49,8 @@ class FlightsResult(TableResult):
     privacy: Privacy
     sweep: dict[str, statistics.Slopes | None] | None
     fitted: Fitted | None
+    network: Likeness | None
+    """What a network sees of the traces and of the walk. None for a single trace."""
     written: dict[str, str]
     unused: list[str]
     """The options that were given and had no effect."""
@@ -101,6 +106,7 @@ class FlightsResult(TableResult):
             "sweep": sweep or None,
             "model": self.model and self.model.to_dict(),
             "fidelity": self.fidelity and self.fidelity.to_dict(),
+            "network": self.network and self.network.to_dict(),
             "outliers": self.fitted.outliers if self.fitted else None,
             "reading": self.reading.to_dict(),
             "privacy": self.privacy.to_dict(),
@@ -118,6 +124,8 @@ class FlightsResult(TableResult):
             sections.append(text.sweep_section(self.sweep))
         if self.fitted:
             sections += text.fitted_sections(self.fitted)
+        if self.network:
+            sections.append(likeness_section(self.network))
         if self.written:
             rows = [(what.capitalize(), path) for what, path in self.written.items()]
             sections.append(Section("Wrote", rows))
@@ -138,6 +146,7 @@ def flights(
     exact: bool = False,
     sweep: bool = False,
     fit: bool = False,
+    kind: str | None = None,
     keep_far_times: bool = False,
     steps: PathLike | None = None,
     report: PathLike | None = None,
@@ -150,10 +159,13 @@ def flights(
     ``traces`` are GPX, GeoLife or CRAWDAD files, tables of fixes, tracks, or folders of these. By default
     ``pause_radius`` and ``width`` are 5 m and ``angle`` is 30; 0 is the rectangular model and 180 the
     pause-based one. ``interval`` is 30 s, or the time between fixes if they are sparser. With ``output``, or
-    ``fit`` to keep it in memory, a walk is fitted to the traces. ``steps`` saves the table of flights and
-    pauses, and ``report`` a page.
+    ``fit`` to keep it in memory, a walk among places is fitted to the traces, with the paper's Levy walk
+    beside it; ``kind="levy"`` fits that alone. ``steps`` saves the table of flights and pauses, and
+    ``report`` a page.
     """
     fit = fit or output is not None
+    if kind is not None:
+        one_of(kind, "--kind", ("places", "levy"))
     rule = _rule(pause_radius, width, angle)
     interval_s = None if interval is None else seconds(interval, "--interval")
     if interval_s is not None and not 0.1 <= interval_s <= DAY_S:
@@ -183,13 +195,19 @@ def flights(
         unused = [] if fit or report is not None else _unused_in_rule(pause_radius, width, angle, exact)
         if gap is not None and not reader.has_fixes:
             unused.append("gap")
+        if kind is not None and not fit:
+            unused.append("kind")
+        fitted = fit_walk(study, loaded, executor) if fit else None
+        if fitted and (kind or ("levy" if loaded.generated else "places")) == "places":
+            fitted = fit_places(study.traces, fitted, executor)
         result = FlightsResult(
             name=name_of(traces),
             study=study,
             reading=reader.reading,
             privacy=reader.privacy,
             sweep=slopes,
-            fitted=fit_walk(study, loaded, executor) if fit else None,
+            fitted=fitted,
+            network=Likeness.of(fitted.walk, samples) if fitted else None,
             written=written,
             unused=flags(unused + reader.unused),
         )
@@ -197,7 +215,7 @@ def flights(
         from wherewalk.report.html.flights import write_report
 
         read = text.reading_section(result.name, result.reading, result.privacy, result.unused)
-        write_report(report, study, read, result.privacy, result.sweep, result.fitted)
+        write_report(report, study, read, result.privacy, result.sweep, result.fitted, result.network)
     if steps is not None:
         write_table(steps, [result.table], result._metadata)
     if result.model and output is not None:

@@ -1,4 +1,4 @@
-"""``walk``: Levy walks, Brownian motion and the random waypoint."""
+"""``walk``: walks among places, Levy walks, Brownian motion and the random waypoint."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.report.text.walk import walk_section
 from wherewalk.walks.generate.run import Run
-from wherewalk.walks.generate.tables import walk_tables
+from wherewalk.walks.generate.stepper import tables_of
 from wherewalk.walks.model.choices import WalkOptions, chosen_walk, unused_by
 from wherewalk.walks.model.walk import Walk
 
@@ -88,10 +88,11 @@ def walk(
     scheduler: Any = None,
     **options: Unpack[WalkOptions],
 ) -> WalkResult:
-    """Generate tracks that start in the steady state, streamed to ``output`` or else held in memory.
+    """Generate tracks, streamed to ``output`` or else held in memory.
 
     The walk is a ``model`` from `flights`, a ``preset``, or else that of Rhee et al. 2008, section V.C.
-    ``kind``, ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and
+    Models and presets walk among places, unless ``kind`` is ``"levy"``, ``"brownian"`` or ``"waypoint"``.
+    ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and
     ``max_pause`` change single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of
     speeds, and ``pause="0-120s"`` the stable pauses by uniform ones. With ``every``, rows are positions at
     that interval instead of exact waypoints.
@@ -105,7 +106,7 @@ def walk(
     run = Run(
         nodes=whole_number(nodes, "--nodes", 1, MAX_NODES),
         every_s=None if every is None else seconds(every, "--every"),
-        tables=walk_tables(chosen),
+        tables=tables_of(chosen),
         duration_s=seconds(duration, "--duration"),
         seed=seed_or_new(seed),
     )

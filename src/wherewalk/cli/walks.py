@@ -14,6 +14,7 @@ app = typer.Typer()
 
 _FLIGHTS: Options = {
     "output": option(str, "FILE", "Fit a walk to the traces and save it, as walk.ww.", "--output", "-o"),
+    "kind": option(str, "KIND", "What to fit: places, or levy alone, which is quicker. Default: places."),
     "steps": option(str, "PATH", "Save the flights and pauses as a table."),
     "report": option(str, "FILE", "Write a page of figures, as report.html."),
     "pause_radius": option(str, "LENGTH", "Moving less than this in an interval is a pause. Default: 5m."),
@@ -40,7 +41,9 @@ _WORK = THREADS | {
 }
 _READING = READING | {"bounds": option(str, "W,S,E,N", "Keep fixes in this box. Default: all.")}
 _WALK: Options = {
-    "kind": option(str, "KIND", "levy, brownian or waypoint. Default: levy."),
+    "kind": option(
+        str, "KIND", "places, levy, brownian or waypoint. Default: the model's own, or else levy."
+    ),
     "preset": option(str, "NAME", "A walk fitted to ncsu, kaist, newyork, orlando or statefair."),
     "area": option(str, "WxH", "The rectangle to stay in. Default: 3500x3500."),
     "alpha": option(float, "A", "The exponent of flight lengths, from 0.1 to 2. Default: 1."),
@@ -80,7 +83,7 @@ def walk(
     model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A model from `flights -o`.")] = None,
     **options: Any,
 ) -> "Result":
-    """Generate Levy walks, Brownian motion or random waypoint tracks.
+    """Generate walks among places, Levy walks, Brownian motion or random waypoint tracks.
 
     With a MODEL or --preset, its values take the place of the defaults.
     """

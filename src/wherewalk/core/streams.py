@@ -59,6 +59,11 @@ class Purpose(IntEnum):
     SIGHTS = 30
     CITIZENS = 31
     TRAVEL = 32
+    TOWN = 50
+    FAVOURITES = 51
+    OWN_SPOTS = 52
+    PATHS = 53
+    PLANS = 54
 
 
 def seed_or_new(seed: int | None) -> int:

@@ -34,6 +34,9 @@ def short_simulations():
     """What a model gives away does not depend on how closely it fits."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("wherewalk.walks.fit.fidelity._SIMULATED_FLIGHTS", 2000)
+        patch.setattr("wherewalk.crowds.search._ROUNDS", 2)
+        patch.setattr("wherewalk.crowds.search._PAIRS", 1)
+        patch.setattr("wherewalk.crowds.likeness._MAX_CROWDS", 1)
         yield
 
 
@@ -62,11 +65,18 @@ def test_one_walker_far_beyond_the_rest_does_not_change_a_byte(town, tmp_path, p
 def test_the_widest_walker_who_stays_in_the_fit_does_not_show(town):
     fixes, _, before = town
     found = wherewalk.flights(pd.concat([fixes, stranger(np.cumsum(np.tile([0, 0, 347.0], 9)))]), fit=True)
-    model = found.model
+    model = found.model.levy
     assert found.fitted.outliers == 0
-    assert (model.width_m, model.height_m) == (before.model.width_m, before.model.height_m) == (2000, 2000)
+    assert (model.width_m, model.height_m) == (before.model.levy.width_m,) * 2 == (2000, 2000)
+    assert found.model.width_m in (2000, 5000)
     assert model.flights_m.max in (500, 600, 700, 800, 900, 1000, 2000)
-    assert model.privacy.level == "summary"
+    assert model.privacy.level == found.model.privacy.level == "summary"
+
+
+def test_a_walker_who_starts_far_off_does_not_widen_the_map(town):
+    fixes, _, before = town
+    found = wherewalk.flights(pd.concat([fixes, stranger(37_123 + np.tile([0, 0, 40.0], 9))]), fit=True)
+    assert (found.fitted.outliers, found.model.width_m) == (0, before.model.width_m)
 
 
 def test_exact_tracks_of_real_people_give_away_neither_their_box_nor_one_of_them(tmp_path):
@@ -79,7 +89,11 @@ def test_exact_tracks_of_real_people_give_away_neither_their_box_nor_one_of_them
         write_table(tmp_path / f"{box[2]}.parquet", [table], {"area_m": box, "privacy": PERSONAL.to_dict()})
         models.append(wherewalk.flights(tmp_path / f"{box[2]}.parquet", exact=True, fit=True).model)
     assert models[0] == models[1]
-    assert (models[0].width_m, models[0].pauses_s.max, models[0].privacy.level) == (2000, 2000, "summary")
+    assert (models[0].levy.width_m, models[0].pauses_s.max, models[0].privacy.level) == (
+        2000,
+        2000,
+        "summary",
+    )
 
 
 def test_one_walkers_long_flights_get_no_speed_of_their_own():
@@ -95,7 +109,7 @@ def test_a_model_of_few_walkers_is_personal_however_many_traces_they_left(town):
     fixes = town[0]
     four = fixes.assign(user=fixes["user"] % 4, time=fixes["time"] + fixes["user"] * 200_000)
     found = wherewalk.flights(four, fit=True)
-    assert (found.traces, found.model.privacy.level, found.model.width_m) == (12, "personal", 2000)
+    assert (found.traces, found.model.privacy.level, found.model.levy.width_m) == (12, "personal", 2000)
 
 
 def test_a_fit_of_walks_from_a_personal_model_is_personal():

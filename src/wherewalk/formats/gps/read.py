@@ -80,8 +80,10 @@ class TraceReader:
 
     @property
     def generated(self) -> bool:
-        """Whether every input is the exact waypoints of a generated walk."""
-        walked = all("walk" in _saved(run) for run in self._track_runs)
+        """Whether every input is the exact waypoints of a generated walk that has no places."""
+        walked = all(
+            "walk" in saved and "places" not in saved["walk"] for saved in map(_saved, self._track_runs)
+        )
         return walked and not (self.has_fixes or self.sampled_every_s)
 
     @property

@@ -69,8 +69,8 @@ def flight_tails(study: Study) -> Figure:
     _tail(left, _FLIGHTS, study.flights.values, study.flights.tail)
     for number, angle in enumerate((0, 30, 90, 180)):
         steps = replace(study.traces.rule, angle_deg=angle).steps(study.traces.samples)
-        _ccdf(right, steps.flights_m, colour(number + 3), f"{angle}\u00b0")
-    _finish(right, "By the angle that merges flights", _FLIGHTS[1], "")
+        draw_ccdf(right, steps.flights_m, colour(number + 3), f"{angle}\u00b0")
+    finish_log_axes(right, "By the angle that merges flights", _FLIGHTS[1], "")
     return figure
 
 
@@ -100,7 +100,7 @@ def turns_speed_and_memory(study: Study) -> Figure:
     if study.timing:
         grid_m = np.geomspace(length_m.min(), length_m.max(), 200)
         speeds.plot(grid_m, grid_m / study.timing.seconds(grid_m), color=COLOURS[1], label="fitted k and rho")
-    _finish(speeds, "Speed", _FLIGHTS[1], "mean speed (m/s)")
+    finish_log_axes(speeds, "Speed", _FLIGHTS[1], "mean speed (m/s)")
 
     for number, (name, values) in enumerate(study.autocorrelation.items()):
         lags.plot(range(1, LAGS + 1), np.array(values, float), "o-", color=colour(number), ms=3, label=name)
@@ -123,15 +123,16 @@ def summary(study: Study, fidelity: Fidelity | None) -> Figure:
             (fidelity.observed, INK, "traces"),
             (fidelity.simulated, COLOURS[0], "walk"),
         ):
-            _ccdf(flights, traces.steps.flights_m, ink, label)
-            _ccdf(pauses, traces.steps.pauses_s, ink, label)
-        _finish(flights, *_FLIGHTS)
-        _finish(pauses, *_PAUSES)
+            draw_ccdf(flights, traces.steps.flights_m, ink, label)
+            draw_ccdf(pauses, traces.steps.pauses_s, ink, label)
+        finish_log_axes(flights, *_FLIGHTS)
+        finish_log_axes(pauses, *_PAUSES)
     _diffusion(spread, study.traces.diffusion, fidelity.diffusion if fidelity else None)
     return figure
 
 
-def _ccdf(axes: Axes, values: Floats, ink: str, label: str) -> None:
+def draw_ccdf(axes: Axes, values: Floats, ink: str, label: str) -> None:
+    """The share of the values that are at least each."""
     ordered = np.sort(values[values > 0])
     if count := len(ordered):
         ranks = np.concatenate([np.geomspace(1, count, 300), np.linspace(1, count, 200)])
@@ -140,7 +141,7 @@ def _ccdf(axes: Axes, values: Floats, ink: str, label: str) -> None:
 
 
 def _tail(axes: Axes, names: tuple[str, str], values: Floats, tail: Tail | None) -> None:
-    _ccdf(axes, values, INK, "traces")
+    draw_ccdf(axes, values, INK, "traces")
     if tail:
         grid = np.geomspace(tail.low, tail.high, 200)
         beyond = np.count_nonzero(values > tail.high)
@@ -149,7 +150,7 @@ def _tail(axes: Axes, names: tuple[str, str], values: Floats, tail: Tail | None)
             shares = (beyond + tail.count * fit.ccdf(grid)) / len(values)
             shares = np.where(shares >= 0.5 / len(values), shares, np.nan)
             axes.plot(grid, shares, "--", color=colour(number), lw=1.3, label=fit.law)
-    _finish(axes, *names)
+    finish_log_axes(axes, *names)
 
 
 def _diffusion(axes: Axes, observed: Diffusion, simulated: Diffusion | None) -> None:
@@ -165,10 +166,10 @@ def _diffusion(axes: Axes, observed: Diffusion, simulated: Diffusion | None) -> 
                 color=colour(number),
                 label=f"slope {found.slope:.2f}",
             )
-    _finish(axes, "Mean squared displacement", "time (s)", "m\u00b2")
+    finish_log_axes(axes, "Mean squared displacement", "time (s)", "m\u00b2")
 
 
-def _finish(axes: Axes, title: str, across: str, up: str = "share at least this long") -> None:
+def finish_log_axes(axes: Axes, title: str, across: str, up: str = "share at least this long") -> None:
     """Label log-log axes, or say that there is nothing to draw."""
     axes.set(title=title, xlabel=across, ylabel=up)
     if not any(np.size(line.get_xdata()) for line in axes.lines):

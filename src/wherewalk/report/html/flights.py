@@ -2,9 +2,13 @@
 
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.sections import Section
+from wherewalk.core.units import show_length
+from wherewalk.crowds.likeness import Likeness
 from wherewalk.formats.write.output import PathLike
+from wherewalk.report.figures import crowds as crowd_figures
 from wherewalk.report.figures import flights as figures
 from wherewalk.report.html.page import Block, Chart, Heading, Notice, write_page
+from wherewalk.report.text.crowds import likeness_section
 from wherewalk.report.text.flights import fitted_sections, overview_section, sweep_section, tail_sections
 from wherewalk.stats.tails import Tail
 from wherewalk.walks.fit.pipeline import Fitted
@@ -19,6 +23,7 @@ def write_report(
     privacy: Privacy,
     sweep: dict[str, Slopes | None] | None,
     fitted: Fitted | None,
+    network: Likeness | None,
 ) -> None:
     """Write Figures 4 to 8 of Rhee et al. 2008 for these traces, and Figure 9 if a walk was fitted."""
     blocks: list[Block] = [
@@ -49,17 +54,35 @@ def write_report(
         ),
     ]
     if fitted:
-        caption = "The walk has no home to return to, so it keeps spreading where people do not."
+        caption = "Flights, pauses and displacement of the traces, and of a fresh walk that is cut like them."
         blocks += [Heading("The fitted walk"), Chart(figures.summary(study, fitted.fidelity), caption)]
         blocks += fitted_sections(fitted)
+    if network:
+        blocks += _network_blocks(network)
     subtitle = "After Rhee et al., On the Levy-walk Nature of Human Mobility, INFOCOM 2008"
     write_page(path, "Flights and pauses", [*blocks, Heading("The input"), reading], subtitle)
+
+
+def _network_blocks(network: Likeness) -> list[Block]:
+    return [
+        Heading("What a network sees"),
+        Chart(
+            crowd_figures.side_by_side(network),
+            "The traces and one run of the walk at the same scale, and under each, three of their walkers. "
+            "Dots are starts. The walk's map is invented, so its places lie elsewhere.",
+        ),
+        Chart(
+            crowd_figures.meetings(network),
+            f"The first three are at a range of {show_length(network.tuned.range_m)}.",
+        ),
+        likeness_section(network),
+    ]
 
 
 def _audience(privacy: Privacy) -> Notice:
     if privacy.level == "personal":
         return Notice(
-            "Not for sharing. Who may see this: only those who may see the traces, since it draws one of "
+            "Not for sharing. Who may see this: only those who may see the traces, since it draws some of "
             "them, and its curves end in single people's flights and pauses.",
             warning=True,
         )

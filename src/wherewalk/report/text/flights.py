@@ -110,6 +110,7 @@ def _fidelity_section(fidelity: Fidelity) -> Section:
         row("MSD slope to 30 min", observed.diffusion.gamma_short, fidelity.diffusion.gamma_short, None),
         row("MSD slope from 30 min", observed.diffusion.gamma_long, fidelity.diffusion.gamma_long, None),
         row("MSD, mean factor apart", None, None, fidelity.msd_factor),
+        row("MSD, worst factor from 5 min to 2 h", None, None, fidelity.msd_worst_factor),
     ]
     missed = f"This walk misses a goal: {KS_GOAL} for each KS distance, and {SLOPE_GOAL} for the slope."
     return Section(

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wherewalk.core.arrays import starts_of
+from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.stats.empirical import ks_distance
-from wherewalk.walks.generate.stepper import chunks
-from wherewalk.walks.generate.tables import walk_tables
+from wherewalk.walks.generate.stepper import Tables, chunks, mean_step_s, tables_of
 from wherewalk.walks.measure.samples import Samples
 from wherewalk.walks.measure.statistics import Diffusion
 from wherewalk.walks.measure.study import CutTraces
@@ -28,28 +27,32 @@ _MAX_TRACES = 2_000
 
 def simulate(walk: Walk, like: CutTraces, seed: int, size: float = 1.0) -> CutTraces:
     """Traces from a walk, as long as some others and observed alike, with flights enough to judge it by."""
-    tables = walk_tables(walk)
+    tables = tables_of(walk)
     observed = like.samples
     interval_s = observed.interval_s
     for_flights = _SIMULATED_FLIGHTS * len(observed.x_m) / max(len(like.steps.flights_m), 1)
-    samples = size * min(for_flights, _MAX_SAMPLES, _MAX_STEPS * tables.step_s / interval_s)
+    samples = size * min(for_flights, _MAX_SAMPLES, _MAX_STEPS * mean_step_s(tables) / interval_s)
     lengths = np.minimum(np.sort(np.diff(observed.starts)), max(int(samples / 10), 2))
     traces = math.ceil(min(samples / lengths.mean(), size * _MAX_TRACES))
     lengths = lengths[((np.arange(traces) + 0.5) / traces * len(lengths)).astype(np.int64)]
-    walked = [
-        next(chunks(tables, range(node, node + 1), (rows - 1) * interval_s, seed, interval_s, rows))
-        for node, rows in enumerate(lengths.tolist())
-    ]
-    simulated = Samples(
+    return replace(like, samples=walked_samples(tables, lengths, interval_s, seed))
+
+
+def walked_samples(tables: Tables, lengths: Ints, interval_s: float, seed: int) -> Samples:
+    """A trace of each length, which counts its samples."""
+    traces = len(lengths)
+    (walked,) = chunks(
+        tables, range(traces), (lengths - 1) * interval_s, seed, interval_s, int(lengths.sum())
+    )
+    return Samples(
         interval_s=interval_s,
         starts=starts_of(lengths),
-        x_m=np.concatenate([chunk.x_m for chunk in walked]),
-        y_m=np.concatenate([chunk.y_m for chunk in walked]),
+        x_m=walked.x_m,
+        y_m=walked.y_m,
         sources=pa.repeat("walk", traces),
         start_s=np.zeros(traces),
         origins=np.full((traces, 2), math.nan),
     )
-    return replace(like, samples=simulated)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,15 +97,24 @@ class Fidelity:
     @property
     def msd_factor(self) -> float | None:
         """By what factor the two displacement curves differ, as a geometric mean over the lags."""
+        gaps = self._msd_gaps(0, math.inf)
+        return math.exp(gaps.mean()) if len(gaps) else None
+
+    @property
+    def msd_worst_factor(self) -> float | None:
+        """The most by which they differ at any lag from 5 minutes to 2 hours."""
+        gaps = self._msd_gaps(300, 7200)
+        return math.exp(gaps.max()) if len(gaps) else None
+
+    def _msd_gaps(self, from_s: float, to_s: float) -> Floats:
+        lags_s = self.diffusion.lags_s
         observed, simulated = self.observed.diffusion.msd_m2, self.diffusion.msd_m2
-        sound = (observed > 0) & (simulated > 0)
-        return (
-            float(np.exp(np.abs(np.log(simulated[sound] / observed[sound])).mean())) if sound.any() else None
-        )
+        sound = (observed > 0) & (simulated > 0) & (lags_s >= from_s) & (lags_s <= to_s)
+        return np.abs(np.log(simulated[sound] / observed[sound]))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
-        names = ("flights_ks", "pauses_ks", "slope_error", "msd_factor")
+        names = ("flights_ks", "pauses_ks", "slope_error", "msd_factor", "msd_worst_factor")
         simulated = {
             "alpha": self.simulated.slope,
             "paused_share": self.simulated.paused_share,

@@ -55,13 +55,19 @@ def cohort_of(samples: Samples, steps: Steps) -> Cohort:
         )
     kept = np.ones(len(extremes), np.bool_)
     while np.count_nonzero(flights[kept]) >= MIN_WALKERS and flights[kept].sum() >= MIN_FLIGHTS:
-        limits = Limits(*map(round_up, np.sort(extremes[kept], axis=0)[-_RANK]))
+        limits = Limits(*map(limit_of, extremes[kept].T))
         outlying = kept & (extremes > OUTLYING * np.array(limits)).any(axis=1)
         if not outlying.any():
             return Cohort(kept[walker], limits, outliers=int((~kept).sum()), personal=False)
         kept &= ~outlying
-    limits = Limits(*map(round_up, extremes.max(axis=0)))
+    limits = Limits(*(limit_of(column, personal=True) for column in extremes.T))
     return Cohort(np.ones(len(samples), np.bool_), limits, outliers=0, personal=True)
+
+
+def limit_of(extremes: Floats, personal: bool = False) -> float:
+    """From one figure of each walker. Only a ``personal`` limit rests on the largest."""
+    ordered = np.sort(extremes)
+    return round_up(ordered[-1] if personal else ordered[-_RANK:][0])
 
 
 def round_up(amount: float) -> float:

@@ -18,16 +18,26 @@ from wherewalk.walks.measure.study import CutTraces, Study
 from wherewalk.walks.model.laws import FlightTime
 from wherewalk.walks.model.walk import Walk
 
-_CHECKING_SEED = 2
-"""The search uses seeds 0 and 1, so the fidelity shown is that of a walk that it has not seen."""
+CHECKING_SEED = 2
+"""No search uses it, so the fidelity shown is that of a walk that the fit has not seen."""
 
 
 class Fitted(NamedTuple):
-    """A walk, how a fresh run of it compares with all the traces, and how many walkers it leaves out."""
+    """A walk, how a fresh run of it compares with all the traces, and whom it was fitted to."""
 
     walk: Walk
     fidelity: Fidelity
-    outliers: int
+    cohort: Cohort
+
+    @property
+    def outliers(self) -> int:
+        """How many walkers it leaves out."""
+        return self.cohort.outliers
+
+
+def fidelity_of(walk: Walk, traces: CutTraces) -> Fidelity:
+    """A fresh run of a walk against the traces."""
+    return Fidelity(observed=traces, simulated=simulate(walk, traces, CHECKING_SEED, size=4))
 
 
 def fit_walk(study: Study, loaded: Loaded, executor: Executor) -> Fitted:
@@ -36,9 +46,7 @@ def fit_walk(study: Study, loaded: Loaded, executor: Executor) -> Fitted:
 
     def checked(walk: Walk, cohort: Cohort) -> Fitted:
         privacy = loaded.privacy if cohort.personal else loaded.summary_privacy
-        simulated = simulate(walk, traces, _CHECKING_SEED, size=4)
-        fidelity = Fidelity(observed=traces, simulated=simulated)
-        return Fitted(replace(walk, privacy=privacy), fidelity, cohort.outliers)
+        return Fitted(replace(walk, privacy=privacy), fidelity_of(walk, traces), cohort)
 
     if study.exact or loaded.generated:
         steps = study.exact or exact_steps(loaded.tracks, traces.samples.interval_s)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.progress import BAR
 from wherewalk.core.units import DAY_S, show_duration
-from wherewalk.walks.generate.stepper import Chunk, chunks
-from wherewalk.walks.generate.tables import WalkTables
+from wherewalk.walks.generate.stepper import Chunk, Tables, chunks, mean_step_s
 
 MAX_DURATION_S = 36_525 * DAY_S
 MAX_STEPS = 20_000_000_000
@@ -23,7 +23,7 @@ _BATCH_ROWS = 1 << 20
 class Run:
     """``nodes`` walkers from time 0 to ``duration_s``: their waypoints, or their positions ``every_s``."""
 
-    tables: WalkTables
+    tables: Tables
     nodes: int
     duration_s: float
     every_s: float | None
@@ -64,9 +64,9 @@ class Run:
                 advance(now_s - done_s)
                 done_s = now_s
 
-    @property
+    @cached_property
     def _node_flights(self) -> float:
-        return self.duration_s / self.tables.step_s + 1
+        return self.duration_s / mean_step_s(self.tables) + 1
 
     @property
     def _node_rows(self) -> float:

@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wherewalk.core.arrays import Floats
 from wherewalk.core.jit import kernel
 from wherewalk.core.streams import Purpose, Stream, pick, restart, uniform
-from wherewalk.walks.generate.tables import CELLS, WalkTables, draw, draw_in_cell
+from wherewalk.walks.generate.tables import CELLS, WalkTables, draw, draw_in_cell, heading, walk_tables
+from wherewalk.walks.generate.town import Town, new_walker, next_flight, pause_end_s, town_of, wake
 from wherewalk.walks.model.laws import flight_seconds
+from wherewalk.walks.model.walk import Walk
+
+Tables = WalkTables | Town
+
+_PILOT_ROWS = 20_000
 
 
 class Chunk(NamedTuple):
@@ -25,9 +32,12 @@ class Chunk(NamedTuple):
 
 class _Job(NamedTuple):
     end_node: int
-    duration_s: float
+    durations_s: Floats
+    """Of the nodes in turn, over and over."""
     every_s: float
     seed: int
+    width_m: float
+    height_m: float
 
 
 class _Leg(NamedTuple):
@@ -51,30 +61,45 @@ class _Cursor(NamedTuple):
     leg: _Leg
 
 
+def tables_of(walk: Walk) -> Tables:
+    """A walk of any kind in the form that the stepper takes."""
+    return town_of(walk, walk.places) if walk.places else walk_tables(walk)
+
+
+def mean_step_s(tables: Tables) -> float:
+    """About how long a flight and its pause take. Among places, only walking tells."""
+    if isinstance(tables, WalkTables):
+        return tables.step_s
+    pilots = [
+        next(chunks(tables, range(node, node + 1), math.inf, 0, rows=_PILOT_ROWS // 8)) for node in range(8)
+    ]
+    return float(sum(pilot.t_s[-1] for pilot in pilots) / sum(pilot.flights for pilot in pilots))
+
+
 def chunks(
-    tables: WalkTables, nodes: range, duration_s: float, seed: int, every_s: float = 0.0, rows: int = 1 << 19
+    tables: Tables,
+    nodes: range,
+    duration_s: float | Floats,
+    seed: int,
+    every_s: float = 0.0,
+    rows: int = 1 << 19,
 ) -> Iterator[Chunk]:
-    """Walk some nodes from 0 to ``duration_s``: their waypoints, or their positions ``every_s``."""
-    job = _Job(nodes.stop, float(duration_s), float(every_s), seed)
+    """Walk some nodes from 0 to ``duration_s``: their waypoints, or their positions ``every_s``.
+
+    Nodes take several durations in turn.
+    """
+    durations_s = np.array(duration_s, np.float64, ndmin=1)
+    job = _Job(nodes.stop, durations_s, float(every_s), seed, tables.width_m, tables.height_m)
+    plain, town = (None, tables) if isinstance(tables, Town) else (tables, None)
+    walker = town and new_walker()
     stream = np.zeros(1, np.uint64)
     cursor = _Cursor(nodes.start, 0, _Leg())
     while cursor.node < nodes.stop:
         # NumPy asks for huge pages, so its arrays fill faster than any that a kernel makes.
         t_s, x_m, y_m = np.empty((3, rows))
         empty = Chunk(np.empty(rows, np.int64), t_s, x_m, y_m, flights=0)
-        chunk, cursor = _fill(tables, job, stream, cursor, empty)
+        chunk, cursor = _fill(plain, town, walker, job, stream, cursor, empty)
         yield chunk
-
-
-@kernel
-def heading(stream: Stream) -> tuple[float, float]:
-    """A uniform direction as its cosine and sine: twice the angle of a point in the disc (von Neumann)."""
-    while True:
-        a = 2 * uniform(stream) - 1
-        b = uniform(stream)
-        square = a * a + b * b
-        if square < 1:
-            return (a * a - b * b) / square, 2 * a * b / square
 
 
 @kernel
@@ -125,38 +150,53 @@ def _steady_start(tables: WalkTables, stream: Stream) -> _Leg:
 
 
 @kernel
-def _due_s(job: _Job, tick: int) -> float:
+def _due_s(every_s: float, duration_s: float, tick: int) -> float:
     """When a node's next timed row falls: at the start, at a sample, or at the end."""
-    due_s = tick * job.every_s
-    return due_s if tick == 0 or 0 < due_s < job.duration_s * (1 - 1e-12) else job.duration_s
+    due_s = tick * every_s
+    return due_s if tick == 0 or 0 < due_s < duration_s * (1 - 1e-12) else duration_s
 
 
 @kernel
 def _fill(
-    tables: WalkTables, job: _Job, stream: Stream, cursor: _Cursor, empty: Chunk
+    tables: WalkTables | None,
+    town: Town | None,
+    walker: Any,
+    job: _Job,
+    stream: Stream,
+    cursor: _Cursor,
+    empty: Chunk,
 ) -> tuple[Chunk, _Cursor]:
-    """The filled part of a chunk. ``stream`` and the cursor returned keep all that the next call needs."""
+    """The filled part of a chunk. ``stream`` and the cursor returned keep all that the next call needs.
+
+    One of ``tables`` and ``town`` is None, and its branches are not compiled. A town comes with a `Walker`.
+    """
     nodes, t_s, x_m, y_m, _ = empty
     node, tick, leg = cursor
-    due_s = _due_s(job, tick)
+    duration_s = job.durations_s[node % len(job.durations_s)]
+    due_s = _due_s(job.every_s, duration_s, tick)
     row = flights = 0
     while row < len(nodes) and node < job.end_node:
         if tick == 0:
             restart(stream, job.seed, Purpose.WALK, node)
-            leg = _steady_start(tables, stream)
+            duration_s = job.durations_s[node % len(job.durations_s)]
+            if tables is not None:
+                leg = _steady_start(tables, stream)
+            if town is not None:
+                home, to_s = wake(town, walker, stream, job.seed, node)
+                leg = _Leg(-1.0, home.real, home.imag, to_s, home.real, home.imag, False)
             flights += leg.flying
         if due_s <= leg.to_s:
             fraction = (due_s - leg.from_s) / (leg.to_s - leg.from_s)
             nodes[row] = node
             t_s[row] = due_s
-            x_m[row] = min(max(leg.from_x + fraction * (leg.to_x - leg.from_x), 0.0), tables.width_m)
-            y_m[row] = min(max(leg.from_y + fraction * (leg.to_y - leg.from_y), 0.0), tables.height_m)
+            x_m[row] = min(max(leg.from_x + fraction * (leg.to_x - leg.from_x), 0.0), job.width_m)
+            y_m[row] = min(max(leg.from_y + fraction * (leg.to_y - leg.from_y), 0.0), job.height_m)
             row += 1
             tick += 1
-            if due_s == job.duration_s:
+            if due_s == duration_s:
                 node += 1
                 tick = 0
-            due_s = _due_s(job, tick)
+            due_s = _due_s(job.every_s, duration_s, tick)
             continue
         now_s, x, y = leg.to_s, leg.to_x, leg.to_y
         if not job.every_s and now_s > max(leg.from_s, 0.0):
@@ -164,9 +204,17 @@ def _fill(
             t_s[row], x_m[row], y_m[row] = now_s, x, y
             row += 1
         if leg.flying:
-            leg = _Leg(now_s, x, y, now_s + draw(tables.pauses_s, stream), x, y, False)
+            if tables is not None:
+                to_s = now_s + draw(tables.pauses_s, stream)
+            if town is not None:
+                to_s = pause_end_s(town, walker, stream, now_s)
+            leg = _Leg(now_s, x, y, to_s, x, y, False)
         else:
-            to_x, to_y, taken_s = fly(tables, stream, x, y)
+            if tables is not None:
+                to_x, to_y, taken_s = fly(tables, stream, x, y)
+            if town is not None:
+                to, taken_s = next_flight(town, walker, stream, now_s, complex(x, y))
+                to_x, to_y = to.real, to.imag
             to_s = max(now_s + taken_s, now_s * (1 + 2.0**-51))  # time rises, however short the flight
             leg = _Leg(now_s, x, y, to_s, to_x, to_y, True)
             flights += 1

@@ -52,28 +52,17 @@ class WalkTables(NamedTuple):
 def walk_tables(walk: Walk) -> WalkTables:
     """Tabulate a walk. One that would redraw nearly every step is refused."""
     flights = walk.flights_m
-    pauses = walk.pauses_s
     time_law = walk.timing.time_law
-    if isinstance(pauses, Stable) and pauses.kept() < MIN_ACCEPTED:
-        raise InputError(
-            f"almost no pause of scale {show_duration(pauses.scale)} is within {show_duration(pauses.max)}; "
-            "raise --max-pause or lower --pause-scale"
-        )
-    pauses_s = pauses.quantiles(_SHARES)
+    pauses_s = pauses_table(walk)
+    flights_m = flights_table(walk)
     if flights is None:
-        flights_m = np.full_like(pauses_s, walk.diagonal_m)
         lengths_m = np.full(CELLS, walk.diagonal_m / 3)
         weights = _CELL_SHARES
     else:
-        flights_m = flights.quantiles(_SHARES, walk.diagonal_m)
         lengths_m = np.mean(_cell_ends(flights_m), axis=0)
         weights = _CELL_SHARES * share_inside(lengths_m, walk.width_m, walk.height_m)
         if weights.sum() * flights.kept(walk.diagonal_m) < MIN_ACCEPTED:
-            raise InputError(
-                f"almost no flight of scale {show_length(flights.scale)} is within "
-                f"{show_length(flights.max)} and fits in {show_length(walk.width_m)} by "
-                f"{show_length(walk.height_m)}; raise --area or --max-flight, or lower --flight-scale"
-            )
+            raise _no_flight_fits(walk, flights)
     # Flight time may drop where its second law takes over, so a cell's bound looks just below there too.
     farthest_m = np.max(_cell_ends(flights_m), axis=0)
     below_long_m = np.minimum(farthest_m, np.nextafter(time_law.long_m, 0))
@@ -99,6 +88,35 @@ def walk_tables(walk: Walk) -> WalkTables:
     )
 
 
+def flights_table(walk: Walk) -> Floats:
+    """The quantiles of flight lengths. The random waypoint has only a bound."""
+    flights = walk.flights_m
+    if flights is None:
+        return np.full((2, len(_SHARES)), walk.diagonal_m)
+    if flights.kept(walk.diagonal_m) < MIN_ACCEPTED:
+        raise _no_flight_fits(walk, flights)
+    return flights.quantiles(_SHARES, walk.diagonal_m)
+
+
+def pauses_table(walk: Walk) -> Floats:
+    """The quantiles of pause times."""
+    pauses = walk.pauses_s
+    if isinstance(pauses, Stable) and pauses.kept() < MIN_ACCEPTED:
+        raise InputError(
+            f"almost no pause of scale {show_duration(pauses.scale)} is within {show_duration(pauses.max)}; "
+            "raise --max-pause or lower --pause-scale"
+        )
+    return pauses.quantiles(_SHARES)
+
+
+def _no_flight_fits(walk: Walk, flights: Stable) -> InputError:
+    return InputError(
+        f"almost no flight of scale {show_length(flights.scale)} is within "
+        f"{show_length(flights.max)} and fits in {show_length(walk.width_m)} by "
+        f"{show_length(walk.height_m)}; raise --area or --max-flight, or lower --flight-scale"
+    )
+
+
 def _cell_ends(table: Floats) -> tuple[Floats, Floats]:
     return table[:, :-1].ravel(), table[:, 1:].ravel()
 
@@ -115,6 +133,17 @@ def share_inside(length_m: Floats, width_m: float, height_m: float) -> Floats:
         )
 
     return np.maximum(integral(last) - integral(first), 0) * (2 / math.pi)
+
+
+@kernel
+def heading(stream: Stream) -> tuple[float, float]:
+    """A uniform direction as its cosine and sine: twice the angle of a point in the disc (von Neumann)."""
+    while True:
+        a = 2 * uniform(stream) - 1
+        b = uniform(stream)
+        square = a * a + b * b
+        if square < 1:
+            return (a * a - b * b) / square, 2 * a * b / square
 
 
 @kernel

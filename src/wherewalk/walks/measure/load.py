@@ -24,7 +24,7 @@ class Loaded(NamedTuple):
     tracks: list[Tracks]
     """The inputs that were tracks."""
     generated: bool
-    """Whether all of them are the exact waypoints of generated walks."""
+    """Whether all of them are the exact waypoints of generated walks with no places."""
     privacy: Privacy
     summary_privacy: Privacy
     """The label of a few statistics over many of the walkers."""

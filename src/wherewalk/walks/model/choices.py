@@ -17,6 +17,7 @@ from wherewalk.core.units import (
 )
 from wherewalk.formats.write.output import PathLike
 from wherewalk.walks.model.laws import NO_PAUSES, SpeedRange, Stable, Uniform, check_amount, check_exponent
+from wherewalk.walks.model.places import Places
 from wherewalk.walks.model.presets import PRESETS
 from wherewalk.walks.model.walk import DEFAULT_FLIGHTS_M, DEFAULT_PAUSES_S, KINDS, Walk, load
 
@@ -45,7 +46,7 @@ def chosen_walk(model: Walk | PathLike | None = None, **options: Unpack[WalkOpti
     """
     if unknown := set(options) - set(WalkOptions.__annotations__):
         raise TypeError(f"unknown option {min(unknown)!r}")
-    walk = _base(model, options.get("preset"))
+    walk = _base(model, options.get("preset"), options.get("kind"))
     walk = replace(walk, flights_m=_flights(walk, options), pauses_s=_pauses(walk, options))
     if (speed := options.get("speed")) is not None:
         min_m_s, max_m_s = amount_range(speed, "--speed", metres_per_second, "0.5-1.5m/s")
@@ -66,9 +67,23 @@ def unused_by(walk: Walk, options: WalkOptions) -> list[str]:
     return [name for name in idle if options.get(name) is not None]
 
 
-def _base(model: Walk | PathLike | None, preset: str | None) -> Walk:
+def _base(model: Walk | PathLike | None, preset: str | None, kind: str | None) -> Walk:
+    """The walk to start from. Any other ``kind`` than places starts from the Levy walk beside them."""
+    if kind is not None:
+        one_of(kind, "--kind", KINDS)
+    if model is None and preset is None:
+        return Walk(places=Places() if kind == "places" else None)
+    walk = _given(model, preset)
+    if kind == "places" and not walk.places:
+        raise InputError("this model has no places; fit it again with `flights -o`, or leave out --kind")
+    if kind in (None, "places"):
+        return walk
+    return walk.levy or replace(walk, places=None)
+
+
+def _given(model: Walk | PathLike | None, preset: str | None) -> Walk:
     if model is None:
-        return Walk() if preset is None else PRESETS[one_of(preset.lower(), "--preset", PRESETS)]
+        return PRESETS[one_of(str(preset).lower(), "--preset", PRESETS)]
     if preset is not None:
         raise InputError("give a model or --preset, not both")
     return model if isinstance(model, Walk) else load(model)
@@ -82,8 +97,6 @@ def _flights(walk: Walk, options: WalkOptions) -> Stable | None:
         "--flight-scale": options.get("flight_scale"),
         "--max-flight": options.get("max_flight"),
     }
-    if kind is not None:
-        one_of(kind, "--kind", KINDS)
     if (kind or walk.kind) == "waypoint":
         return None
     flights = _changed(walk.flights_m or DEFAULT_FLIGHTS_M, given, metres)

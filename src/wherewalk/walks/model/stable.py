@@ -21,7 +21,7 @@ _POINTS = 1 << 15
 _PERIOD = 160.0
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=48)
 def half_stable(alpha: float) -> tuple[Floats, Floats]:
     """A grid of ``log x``, and the logit of the chance that ``|X| <= x`` at scale 1, out to tails of 1e-16.
 

@@ -4,14 +4,16 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from wherewalk.core.errors import InputError
 from wherewalk.core.privacy import PUBLIC, Privacy
 from wherewalk.core.tracks import ReferenceFrame
 from wherewalk.core.units import HOUR_S
 from wherewalk.formats.modelfile import ModelFile, undamaged
 from wherewalk.formats.write.output import PathLike
 from wherewalk.walks.model.laws import FlightTime, SpeedRange, Stable, Uniform, check_amount
+from wherewalk.walks.model.places import Places
 
-KINDS = ("levy", "brownian", "waypoint")
+KINDS = ("levy", "brownian", "waypoint", "places")
 DEFAULT_FLIGHTS_M = Stable(exponent=1.0, scale=10.0, max=3000.0)
 DEFAULT_PAUSES_S = Stable(exponent=1.0, scale=1.0, max=28 * HOUR_S)
 
@@ -32,6 +34,8 @@ class Walk:
     A flight has a uniform heading and a length from ``flights_m``, and is drawn again if it would leave the
     area. With no ``flights_m`` it goes to a uniform point of the area: the random waypoint.
     The defaults are the paper's setting for inter-contact times.
+
+    With ``places``, the two laws are those of milling about during a stay, and trips lead from stay to stay.
     """
 
     flights_m: Stable | None = DEFAULT_FLIGHTS_M
@@ -40,6 +44,9 @@ class Walk:
     width_m: float = 3500.0
     height_m: float = 3500.0
     privacy: Privacy = PUBLIC
+    places: Places | None = None
+    levy: "Walk | None" = None
+    """Beside fitted ``places``, the paper's model of the same traces."""
 
     def __post_init__(self) -> None:
         check_amount(self.width_m, "the area's width")
@@ -47,10 +54,16 @@ class Walk:
         for name, laws in _PARTS.items():
             if not isinstance(getattr(self, name), laws):
                 raise TypeError(f"{name} cannot be a {type(getattr(self, name)).__name__}")
+        if self.places and self.flights_m is None:
+            raise InputError("a walk among places needs a law of flight lengths")
+        if self.levy and (self.levy.places or not self.places):
+            raise InputError("a second walk goes only beside places, and has none of its own")
 
     @property
     def kind(self) -> str:
         """One of `KINDS`."""
+        if self.places:
+            return "places"
         if self.flights_m is None:
             return "waypoint"
         return "brownian" if self.flights_m.exponent == 2 else "levy"
@@ -69,7 +82,13 @@ class Walk:
     def to_dict(self) -> dict[str, Any]:
         """All there is to the model, in plain values. It is the header of its file."""
         parts = {name: _part_to_dict(getattr(self, name)) for name in _PARTS}
-        return {"kind": self.kind} | asdict(self) | {"privacy": self.privacy.to_dict()} | parts
+        form: dict[str, Any] = (
+            {"kind": self.kind} | parts | {"width_m": self.width_m, "height_m": self.height_m}
+        )
+        form["privacy"] = self.privacy.to_dict()
+        if self.places:
+            form |= {"places": asdict(self.places), "levy": self.levy and self.levy.to_dict()}
+        return form
 
     @classmethod
     def from_dict(cls, form: dict[str, Any]) -> "Walk":
@@ -79,6 +98,8 @@ class Walk:
             width_m=form["width_m"],
             height_m=form["height_m"],
             privacy=Privacy(**form["privacy"]),
+            places=Places(**form["places"]) if form.get("kind") == "places" else None,
+            levy=cls.from_dict(form["levy"]) if form.get("levy") else None,
         )
 
     def save(self, path: PathLike) -> None:

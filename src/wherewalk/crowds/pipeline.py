@@ -1,0 +1,38 @@
+"""From the paper's walk, fitted to some traces, to a walk among places."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
+from wherewalk.crowds.overlay import overlaid
+from wherewalk.crowds.search import searched
+from wherewalk.walks.fit.limits import MIN_FLIGHTS, Cohort, limit_of
+from wherewalk.walks.fit.pipeline import Fitted, fidelity_of
+from wherewalk.walks.measure.samples import Samples
+from wherewalk.walks.measure.study import CutTraces
+
+
+def fit_places(traces: CutTraces, levy: Fitted, executor: Executor) -> Fitted:
+    """It leaves out the same walkers as ``levy``, has its flight time and label, and keeps it alongside."""
+    cohort = levy.cohort
+    kept = replace(traces, samples=traces.samples.of_traces(cohort.traces)) if cohort.outliers else traces
+    if np.count_nonzero(kept.ordered_flights_m) < MIN_FLIGHTS:
+        raise InputError(
+            f"sampled, these tracks have under {MIN_FLIGHTS} flights, too few to fit places; "
+            "give --kind levy, or a smaller --pause-radius"
+        )
+    real = overlaid(kept.samples)
+    side_m = max(cohort.limits.side_m, _site_side_m(real, cohort))
+    template = replace(levy.walk, width_m=side_m, height_m=side_m)
+    walk = replace(searched(kept, real, template, cohort.limits, executor), levy=levy.walk)
+    return Fitted(walk, fidelity_of(walk, traces), cohort)
+
+
+def _site_side_m(real: Samples, cohort: Cohort) -> float:
+    """The side of a square that holds the walkers' starts, which may lie farther apart than anyone ranges."""
+    starts_m = np.array([real.x_m, real.y_m])[:, real.starts[:-1]]
+    reaches_m = np.zeros(real.walkers.max() + 1)
+    np.maximum.at(reaches_m, real.walkers, np.abs(starts_m.T - np.median(starts_m, axis=1)).max(axis=1))
+    return limit_of(2 * reaches_m, cohort.personal)
