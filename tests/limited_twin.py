@@ -184,7 +184,7 @@ class Bubble(Epidemic):
 
     def __init__(self):
         self.together_s, self.seen = defaultdict(float), defaultdict(set)
-        self.members = defaultdict(set)
+        self.members, self.handing_over = defaultdict(set), {}
 
     def community(self, node):
         return self.members[node] | {node}
@@ -222,8 +222,6 @@ class Bubble(Epidemic):
     def wants(self, net, m, holder, peer):
         self.handing_over[holder] = self.standing(net, m, peer)[0] > self.standing(net, m, holder)[0]
         return self.standing(net, m, peer) > self.standing(net, m, holder)
-
-    handing_over = {}  # noqa: RUF012
 
     def sent(self, net, m, holder, peer):
         return m in net.buffer[peer] and self.handing_over[holder]
@@ -337,7 +335,7 @@ class Network:
         keys["expiring"] = message.expires_s
         return variate(self.seed, self.now, node, m) if order == "random" else keys[order], m
 
-    def make_room(self, node, size):
+    def make_room(self, node, size, taking=True):
         while self.used(node) + size > self.capacity[node]:
             loose = [m for m in self.buffer[node] if m != self.moving(node)]
             m = min(
@@ -345,7 +343,7 @@ class Network:
             )
             self.remove(node, m)
             self.messages[m].drops += 1
-        self.peak = max(self.peak, self.used(node) + size)
+        self.peak = max(self.peak, self.used(node) + (size if taking else 0))
 
     def remove(self, node, m):
         del self.buffer[node][m]
@@ -417,6 +415,8 @@ class Network:
         if message.size > self.capacity[peer] or not (
             peer == message.destination or self.protocol.wants(self, m, holder, peer)
         ):
+            if message.size <= self.capacity[peer] and isinstance(self.protocol, FirstContact):
+                self.make_room(peer, message.size, taking=False)
             link.refused.add(m)
             return False
         self.make_room(peer, message.size)

@@ -136,6 +136,7 @@ CONTACTS = {"source": contacts_table([(0, 1, 0, 9)])}
             "the limit is 100,000",
         ),
         (CONTACTS | {"replicates": 0}, "replicates is 0"),
+        (CONTACTS | {"seed": "7"}, "no quotes"),
         ({"walk": {"nodes": 5}}, "needs duration"),
         ({"walk": WALK | {"alpha": "steep"}}, "cannot be 'steep'"),
         ({"walk": WALK | {"nodes": [5, 0]}}, r"\[walk\]: --nodes is 0"),

@@ -40,8 +40,8 @@ class Written:
     name: str
     title: str | None
     folder: Path
-    replicates: Any
-    seed: Any
+    replicates: int | None
+    seed: int | None
     commands: list[str]
     options: list[Option]
 
@@ -67,6 +67,9 @@ def read_experiment(
     else:
         name, folder, top = os.fspath(experiment), Path(experiment).absolute().parent, read_toml(experiment)
     check_keys(top, [*_TOP_KEYS, *commands], f"{name}: ", "an experiment")
+    for key in ("replicates", "seed"):
+        if not _fits(top.get(key, 0), int):
+            raise InputError(f"{name}: {key} is {top[key]!r}; give one whole number, with no quotes")
     options = [_option(name, "", "source", top["source"], Any)] if "source" in top else []
     for command in (key for key in top if key in commands):
         if not isinstance(top[command], Mapping):

@@ -25,6 +25,8 @@ HOLDER_STOPS = 4
 """From now on the holder hands its copy to the destination only."""
 HOLDER_DROPS = 8
 """The holder gives up its copy."""
+PEER_MAKES_ROOM = 16
+"""Without `COPY`: the peer turns the message away only after it has made room for it."""
 
 BUFFERED = np.dtype(
     [

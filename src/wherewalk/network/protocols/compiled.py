@@ -27,6 +27,7 @@ from wherewalk.network.protocols.base import (
     COPY,
     HOLDER_DROPS,
     HOLDER_STOPS,
+    PEER_MAKES_ROOM,
     PEER_RELAYS,
     Buffer,
     Memory,
@@ -47,7 +48,7 @@ _PARAMETERS = {
     "send_order": "buffer holder peer now_s",
     "drop_order": "buffer holder now_s",
 }
-_ALL_FLAGS = COPY | PEER_RELAYS | HOLDER_STOPS | HOLDER_DROPS
+_ALL_FLAGS = COPY | PEER_RELAYS | HOLDER_STOPS | HOLDER_DROPS | PEER_MAKES_ROOM
 _CALL = (int64, int64, int64, int64, int64, float64)
 """The rule, a message or else a count, its destination, two nodes, and the time."""
 

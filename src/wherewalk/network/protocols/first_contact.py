@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wherewalk.core.contacts import Messages
-from wherewalk.network.protocols.base import COPY, PEER_RELAYS, REFUSE, Memory, Protocol
+from wherewalk.network.protocols.base import COPY, PEER_MAKES_ROOM, PEER_RELAYS, Memory, Protocol
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class FirstContact(Protocol):
 
     @staticmethod
     def offer(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> int:
-        return REFUSE if memory.counts[message, peer] else COPY | PEER_RELAYS
+        return PEER_MAKES_ROOM if memory.counts[message, peer] else COPY | PEER_RELAYS
 
     @staticmethod
     def sent(memory: Memory, message: int, destination: int, holder: int, peer: int, now_s: float) -> None:

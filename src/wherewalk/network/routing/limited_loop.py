@@ -18,7 +18,15 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import inlined, lean_kernel
 from wherewalk.core.streams import mix
 from wherewalk.network.protocols import compiled
-from wherewalk.network.protocols.base import COPY, HOLDER_DROPS, HOLDER_STOPS, PEER_RELAYS, REFUSE, Buffer
+from wherewalk.network.protocols.base import (
+    COPY,
+    HOLDER_DROPS,
+    HOLDER_STOPS,
+    PEER_MAKES_ROOM,
+    PEER_RELAYS,
+    REFUSE,
+    Buffer,
+)
 from wherewalk.network.protocols.compiled import Rules, ask
 from wherewalk.network.routing import heap
 from wherewalk.network.routing.heap import Entry
@@ -260,7 +268,8 @@ def _admit(state: State, source: int) -> bool:
     if message.expires_s < state.cursor[0].now_s:
         message.drops += 1
     else:
-        _reserve(state, source, message.size)
+        _make_room(state, source, message.size)
+        _occupy(node, message.size)
         _store(state, source, number, 0, PEER_RELAYS)
         _spread(state, source, number)
     return True
@@ -336,11 +345,13 @@ def _send(state: State, number: int, message: int) -> bool:
     else:
         rule = compiled.OFFER if in_time else compiled.OFFER_IN_VAIN
         decision = ask(state.rules, rule, message, row.destination, link.holder, link.peer, now_s)
+    if decision & (COPY | PEER_MAKES_ROOM):
+        _make_room(state, link.peer, row.size)
     if not decision & COPY:
         _add(state.refused, number, message)
         _obey(state, link.holder, message, decision)
         return False
-    _reserve(state, link.peer, row.size)
+    _occupy(peer, row.size)
     holder.message = peer.message = message
     holder.sending_on = number
     holder.decision = decision
@@ -408,8 +419,8 @@ def _obey(state: State, holder: int, message: int, decision: int) -> None:
 
 
 @inlined
-def _reserve(state: State, holder: int, size: float) -> None:
-    """Take room in a buffer, after dropping what has to go. A message that is being sent stays."""
+def _make_room(state: State, holder: int, size: float) -> None:
+    """Drop copies until a buffer has so much room. A message that is being sent stays."""
     node = state.nodes[holder]
     first_word, end_word = _live_words(state)
     while node.used + size > node.capacity:
@@ -427,6 +438,10 @@ def _reserve(state: State, holder: int, size: float) -> None:
                     victim, lowest = message, place
         _remove(state, holder, victim)
         state.messages[victim].drops += 1
+
+
+@inlined
+def _occupy(node: Any, size: float) -> None:
     node.used += size
     node.peak = max(node.peak, node.used)
 
