@@ -100,7 +100,7 @@ def test_the_plain_twin_agrees_and_no_buffer_overflows(protocol, seed, buffer, s
     assert (ours[arrived, 0] <= messages.expires_s[arrived]).all()
 
 
-def test_maxprop_without_limits_delivers_as_early_as_flooding_with_fewer_copies():
+def test_maxprop_without_limits_delivers_as_early_as_flooding_and_its_acknowledgements_save_copies():
     flooded, maxprop = (carried(*scene(1), made(name), Limits())[0] for name in ("epidemic", "maxprop"))
     np.testing.assert_array_equal(maxprop[:, 0], flooded[:, 0])
     assert maxprop[:, 1].sum() < flooded[:, 1].sum()

@@ -62,6 +62,8 @@ class Rules(NamedTuple):
     frame: int
     fault: NDArray[np.float64]
     """Nonzero from the first call that failed, whose arguments follow."""
+    pure: bool
+    """Whether ``offer`` is known to write and draw nothing, so that it may be asked twice."""
     sent: bool
     meet: bool
     part: bool
@@ -93,8 +95,14 @@ class BoundProtocol:
         self._compiled = _compiled(
             type(protocol), numba.typeof(self._frame), timed and not protocol.is_built_in()
         )
-        defined = (protocol.defines(name) for name in Rules._fields[3:])
-        self.rules = Rules(self._compiled.address, self._struct.ctypes.data, self._frame.fault, *defined)
+        defined = (protocol.defines(name) for name in Rules._fields[4:])
+        self.rules = Rules(
+            self._compiled.address,
+            self._struct.ctypes.data,
+            self._frame.fault,
+            protocol.is_built_in(),
+            *defined,
+        )
         if any("random" in getattr(protocol, name).__code__.co_names for name in _PARAMETERS):
             _seed_this_thread(int(streams[0] >> np.uint64(32)))
 

@@ -255,14 +255,15 @@ def _exchange(
     state: State, entries: tuple[int, int], peer: int, words: tuple[int, int], now_s: float
 ) -> None:
     """Let a range of a node's neighbours offer it all that it lacks, in a range of the summary vectors."""
-    for word in range(*words):
-        if not state.live[word] & ~state.summary[peer, word]:
-            continue
-        for entry in range(*entries):
-            holder = _int64(state.adjacency[entry])
-            bits = state.relays[holder, word]
-            if state.pending[peer, word]:
-                bits |= state.summary[holder, word] & state.pending[peer, word]
+    first_word, end_word = words
+    while first_word < end_word and not state.live[first_word] & ~state.summary[peer, first_word]:
+        first_word += 1
+    if first_word == end_word:
+        return
+    for entry in range(*entries):
+        holder = _int64(state.adjacency[entry])
+        for word in range(first_word, end_word):
+            bits = state.relays[holder, word] | state.summary[holder, word] & state.pending[peer, word]
             bits &= state.live[word] & ~state.summary[peer, word]
             while bits:
                 message = word * 64 + trailing_zeros(bits)

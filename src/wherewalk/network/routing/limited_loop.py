@@ -292,6 +292,7 @@ def _gather(state: State, holder: int, only: int) -> bool:
                 continue
             boundless = link.speed == np.inf and state.nodes[link.peer].capacity == np.inf
             ordered = stage == _RELAYS and state.rules.send_order and not boundless
+            sifting = stage == _RELAYS and boundless and state.rules.pure  # all would be offered now anyway
             ranked = False
             for word in range(first_word, end_word):
                 bits = _on_offer(state, number, word)
@@ -303,6 +304,8 @@ def _gather(state: State, holder: int, only: int) -> bool:
                 while bits:
                     message = word * 64 + trailing_zeros(bits)
                     bits &= bits - 1
+                    if sifting and _is_refused(state, number, message):
+                        continue
                     key = _key(state, state.send_order, link.holder, message)
                     rank = state.ranks[message] if ordered else 0.0
                     heap.push(state.offers, cursor.offers, Entry(rank, float(position), key, number, message))
@@ -310,6 +313,16 @@ def _gather(state: State, holder: int, only: int) -> bool:
             if cursor.offers and not ordered:
                 return True
     return bool(cursor.offers)
+
+
+@inlined
+def _is_refused(state: State, number: int, message: int) -> bool:
+    """Ask out of turn, which spares a plain refusal its way through the heap."""
+    link, destination, now_s = state.links[number], state.messages[message].destination, state.cursor[0].now_s
+    if ask(state.rules, compiled.OFFER, message, destination, link.holder, link.peer, now_s) != REFUSE:
+        return False
+    _add(state.refused, number, message)
+    return True
 
 
 @inlined
