@@ -157,6 +157,15 @@ def test_a_message_that_fits_no_buffer_is_counted_and_one_that_has_to_wait_is_ke
     assert result.to_dict()["peak_buffer_bytes"] == 9
 
 
+def test_a_buffer_that_takes_back_what_it_drops_for_ever_ends_the_run(monkeypatch):
+    monkeypatch.setattr("wherewalk.network.routing.limited.MAX_TRANSFERS", 1000)
+    scene = [(0, 1, 0, 9), (2, 3, 0, 1)], [(0, 2, 0, 5), (0, 3, 0, 5)]
+    assert route(*scene, group="nodes=1 buffer=6", speed=100).measures["copies"] == 180
+    assert route(*scene, group="nodes=1 buffer=6").measures["copies"] == 2
+    with pytest.raises(wherewalk.InputError, match="over 1,000 transfers"):
+        route(*scene, group="nodes=1 buffer=6", speed="1TB/s")
+
+
 def test_runs_do_not_compete_and_threads_change_nothing():
     contacts = scene(2)[0].to_arrow()
     options = {"messages": 60, "size": "1-9", "buffer": 30, "speed": 2, "seed": 3}

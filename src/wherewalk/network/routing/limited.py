@@ -8,6 +8,7 @@ import numpy as np
 
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.contacts import Contacts, Deliveries, Messages
+from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.network.protocols.base import BUFFERED
 from wherewalk.network.protocols.compiled import BoundProtocol
@@ -17,6 +18,9 @@ from wherewalk.network.routing.limited_loop import CURSOR, LINK, MESSAGE, NODE, 
 from wherewalk.network.routing.limits import Limits
 from wherewalk.network.routing.load import Load
 from wherewalk.network.routing.timeline import Timeline
+
+MAX_TRANSFERS = 30_000_000
+"""In one direction of one contact."""
 
 _COPY_BYTES = 12.5
 """For each node and message: when the copy came, its hops, and four bits."""
@@ -47,6 +51,11 @@ def carry_within_limits(
         state = scene.state(messages, bound, int(streams[0] >> np.uint64(1)), executor.stop)
         limited_loop.run(timeline, state)
         bound.check()
+        if state.cursor["busiest"][0] > MAX_TRANSFERS:
+            raise InputError(
+                f"one contact has over {MAX_TRANSFERS:,} transfers, since a full buffer drops messages and "
+                "takes them back for as long as it lasts; give a lower --speed, or none at all"
+            )
         columns = (
             state.messages[name].copy() for name in ("delivered_s", "copies", "hops", "drops", "aborts")
         )
@@ -146,6 +155,7 @@ class _Scene:
             drop_order=ORDERS.index(self.limits.drop),
             timed=self.timed,
             open_end=self.timeline.open_end,
+            max_transfers=MAX_TRANSFERS,
             seed=seed,
             stop=stop,
         )

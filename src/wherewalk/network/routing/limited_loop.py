@@ -53,13 +53,15 @@ NODE = _record(
     "first_link degree sending_on message decision first_waiting last_waiting queued",
 )
 """``message`` is the one that it sends or receives. ``used`` has the room for one that is on its way in."""
-LINK = _record("speed start_s end_s sent_bytes", "holder peer next_free queued")
+LINK = _record("speed start_s end_s sent_bytes", "holder peer transfers next_free queued")
 """One direction of an open contact. The other is ``link ^ 1``."""
 MESSAGE = _record(
     "size created_s expires_s delivered_s", "source destination copies hops drops aborts next_waiting"
 )
-CURSOR = _record("now_s", "oldest created offers transfers first_turn turns spreads free_link")
-"""The messages from ``oldest`` to ``created`` may be alive. The rest are sizes of heaps and queues."""
+CURSOR = _record("now_s", "oldest created offers transfers first_turn turns spreads free_link busiest")
+"""The messages from ``oldest`` to ``created`` may be alive. ``busiest`` is the most transfers over a link.
+The rest are sizes of heaps and queues.
+"""
 
 
 class State(NamedTuple):
@@ -97,6 +99,8 @@ class State(NamedTuple):
     timed: bool
     """Whether any link has a finite speed."""
     open_end: bool
+    max_transfers: int
+    """Over one link. More end the run."""
     seed: int
     stop: Ints
     """Another thread sets this to end the run."""
@@ -119,7 +123,7 @@ def run(timeline: Timeline, state: State) -> None:
         end_s = timeline.end_s[ending] if ending < started else np.inf
         expires_s = messages[state.by_expiry[expired]].expires_s if expired < len(messages) else np.inf
         now_s = cursor.now_s = min(done_s, start_s, created_s, end_s, expires_s)
-        if now_s > timeline.last_s:
+        if now_s > timeline.last_s or cursor.busiest > state.max_transfers:
             return
         if done_s == now_s:
             sender = heap.pop(state.transfers, cursor.transfers).link
@@ -151,7 +155,7 @@ def _open(state: State, a: Any, b: Any, end_s: float) -> None:
         link.holder, link.peer = holder, peer
         link.start_s, link.end_s = cursor.now_s, end_s
         link.speed = min(node.speed, nodes[peer].speed)
-        link.sent_bytes = 0
+        link.sent_bytes = link.transfers = 0
         state.adjacency[node.first_link + node.degree] = number
         node.degree += 1
         _forget_refusals(state, number)
@@ -387,6 +391,8 @@ def _complete(state: State, sender: int) -> None:
     link, row = state.links[node.sending_on], state.messages[message]
     _release(state, sender)
     link.sent_bytes += row.size
+    link.transfers += 1
+    state.cursor[0].busiest = max(state.cursor[0].busiest, link.transfers)
     row.copies += 1
     hops = state.hops[sender, message] + 1
     if link.peer == row.destination:

@@ -168,9 +168,10 @@ def _limits_rows(experiment: Experiment) -> list[_Row]:
         buffer += f"; drop {order('drop_order', limits.drop)}"
     return [
         ("Sizes", sizes),
-        ("Buffer", f"{buffer}; the fullest held {show_bytes(experiment.peak_buffer_bytes or 0)}"),
+        ("Buffer", buffer),
         ("Speed", f"{show_limit(limits.speed_bytes_s, '/s')}; send {order('send_order', limits.send_order)}"),
         *groups,
+        ("Fullest buffer", show_bytes(experiment.peak_buffer_bytes or 0)),
     ]
 
 
