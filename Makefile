@@ -12,7 +12,7 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 # Needs chromium, g++ and ns-3. The tests of real data sets are skipped unless WHEREWALK_DATA names their folder.
-test-real: $(VENV)/has-test
+test-real: $(VENV)/has-test $(VENV)/has-sumo
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m real -rs
 
 test-guides: $(VENV)/has-test

@@ -20,7 +20,7 @@ import wherewalk
 from wherewalk.city import demo as invented
 from wherewalk.formats.write.tables import write_table
 
-PEERS = ("generate", "emd", "measure", "census", "diaries", "walks", "network", "routing", "scale")
+PEERS = ("generate", "emd", "measure", "census", "diaries", "streets", "walks", "network", "routing", "scale")
 SCENARIO = '[[change]]\nkind = "telecommute"\nshare = 0.1\n'
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import real_sets
 
 import wherewalk
-from wherewalk.city.model.census import MODES
+from wherewalk.formats.diaries.diary import MODES
 
 CITIES = {
     "DC": ("dc_od_main_JT00_2023.csv.gz", "dc_xwalk.csv.gz", 450_000),

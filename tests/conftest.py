@@ -18,6 +18,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.real)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHEREWALK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real data sets. Tests that use it run only with ``-m real``."""

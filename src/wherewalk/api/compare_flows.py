@@ -11,10 +11,10 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section, flags
 from wherewalk.formats.census.flows import holds_flows, own_zones, read_flows
 from wherewalk.formats.census.people import PeopleReader
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.sources import Source, name_of
 from wherewalk.formats.tables.table import TableOptions
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.formats.write.output import PathLike
 from wherewalk.report.text.flows import flows_sections
 from wherewalk.trips.od import Zoner, commutes_of_diary, commutes_of_people

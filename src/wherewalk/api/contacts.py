@@ -9,11 +9,9 @@ import pyarrow as pa
 from wherewalk.api.result import TableResult
 from wherewalk.core.contacts import reserve_contacts
 from wherewalk.core.errors import InputError
-from wherewalk.core.sections import Section, flags
+from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source
-from wherewalk.formats.traces import diary
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.network.contacts.rules import SameRoom
@@ -117,12 +115,10 @@ def contacts(
     rooms = SameRoom(**given, min_duration_s=shortest_s)
     opened, meetings = NetworkSource(source, options), None
     with opened.executor:
-        reader = DiaryReader.of(opened.movement) if options.get("range") is None else None
-        if reader and reader.has("venue"):
-            meetings = Meetings.of(reader, rooms, opened.executor)
-            found, used = meetings.contacts, ("threads", "memory", *diary.OPTIONS)
-            unused = flags(name for name, value in options.items() if value and name not in used)
-            provenance = Provenance.of_table(reader.name, "diary", reader.reading(), unused, rooms)
+        diary = opened.own_diary if options.get("range") is None else None
+        if diary and diary.has("venue"):
+            meetings, opened.rule = Meetings.of(diary, rooms, opened.executor), rooms
+            found, provenance = meetings.contacts, opened.provenance()
         elif per_person is not None:
             raise InputError("--per-person needs a diary from `generate --diary`, and no --range")
         else:

@@ -64,7 +64,9 @@ def export(
     database_tz: str | None = None,
     **options: Unpack[SourceOptions],
 ) -> ExportResult:
-    """Write ``source`` for another program. ``ns2`` and ``geojson`` are a file; the others are a folder.
+    """Write ``source`` for another program.
+
+    ``ns2``, ``geojson``, ``sumo`` and ``matsim`` are a file; the others are a folder.
 
     For The ONE, ``step`` is the sampling interval, and ``messages`` a table or a number to draw.
     ``origin`` is the longitude and latitude at which to put the point 0, 0 of data that is in metres.

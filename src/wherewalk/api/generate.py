@@ -125,6 +125,7 @@ def generate(
     method: str = "routine",
     diary: PathLike | None = None,
     population: PathLike | None = None,
+    streets: PathLike | None = None,
     **options: Unpack[ExecutorOptions],
 ) -> Synthetic:
     """Make records of ``people`` over ``days``. They stream to ``output``, or without one stay in memory.
@@ -132,7 +133,8 @@ def generate(
     ``method`` is ``routine``, the WHERE paper's ``where2``, ``where3`` and so on, or its baselines ``rwp``
     and ``wrwp``. A person depends on the seed and their number alone. ``diary`` is a path for the stays and
     trips that the records are glimpses of, and ``population`` one for homes and workplaces. If a run into a
-    folder is interrupted, the same call again finishes it.
+    folder is interrupted, the same call again finishes it. With ``streets``, an OpenStreetMap extract, every
+    place is put beside a street.
     """
     people = whole_number(people, "--people", 1, MAX_PEOPLE)
     days = whole_number(days, "--days", 1, MAX_DAYS)
@@ -142,12 +144,12 @@ def generate(
     paths: dict[TableName, PathLike | None] = {"records": output, "diary": diary, "people": population}
     for path in paths.values():
         check_table_path(path)
-    check_outputs(paths.values(), [model])
+    check_outputs(paths.values(), [model, streets])
     city = city_of(model)
     first_day = max(city.first_day, 1) if start is None else day_number(start, "--start")
     executor = Executor(**options)
     reserve_maps(city, executor)
-    run = Run.of(city, method, people, range(first_day, first_day + days), seed, output)
+    run = Run.of(city, method, people, range(first_day, first_day + days), seed, output, streets)
     asked: dict[TableName, PathLike | None] = {name: path for name, path in paths.items() if path is not None}
     asked = asked or {"records": None}
     with executor:

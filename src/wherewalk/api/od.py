@@ -6,21 +6,15 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from wherewalk.api.result import TableResult
 from wherewalk.core.errors import one_of, whole_number
-from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section, flags
 from wherewalk.core.tracks import ReferenceFrame
-from wherewalk.formats.census import people
 from wherewalk.formats.census.people import PeopleReader
 from wherewalk.formats.census.zones import read_zones
-from wherewalk.formats.movement.options import ReadOptions
-from wherewalk.formats.movement.source import Movement
-from wherewalk.formats.tables.sources import Source, open_tables
+from wherewalk.formats.tables.sources import Source
 from wherewalk.formats.tables.table import TableOptions
-from wherewalk.formats.traces import diary
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
-from wherewalk.network.source import Provenance, RunOptions
+from wherewalk.network.source import NetworkSource, Provenance, RunOptions, SourceOptions
 from wherewalk.report.text.od import od_sections
 from wherewalk.trips.od import BREAKDOWNS, Matrix, Zoner, commutes_of_people, trips_between
 
@@ -84,32 +78,28 @@ def od(
         {"hour"} if hourly else set()
     )
     zoner = zoner_of(zones, zone_column, zone_digits, options.get("encoding"))
-    reading = {name: value for name, value in options.items() if name not in ("threads", "memory")}
-    given = {"zone_column": zone_column if zones is None else None} | reading
-    days = made = None
-    with Executor(options.get("threads"), options.get("memory")) as executor:
-        movement = Movement.open(source, cast(ReadOptions, reading), executor)
-        reader: PeopleReader | DiaryReader | None = PeopleReader.of(movement)
-        if isinstance(reader, PeopleReader):
-            matrix = commutes_of_people(reader, zoner, executor)
-            given |= {"hourly": hourly or None, "by": by}
-        else:
-            if (reader := DiaryReader.of(movement)) is None:
-                from wherewalk.api.tracks import tracks
-
-                zoner.check_by_position(movement.name)
-                made = tracks(movement, **options)
-                reader = DiaryReader(movement.name, open_tables(made.stays, (), TableOptions()), {})
-            breakdowns = [
-                name for name in BREAKDOWNS if name in chosen and (name == "hour" or reader.has(name))
+    unused = ["zone_column"] if zones is None and zone_column is not None else []
+    opened, days = NetworkSource(source, cast(SourceOptions, options), ("tracks", "records")), None
+    with opened.executor as executor:
+        if people := PeopleReader.of(opened.movement):
+            matrix, frame = commutes_of_people(people, zoner, executor), people.frame
+            given = {**options, "hourly": hourly, "by": by}
+            unused += [
+                name
+                for name, value in given.items()
+                if value and name not in ("encoding", "threads", "memory")
             ]
-            matrix = trips_between(reader, zoner, breakdowns, executor)
-            days = len(reader.days)
-    used = people.OPTIONS if days is None else diary.OPTIONS
-    unused = flags(name for name, value in given.items() if value is not None and name not in used)
-    kind = "people" if days is None else "diary"
-    provenance = made.provenance if made else Provenance.of_table(reader.name, kind, reader.reading(), unused)
-    metadata = {"privacy": reader.frame.privacy.to_dict(), "days": days}
+            provenance = Provenance.of_people(people.name, people.reading(), flags(unused))
+        else:
+            if not opened.own_diary:
+                zoner.check_by_position(opened.name)
+            diary = opened.diary()
+            breakdowns = [
+                name for name in BREAKDOWNS if name in chosen and (name == "hour" or diary.has(name))
+            ]
+            matrix, frame = trips_between(diary, zoner, breakdowns, executor), diary.frame
+            days, provenance = len(diary.days), opened.provenance(unused=unused)
+    metadata = {"privacy": frame.privacy.to_dict(), "days": days}
     if output is not None:
         write_table(output, [matrix.table], metadata)
     return OdResult(
@@ -118,7 +108,7 @@ def od(
         matrix=matrix,
         counted="commuters" if days is None else "trips",
         days=days,
-        frame=reader.frame,
+        frame=frame,
         provenance=provenance,
     )
 

@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from wherewalk.api.result import TableResult
+from wherewalk.core.errors import InputError
 from wherewalk.core.sections import Section
 from wherewalk.core.streams import seed_or_new
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, metres, metres_per_second, seconds
 from wherewalk.formats.tables.sources import Source
-from wherewalk.formats.write.output import PathLike, check_outputs
+from wherewalk.formats.write.output import PathLike, check_file, check_outputs, check_paths
+from wherewalk.formats.write.ownership import GEOJSON
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
 from wherewalk.network.source import NetworkSource, Provenance, RunOptions, SourceOptions
 from wherewalk.report.text.network import tracks_sections
@@ -23,6 +25,8 @@ from wherewalk.trips.wander import Wander
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from wherewalk.api.street_tracks import StreetTracks
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,12 +73,15 @@ def tracks(
     output: PathLike | None = None,
     *,
     stays: PathLike | None = None,
+    streets: PathLike | None = None,
+    traffic: PathLike | None = None,
+    report: PathLike | None = None,
     max_speed: Quantity = TOWN_SPEED,
     wander: Quantity = 0,
     wander_pause: Quantity | None = None,
     seed: int | None = None,
     **options: Unpack[RunOptions],
-) -> TracksResult:
+) -> "TracksResult | StreetTracks":
     """Turn records into tracks that pass through every one of them: stay, then travel to arrive in time.
 
     Travel follows the flight-time law of Rhee et al. 2008, no faster than ``max_speed`` unless the records
@@ -82,10 +89,13 @@ def tracks(
     place, with pauses of the scale ``wander_pause`` (2 minutes). ``stays`` is a path for the diary of stays
     and trips. The fixes of dense GPS are first moved to the centres of their stays. Tracks in any format
     keep their waypoints.
+
+    With ``streets``, an OpenStreetMap extract, each trip takes the quickest path for its mode. ``traffic`` is
+    then a path for GeoJSON with the trips on each link by hour, and ``report`` one for a page with its maps.
     """
     check_table_path(output)
     check_table_path(stays)
-    check_outputs([output, stays], [records, options.get("towers")])
+    check_outputs([output, stays], [records, options.get("towers"), streets], report)
     max_speed_m_s = metres_per_second(max_speed, "--max-speed")
     wandering = Wander(
         radius_m=metres(wander, "--wander", zero=True),
@@ -94,6 +104,21 @@ def tracks(
         seed=seed_or_new(seed),
     )
     opened = NetworkSource(records, cast(SourceOptions, options), ("tracks", "records"))
+    given = {"wander_pause": wander_pause, "seed": seed}
+    unused = [name for name, value in given.items() if value is not None and not wandering.radius_m]
+    if streets is not None:
+        from wherewalk.api.street_tracks import street_tracks
+        from wherewalk.streets.extract import Extract
+
+        if stays is not None or wandering.radius_m:
+            raise InputError("--stays and --wander do not go with --streets; make those tracks apart")
+        if traffic is not None:
+            check_paths([path for path in (output, traffic, report) if path], [records, streets])
+            check_file(traffic, GEOJSON)
+        paths = {"output": output, "traffic": traffic, "report": report}
+        return street_tracks(opened, Extract.open(streets), paths, unused, max_speed_m_s)
+    if traffic is not None or report is not None:
+        raise InputError("--traffic and --report show trips on the streets; give an extract with --streets")
     with opened.executor:
         are_tracks = opened.kind == "tracks"
         if are_tracks:
@@ -107,8 +132,6 @@ def tracks(
             made = wandering.fill(made, np.arange(len(made.nodes)), opened.executor)
         elif wandering.radius_m:
             made = wandering.tracks(opened.snapped, opened.executor)
-    given = {"wander_pause": wander_pause, "seed": seed}
-    unused = [name for name, value in given.items() if value is not None and not wandering.radius_m]
     if are_tracks and max_speed != TOWN_SPEED and not wandering.radius_m:
         unused.append("max_speed")
     provenance = opened.provenance({"max_speed_m_s": max_speed_m_s} | wandering.settings(), unused)

@@ -1,7 +1,7 @@
 """``walk``: walks among places, Levy walks, Brownian motion and the random waypoint."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,7 +14,7 @@ from wherewalk.core.errors import whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section, flags, unused_rows
 from wherewalk.core.streams import seed_or_new
-from wherewalk.core.tracks import MAX_NODES, Tracks
+from wherewalk.core.tracks import MAX_NODES, ReferenceFrame, Tracks
 from wherewalk.core.units import Quantity, seconds, show_duration
 from wherewalk.formats.write.output import PathLike, check_outputs
 from wherewalk.formats.write.tables import check_table_path, with_metadata, write_table
@@ -33,6 +33,7 @@ class WalkResult(TableResult):
     """Generated tracks: ``node, t_s, x_m, y_m``, ordered by node and time."""
 
     model: Walk
+    frame: ReferenceFrame
     nodes: int
     duration_s: float
     every_s: float | None
@@ -49,7 +50,7 @@ class WalkResult(TableResult):
             np.require(column.to_numpy(), requirements="W") for column in self.table.columns
         )
         starts = starts_of(np.bincount(node, minlength=self.nodes))
-        return Tracks(pa.array(np.arange(self.nodes)), starts, t_s, x_m, y_m, self.model.reference_frame)
+        return Tracks(pa.array(np.arange(self.nodes)), starts, t_s, x_m, y_m, self.frame)
 
     def plot(self) -> "Figure":
         """The paths of the first few nodes, like Figure 1 of the paper."""
@@ -61,6 +62,7 @@ class WalkResult(TableResult):
         names = ("output", "nodes", "duration_s", "every_s", "seed", "rows", "flights")
         return {name: getattr(self, name) for name in names} | {
             "walk": self.model.to_dict(),
+            "projection": self.frame.to_dict()["projection"],
             "unused_options": self.unused,
         }
 
@@ -84,6 +86,7 @@ def walk(
     duration: Quantity,
     every: Quantity | None = None,
     seed: int | None = None,
+    streets: PathLike | None = None,
     threads: int | None = None,
     scheduler: Any = None,
     **options: Unpack[WalkOptions],
@@ -95,14 +98,22 @@ def walk(
     ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and
     ``max_pause`` change single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of
     speeds, and ``pause="0-120s"`` the stable pauses by uniform ones. With ``every``, rows are positions at
-    that interval instead of exact waypoints.
+    that interval instead of exact waypoints. With ``streets``, an OpenStreetMap extract, walkers keep to the
+    map.
 
     >>> walk(nodes=3, duration="1h", every="30min", seed=1).table["t_s"].to_pylist()[:4]
     [0.0, 1800.0, 3600.0, 0.0]
     """
     check_table_path(output)
-    check_outputs([output], [model])
+    check_outputs([output], [model, streets])
     chosen = chosen_walk(model, **options)
+    on_map = None
+    if streets is not None:
+        from wherewalk.streets.extract import Extract
+        from wherewalk.walks.generate import on_streets
+
+        on_map = on_streets.WalkMap.of(Extract.open(streets))
+        chosen = on_map.sized(chosen)
     run = Run(
         nodes=whole_number(nodes, "--nodes", 1, MAX_NODES),
         every_s=None if every is None else seconds(every, "--every"),
@@ -115,13 +126,28 @@ def walk(
     unused = unused_by(chosen, options)
     if scheduler is not None and not run.in_parallel:
         unused.append("scheduler")
-    settings = {"nodes": run.nodes, "duration_s": run.duration_s, "every_s": run.every_s, "seed": run.seed}
-    metadata = chosen.reference_frame.to_dict() | settings | {"walk": chosen.to_dict()}
+    settings: dict[str, Any] = {
+        "nodes": run.nodes,
+        "duration_s": run.duration_s,
+        "every_s": run.every_s,
+        "seed": run.seed,
+    }
+    frame = chosen.reference_frame
+    if on_map:
+        frame, settings["streets"] = on_map.frame(chosen), on_map.extract.digest
+        unused += ["area"] * bool(chosen.kind == "waypoint" and options.get("area"))
+    metadata = frame.to_dict() | settings | {"walk": chosen.to_dict()}
     flights = 0
     held = None
 
     def tables(executor: Executor) -> Iterator[pa.Table]:
         nonlocal flights
+        if on_map:
+            free = replace(run, duration_s=on_streets.SPARE_TIME * run.duration_s, every_s=None)
+            routed = on_map.routed(chosen, free, executor)
+            flights = int(np.count_nonzero((routed.routes.mode >= 0) & (routed.tracks.t_s < run.duration_s)))
+            yield from on_streets.street_tables(routed, run.duration_s, run.every_s, executor)
+            return
         for chunk in run.chunks(executor):
             flights += chunk.flights
             yield pa.table({"node": chunk.node, "t_s": chunk.t_s, "x_m": chunk.x_m, "y_m": chunk.y_m})
@@ -136,6 +162,7 @@ def walk(
         held=held,
         output=None if output is None else str(output),
         model=chosen,
+        frame=frame,
         nodes=run.nodes,
         duration_s=run.duration_s,
         every_s=run.every_s,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from wherewalk.api.model import CityModel, Model, city_of
 from wherewalk.city.generate.generator import TRIAL_PEOPLE, head_count
-from wherewalk.city.generate.scenario import settled
+from wherewalk.city.generate.placing.scenario import settled
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.file import packed
 from wherewalk.core.errors import InputError

@@ -100,6 +100,10 @@ def generate(
     population: Annotated[
         str | None, Option(metavar="TABLE", help="Each person's home and workplace.")
     ] = None,
+    streets: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Put every place beside a street of this OpenStreetMap extract."),
+    ] = None,
     **options: Any,
 ) -> "Result":
     """Write synthetic records, diaries or people from a city model."""
@@ -115,5 +119,6 @@ def generate(
         method=method,
         diary=diary,
         population=population,
+        streets=streets,
         **options,
     )

@@ -45,6 +45,9 @@ _ROOMS: Options = {
 }
 _TRACKS: Options = {
     "stays": option(str, "PATH", "Also write the diary of stays and trips."),
+    "streets": option(str, "FILE", "Follow the streets of this OpenStreetMap extract, by each trip's mode."),
+    "traffic": option(str, "FILE", "With --streets: write GeoJSON with the trips on each link, by hour."),
+    "report": option(str, "FILE", "With --streets: write an HTML page with maps of the traffic."),
     "max_speed": option(str, "SPEED", "The top speed, unless the records demand more. Default: 50km/h."),
     "wander": option(str, "LENGTH", "Levy-walk within this distance of each place. Default: stand still."),
     "wander_pause": option(str, "TIME", "The scale of the pauses in wandering. Default: 2min."),
@@ -101,12 +104,14 @@ def _output(what: str) -> Any:
 @command(app, _TRACKS, _SEED, _RUN)
 def tracks(
     records: Annotated[
-        list[str], typer.Argument(metavar="RECORDS...", help="Records, or tracks in any format.")
+        list[str], typer.Argument(metavar="RECORDS...", help="Records, a diary, or tracks in any format.")
     ],
-    output: Annotated[str, _output("The tracks table to write.")],
+    output: Annotated[str | None, _output("The tracks table to write.")] = None,
     **options: Any,
 ) -> "Result":
     """Turn records into continuous tracks: stay, then travel to arrive in time."""
+    if output is None and not options.keys() & {"stays", "traffic", "report"}:
+        raise wherewalk.InputError("nothing to write; give -o for the tracks")
     return wherewalk.tracks(records, output, **options)
 
 
@@ -155,10 +160,13 @@ def sweep(
 def export(
     source: _Source,
     to: Annotated[
-        str, typer.Option(metavar="FORMAT", help="ns2, one, bonnmotion, geojson, bandicoot or flowkit.")
+        str,
+        typer.Option(
+            metavar="FORMAT", help="ns2, one, bonnmotion, geojson, bandicoot, flowkit, sumo or matsim."
+        ),
     ],
-    output: Annotated[str, _output("A file for ns2 and geojson, a folder for the others.")],
+    output: Annotated[str, _output("A file; or a folder for one, bonnmotion, bandicoot and flowkit.")],
     **options: Any,
 ) -> "Result":
-    """Write tracks, contacts or records for ns-3, The ONE, OMNeT++, maps or call-record software."""
+    """Write movement or contacts for simulators, maps or call-record software."""
     return wherewalk.export(source, output, to=to, **options)

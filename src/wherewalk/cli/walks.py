@@ -54,6 +54,7 @@ _WALK: Options = {
     "max_pause": option(str, "TIME", "The longest pause; 0 for no pauses. Default: 28h."),
     "speed": option(str, "FROM-TO", "Uniform speeds, such as 0.5-1.5m/s. Default: long flights are faster."),
     "pause": option(str, "FROM-TO", "Uniform pauses, such as 0-120s, instead of heavy-tailed ones."),
+    "streets": option(str, "FILE", "Keep to the streets of this OpenStreetMap extract."),
     "every": option(str, "TIME", "Write positions at this interval instead of exact waypoints."),
     "seed": option(int, "S", "Gives the same tracks again. Default: a new one, which is shown."),
     "threads": WORK["threads"],

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from wherewalk.core.jit import kernel
@@ -64,3 +65,17 @@ def _counting_sort(labels: Ints, free: NDArray[np.int64]) -> NDArray[np.int64]:
         order[free[labels[i]]] = i
         free[labels[i]] += 1
     return order
+
+
+def distinct(x_m: Floats, y_m: Floats) -> tuple[Ints, Ints]:
+    """One row for each position, to a centimetre; and for every row, which of those it is.
+
+    >>> [rows.tolist() for rows in distinct(np.array([5.0, 7, 5]), np.zeros(3))]
+    [[2, 1], [0, 1, 0]]
+    """
+    x_cm, y_cm = (np.floor(100 * axis).astype(np.int64) for axis in (x_m, y_m))
+    coded = pa.array((x_cm << 32) + y_cm).dictionary_encode()
+    which = np.asarray(coded.indices, np.int64)
+    sample = np.empty(len(coded.dictionary), np.int64)
+    sample[which] = np.arange(len(which))
+    return sample, which

@@ -98,6 +98,17 @@ class Tracks:
         x_m, y_m = (_sampled(self.starts, self.t_s, column, times_s) for column in (self.x_m, self.y_m))
         return x_m, y_m
 
+    def until(self, end_s: float) -> "Tracks":
+        """These tracks, cut or held so that all end at this time."""
+        (x_m,), (y_m,) = self.positions(np.array([end_s]))
+        keep = self.t_s < end_s
+        stops = starts_of(keep.astype(np.int64))[self.starts]
+        t_s, x_m, y_m = (
+            np.insert(column[keep], stops[1:], last)
+            for column, last in ((self.t_s, end_s), (self.x_m, x_m), (self.y_m, y_m))
+        )
+        return replace(self, starts=stops + np.arange(len(stops)), t_s=t_s, x_m=x_m, y_m=y_m)
+
     def held(self, chosen: NDArray[np.bool_] | bool = True, since_s: float | None = None) -> "Tracks":
         """These tracks with the ``chosen`` nodes standing at their two ends for the rest of the run."""
         first_s, last_s = self.span_s

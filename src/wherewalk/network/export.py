@@ -1,6 +1,7 @@
 """The registry of exporters: what each format takes, and how it gets from a source to its writer."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,9 @@ from wherewalk.core.observations import Observations
 from wherewalk.core.projection import Projection, parse_point
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.core.units import DAY_S, show_duration, show_length
-from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one
+from wherewalk.formats.diaries.diary import LONGEST_WALK_M, Diary
+from wherewalk.formats.diaries.whole import read_diary
+from wherewalk.formats.exports import bonnmotion, cdr, geojson, ns2, one, plans
 from wherewalk.formats.exports.text import described, export_folder, own_export, write_numbering
 from wherewalk.formats.movement.kinds import TableKind
 from wherewalk.formats.write.output import (
@@ -227,6 +230,46 @@ def _calls(request: Request, held_whole: bool) -> tuple[Observations, cdr.Antenn
     return seen, antennas, done
 
 
+def _plans(request: Request) -> Exported:
+    """For SUMO or MATSim, whose clock starts at the first date's midnight."""
+    reader = request.source.diary()
+    diary = read_diary(reader, request.source.executor)
+    done = Exported(diary.frame, len(diary.nodes))
+    if midnight_s := reader.midnight_s(reader.days[0]):
+        done.shift["t_s"] = -midnight_s
+    planned = plans.Plans.of(diary, -midnight_s)
+    done.notes["Legs"] = f"{planned.legs:,}"
+    if guessed := int(np.count_nonzero(diary.is_trip & (diary.mode < 0))):
+        done.notes["With no mode"] = (
+            f"{guessed:,}, taken for walks up to {show_length(LONGEST_WALK_M)} and drives beyond"
+        )
+    name, private = Path(request.output).name, diary.frame.privacy.level == "personal"
+    with (
+        whole_file(f"{request.output}{SIDECAR}", private=private) as sidecar,
+        whole_file(request.output, private=private) as draft,
+    ):
+        zipped, projection = name.endswith(".gz"), diary.frame.projection
+        assert projection is not None
+        if request.to == "sumo":
+            if projection.planar:
+                planned = replace(
+                    planned, points_m=np.column_stack(projection.from_metres(*planned.points_m.T))
+                )
+                projection, done = _on_globe(request, diary)[0], replace(done, used={"origin"})
+            plans.write_sumo(draft, planned, projection, zipped)
+            done.notes["Build with"] = (
+                f"netconvert --osm-files city.osm -o city.net.xml {plans.NETCONVERT_OPTIONS}"
+            )
+            done.notes["Run with"] = f"sumo -n city.net.xml -r {shlex.quote(name)} {plans.SUMO_OPTIONS}"
+        else:
+            done.notes["Positions"] = (
+                plans.write_matsim(draft, planned, projection, zipped) or "the diary's metres"
+            )
+        about = done.metadata(request) | {"fingerprints": {name: fingerprint(draft)}}
+        sidecar.write_text(described(about), encoding="utf-8")
+    return done
+
+
 EXPORTERS = {
     "ns2": Exporter(_ns2, ("tracks", "records"), endings=("", NUMBERING, SIDECAR)),
     "one": Exporter(_one, ("tracks", "contacts", "records")),
@@ -234,6 +277,8 @@ EXPORTERS = {
     "geojson": Exporter(_geojson, ("tracks", "records"), endings=("",)),
     "bandicoot": Exporter(_bandicoot, ("records",), has_antennas=True),
     "flowkit": Exporter(_flowkit, ("records",), has_antennas=True),
+    "sumo": Exporter(_plans, ("tracks", "records"), endings=("", SIDECAR)),
+    "matsim": Exporter(_plans, ("tracks", "records"), endings=("", SIDECAR)),
 }
 
 
@@ -260,7 +305,7 @@ def _shifted(tracks: Tracks, from_corner: bool = False) -> tuple[Tracks, Exporte
     return replace(tracks, **moved), Exported(tracks.frame, len(tracks.nodes), shift, extent=extent)
 
 
-def _on_globe(request: Request, data: Tracks | Observations) -> tuple[Projection, Exported]:
+def _on_globe(request: Request, data: Tracks | Observations | Diary) -> tuple[Projection, Exported]:
     """What turns the data's metres into degrees: its own projection, or else the user's origin."""
     done = Exported(data.frame, len(data.nodes))
     if data.frame.projection is not None and not data.frame.projection.planar:

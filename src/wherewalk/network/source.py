@@ -14,14 +14,16 @@ from wherewalk.core.records import Reading, Records
 from wherewalk.core.sections import flags
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import Quantity, seconds
+from wherewalk.formats.diaries.reader import DiaryReader, TableReading
 from wherewalk.formats.movement.kinds import TableKind
 from wherewalk.formats.movement.options import LayoutOptions, ReadOptions
 from wherewalk.formats.movement.source import Movement, Purpose
 from wherewalk.formats.records.read import read_records
-from wherewalk.formats.tables.sources import Source
+from wherewalk.formats.tables.sources import Source, open_tables
+from wherewalk.formats.tables.table import TableOptions
 from wherewalk.formats.traces.contacts import TraceReading, contact_roles, read_contacts
-from wherewalk.formats.traces.diary import TableReading
 from wherewalk.formats.traces.tracks import TracksReading, read_tracks
+from wherewalk.formats.write.tables import with_metadata
 from wherewalk.network.contacts.cells import Occupancy
 from wherewalk.network.contacts.proximity import contacts_within
 from wherewalk.network.contacts.rules import AsTraced, ContactRule, SameCell, WithinRange
@@ -69,7 +71,8 @@ _RECORD_BYTES = 150
 """For gathering a record, finding stays, and putting it in a cell."""
 _PERSON_BYTES = 100
 _ALL_KINDS: tuple[TableKind, ...] = ("tracks", "contacts", "records")
-_READER_OPTIONS: dict[TableKind, Iterable[str]] = {
+_READER_OPTIONS: dict[str, Iterable[str]] = {
+    "diary": ("encoding", "tz", "since", "until"),
     "records": ReadOptions.__annotations__,
     "contacts": (
         "columns",
@@ -102,19 +105,16 @@ class Provenance:
     """The options that were given and had no effect."""
 
     @classmethod
-    def of_table(
-        cls, name: str, kind: str, reading: TableReading, unused: list[str], rule: ContactRule | None = None
-    ) -> Self:
-        """That of a diary or of people, which are used as they are."""
-        settings = rule.settings() if rule else {}
+    def of_people(cls, name: str, reading: TableReading, unused: list[str]) -> Self:
+        """That of a table of people."""
         return cls(
             name=name,
-            kind=kind,
+            kind="people",
             reading=reading,
             dense_people=0,
             legs=None,
-            rule=rule,
-            settings=settings,
+            rule=None,
+            settings={},
             unused=unused,
         )
 
@@ -157,7 +157,7 @@ class NetworkSource:
         self.name = self.movement.name
         self.rule: ContactRule | None = None
         """The rule by which contacts were found, once they have been."""
-        self._reading: Reading | TracksReading | TraceReading
+        self._reading: Reading | TracksReading | TraceReading | None = None
         self._dense_people = 0
         self._legs: Legs | None = None
 
@@ -204,6 +204,25 @@ class NetworkSource:
         tracks, self._reading = read_tracks(self.movement, self.executor, keep_far_times=keep_far_times)
         return tracks
 
+    @cached_property
+    def own_diary(self) -> DiaryReader | None:
+        """A reader of its stays and trips, if it is a diary."""
+        return DiaryReader.of(self.movement)
+
+    def diary(self) -> DiaryReader:
+        """The same, or that of the diary which `tracks` makes of its records or tracks."""
+        if self.own_diary:
+            return self.own_diary
+        from wherewalk.trips.diary import diary, reserve_diary
+        from wherewalk.trips.journeys import as_journeys, journeys
+
+        made = (
+            journeys(self.snapped, self.executor) if self.kind == "records" else as_journeys(self.tracks, 0)
+        )
+        reserve_diary(made, self.executor)
+        table = with_metadata(diary(made.tracks, made.en_route), made.tracks.frame.to_dict())
+        return DiaryReader(self.name, open_tables(table, (), TableOptions()), {})
+
     @property
     def range_m(self) -> float:
         """The radio range."""
@@ -232,15 +251,19 @@ class NetworkSource:
 
     def provenance(self, settings: dict[str, Any] | None = None, unused: Iterable[str] = ()) -> Provenance:
         """Sum up, after the work, with the caller's own ``settings`` and ``unused`` options."""
-        used = {"threads", "memory", *_READER_OPTIONS[self.kind], *(self.rule.options if self.rule else ())}
-        used -= set(self._reading.unused)
+        kind: str = self.kind
+        reading: Reading | TracksReading | TraceReading | TableReading | None = self._reading
+        if reading is None:  # it was read as a diary, and not as tracks
+            kind, reading = "diary", self.diary().reading()
+        used = {"threads", "memory", *_READER_OPTIONS[kind], *(self.rule.options if self.rule else ())}
+        used -= set(reading.unused)
         names = [name for name in self._options if name not in {*used, "group"}] + list(unused)
         if any(group.range_m for group in self._groups) and not isinstance(self.rule, WithinRange):
             names.append("group range")
         return Provenance(
             name=self.name,
-            kind=self.kind,
-            reading=replace(self._reading, unused=[]),
+            kind=kind,
+            reading=replace(reading, unused=[]),
             dense_people=self._dense_people,
             legs=self._legs,
             rule=self.rule,

@@ -16,10 +16,10 @@ from wherewalk.core.tracks import number_nodes
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.census.people import PeopleReader
 from wherewalk.formats.census.zones import Zones
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import LeftOut, as_numbers
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.stats.tally import Tally
 from wherewalk.trips.zone_map import NO_ZONE, ZoneMap
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.core.arrays import Floats, Ints
+from wherewalk.core.arrays import Floats, Ints, distinct
 from wherewalk.core.projection import Projection
 
 if TYPE_CHECKING:
@@ -52,13 +52,9 @@ class ZoneMap:
     def at(self, x_m: Floats, y_m: Floats, reach_m: float = math.inf) -> Ints:
         """The zone of each position, or `NO_ZONE`. A centre's land ends ``reach_m`` from it."""
         known = np.flatnonzero(np.maximum(np.abs(x_m), np.abs(y_m)) < _FAR_M)
-        x_cm, y_cm = ((100 * axis[known]).astype(np.int64) for axis in (x_m, y_m))
-        distinct = pa.array((x_cm << 32) + y_cm).dictionary_encode()  # people come back to the same places
-        which = distinct.indices.to_numpy()
-        sample = np.empty(len(distinct.dictionary), np.int64)
-        sample[which] = known
+        sample, which = distinct(x_m[known], y_m[known])  # people come back to the same places
         zone = np.full(len(x_m), NO_ZONE)
-        zone[known] = self._at(x_m[sample], y_m[sample], reach_m)[which]
+        zone[known] = self._at(x_m[known[sample]], y_m[known[sample]], reach_m)[which]
         return zone
 
     def _at(self, x_m: Floats, y_m: Floats, reach_m: float) -> Ints:

@@ -17,7 +17,7 @@ from wherewalk.core.grid import Grid
 from wherewalk.core.projection import Projection
 from wherewalk.core.records import Partition, Records
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.formats.traces.diary import DiaryReader
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.people.customs import Customs
 from wherewalk.people.metrics import Metrics
 from wherewalk.stats.tally import Tally
@@ -33,7 +33,7 @@ PAIRED = (DAILY_RANGE, DISTANCE, SPREAD, PLACES, RECORDS)
 
 _Z = NormalDist().inv_cdf(0.975)
 _FOR_MAPS = ("grid", "maps", "projection", "landmarks")
-_SAME_RUN = ("seed", "method", "start", "days", "people")
+_SAME_RUN = ("seed", "method", "start", "days", "people", "streets")
 
 
 def is_scenario_of(baseline: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

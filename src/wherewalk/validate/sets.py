@@ -11,11 +11,11 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.privacy import Privacy
 from wherewalk.core.records import Records
 from wherewalk.core.tracks import ReferenceFrame
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.movement.options import ReadOptions
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.records.read import read_records
 from wherewalk.formats.tables.sources import Source, name_of
-from wherewalk.formats.traces.diary import DiaryReader
 
 _CHOOSE_REAL_RECORDS = ("tz", "bounds", "since", "until", "min_days")
 

@@ -13,8 +13,8 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.grid import Grid
 from wherewalk.core.projection import Projection
 from wherewalk.core.units import DAY_S, HOUR_S
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.tables.values import as_numbers
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.network.contacts.rules import SameRoom
 from wherewalk.network.contacts.settings import Meetings
 from wherewalk.people.customs import Customs

@@ -8,9 +8,9 @@ import numpy as np
 from wherewalk.city.generate.run import Run
 from wherewalk.city.model.city import City
 from wherewalk.core.executor import Executor
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.tables.sources import open_tables
 from wherewalk.formats.tables.table import TableOptions
-from wherewalk.formats.traces.diary import DiaryReader
 from wherewalk.validate.totals import CityTotals, diary_presence
 
 _FEWEST_PEOPLE, _MOST_PEOPLE = 5000, 500_000

@@ -11,7 +11,7 @@ import wherewalk
 from wherewalk import InputError
 from wherewalk.city.generate.diary import STAY
 from wherewalk.city.generate.modes import modes_of, travel_of
-from wherewalk.city.model.census import MODES
+from wherewalk.formats.diaries.diary import MODES
 
 
 def utilities(km):

@@ -7,7 +7,7 @@ import numpy as np
 from wherewalk.city.census.generic import Generic
 from wherewalk.city.census.zoning import Cut, Layout, lay_out, totals, within
 from wherewalk.city.model import bins
-from wherewalk.city.model.census import MODES, Census, Commuters, Demography
+from wherewalk.city.model.census import Census, Commuters, Demography
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.clock import day_number, tz_at
@@ -19,6 +19,7 @@ from wherewalk.core.streams import Purpose, uniforms
 from wherewalk.formats.census.flows import Flows
 from wherewalk.formats.census.residents import Residents
 from wherewalk.formats.census.zones import Zones
+from wherewalk.formats.diaries.diary import MODES
 from wherewalk.people.customs import Customs
 from wherewalk.stats.quadtree import QuadMap, divide
 from wherewalk.trips.zone_map import ZoneMap

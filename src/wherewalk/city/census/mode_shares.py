@@ -9,10 +9,11 @@ from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.modes import utilities_at
 from wherewalk.city.generate.routine import Stages
 from wherewalk.city.generate.surfaces import Surfaces
-from wherewalk.city.model.census import COMMUTES, MODES, OTHER_TRIPS
+from wherewalk.city.model.census import COMMUTES, OTHER_TRIPS
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats
 from wherewalk.core.errors import InputError, one_of
+from wherewalk.formats.diaries.diary import MODES
 from wherewalk.people.places import OTHER
 
 Shares = str | Mapping[str, float]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from wherewalk.city.generate.calendar import Days
 from wherewalk.city.generate.modes import Travel, kind_of, travel_s
-from wherewalk.city.generate.population import Population
+from wherewalk.city.generate.placing.population import Population
 from wherewalk.city.generate.traits import Traits
 from wherewalk.city.generate.venues import Venues, cell_about, venue_in, venue_point
 from wherewalk.core.arrays import Floats, Ints

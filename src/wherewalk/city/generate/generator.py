@@ -15,7 +15,7 @@ from wherewalk.city.generate.methods.calls import Calls
 from wherewalk.city.generate.methods.visits import Movement
 from wherewalk.city.generate.methods.waypoint import Waypoint
 from wherewalk.city.generate.methods.where import Where
-from wherewalk.city.generate.population import Population, draw_people, draws_of
+from wherewalk.city.generate.placing.population import Population, draw_people, draws_of
 from wherewalk.city.generate.routine import Stages
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.city import City
@@ -25,7 +25,8 @@ from wherewalk.core.units import DAY_S
 from wherewalk.people.places import HOME, WORK
 
 if TYPE_CHECKING:
-    from wherewalk.city.generate.scenario import Changes
+    from wherewalk.city.generate.placing.scenario import Changes
+    from wherewalk.streets.kerbs import Kerbs
 
 MAX_PLACES = 50
 TRIAL_PEOPLE = 200_000
@@ -55,13 +56,22 @@ class _Paper(NamedTuple):
 class Generator:
     """What it gives for a range of people is the same whichever other people there are."""
 
-    def __init__(self, city: City, method: str, calendar: Calendar, seed: int) -> None:
+    def __init__(
+        self, city: City, method: str, calendar: Calendar, seed: int, kerbs: "Kerbs | None" = None
+    ) -> None:
         self.city = city
         self.method = method
         self.calendar = calendar
         self.seed = seed
+        self.kerbs = kerbs
         self._token = secrets.token_hex()
         places, surfaces = places_in(method), Surfaces(city)
+        self._frontage = None
+        if kerbs:
+            from wherewalk.city.generate.placing.frontage import Frontage
+
+            self._frontage = Frontage(surfaces, kerbs)
+            surfaces.plots_by_cell = self._frontage.plots_by_cell()
         self._method: Stages | _Paper
         citizens = None
         if method == "routine":
@@ -72,7 +82,7 @@ class Generator:
             self._draws = draws_of(surfaces, surfaces.dense("homes"), surfaces.dense("jobs"), places)
         self._changes: Changes | None = None
         if city.scenario:
-            from wherewalk.city.generate import scenario
+            from wherewalk.city.generate.placing import scenario
 
             self._changes = scenario.Changes(surfaces, self._draws, citizens, seed)
 
@@ -134,13 +144,14 @@ class Generator:
 
     def _counted_draw(self, numbers: range) -> tuple[Population, Counter[str]]:
         people, _ = self.draw(numbers)
-        return people, Counter(
-            rings_widened=people.widened, people_removed=len(numbers) - len(people.numbers)
-        )
+        counted = Counter(rings_widened=people.widened, people_removed=len(numbers) - len(people.numbers))
+        if self._frontage:
+            counted.update(self._frontage.settle(people))
+        return people, counted
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster gets the model, which is small, and each worker lays it out once.
-        return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed)
+        return _rebuilt, (self._token, self.city, self.method, self.calendar, self.seed, self.kerbs)
 
 
 def _movement(surfaces: Surfaces, method: str, places: int) -> Movement:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.model.census import COMMUTES, MODES, OTHER_TRIPS
+from wherewalk.city.model.census import COMMUTES, OTHER_TRIPS
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import inlined, kernel
 from wherewalk.core.streams import Purpose, normals, uniforms
+from wherewalk.formats.diaries.diary import MODES
 from wherewalk.people.places import OTHER
 
 _UTILITIES = {"walk": (0.2, -2.01, -0.19), "bike": (-2.31, -0.3, 0.03), "transit": (-0.85, 0.31, 0.1)}

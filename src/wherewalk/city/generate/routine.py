@@ -3,10 +3,10 @@
 import numpy as np
 
 from wherewalk.city.generate.calendar import Days
-from wherewalk.city.generate.citizens import Citizens
 from wherewalk.city.generate.diary import Diaries, diaries_of
 from wherewalk.city.generate.modes import modes_of, travel_of
-from wherewalk.city.generate.population import Population, draw_people, draws_of, steered
+from wherewalk.city.generate.placing.citizens import Citizens
+from wherewalk.city.generate.placing.population import Population, draw_people, draws_of, steered
 from wherewalk.city.generate.sensor import Glimpses, observe
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.generate.traits import Traits, covariates_of, linked_traits, traits_of, with_statuses

@@ -50,7 +50,14 @@ class Run:
 
     @classmethod
     def of(
-        cls, city: City, method: str, people: int, dates: range, seed: int | None, output: PathLike | None
+        cls,
+        city: City,
+        method: str,
+        people: int,
+        dates: range,
+        seed: int | None,
+        output: PathLike | None,
+        streets: PathLike | None = None,
     ) -> Self:
         """Prepare a run. If one into the same ``output`` was interrupted, this takes over its seed."""
         if dates.stop > LAST_DAY:
@@ -58,14 +65,20 @@ class Run:
                 f"--start {day_text(dates.start)} and --days {len(dates)} run past the year 2199"
             )
         drawn = seed_or_new(seed)
-        unfinished = None
+        unfinished = kerbs = None
+        if streets is not None:
+            from wherewalk.streets.extract import Extract
+            from wherewalk.streets.kerbs import Kerbs
+
+            kerbs = Kerbs.of(Extract.open(streets), city.area.projection, "the model's city")
         if output is not None and is_folder_path(output):
             job = {"people": people, "days": len(dates), "start": dates.start, "method": method}
+            job |= {"streets": kerbs.extract.digest} if kerbs else {}
             model = {"model": fingerprint(city), "scenario": list(map(asdict, city.scenario))}
             unfinished = Unfinished(output, job | model | {"seed": None if seed is None else drawn})
             drawn = unfinished.seed(drawn)
         calendar = Calendar.of(city.tz, city.customs, dates.start, len(dates))
-        return cls(Generator(city, method, calendar, drawn), people, unfinished)
+        return cls(Generator(city, method, calendar, drawn, kerbs), people, unfinished)
 
     @cached_property
     def parts(self) -> list[range]:
@@ -86,7 +99,7 @@ class Run:
             "privacy": city.privacy.to_dict(),
             "baseline": fingerprint(city),
             "scenario": list(map(str, city.scenario)),
-        }
+        } | ({"streets": kerbs.extract.digest} if (kerbs := self.generator.kerbs) else {})
 
     def make(self, name: TableName, output: PathLike | None, executor: Executor) -> Made:
         """Stream a table to ``output``, or without one hold it."""

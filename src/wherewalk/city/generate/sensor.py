@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from wherewalk.city.generate.calendar import Days
 from wherewalk.city.generate.diary import Diaries
-from wherewalk.city.generate.population import Population
+from wherewalk.city.generate.placing.population import Population
 from wherewalk.city.generate.surfaces import cell_of, point_in, snap_to_tower
 from wherewalk.city.generate.traits import Traits
 from wherewalk.city.generate.venues import DESERTED, Venues, descend, level_within

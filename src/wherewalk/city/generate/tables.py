@@ -10,14 +10,14 @@ from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.diary import Diaries
 from wherewalk.city.generate.methods.calls import Schedule
 from wherewalk.city.generate.methods.visits import Visits
-from wherewalk.city.generate.population import Population, Status
+from wherewalk.city.generate.placing.population import Population, Status
 from wherewalk.city.generate.sensor import Glimpses
-from wherewalk.city.model.census import MODES
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import kernel
 from wherewalk.core.tracks import ReferenceFrame, Tracks
 from wherewalk.formats.census.groups import GROUPS
+from wherewalk.formats.diaries.diary import MODES
 from wherewalk.people.places import HOME, OTHER, ROLE_NAMES, WORK
 from wherewalk.trips.diary import diary as diary_of_tracks
 from wherewalk.trips.zone_map import NO_ZONE, ZoneMap

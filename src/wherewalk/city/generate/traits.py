@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wherewalk.city.generate.population import Population, Status
+from wherewalk.city.generate.placing.population import Population, Status
 from wherewalk.city.model.routine import (
     COMMUTE,
     CONSTANT,

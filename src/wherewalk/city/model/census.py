@@ -11,7 +11,6 @@ from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.trips.zone_map import ZoneMap
 
-MODES = ("walk", "bike", "transit", "car")
 OTHER_TRIPS, COMMUTES = range(2)
 """The rows of `Census.mode_constants`. A commute joins home and work, or home and school."""
 MAX_HOUSEHOLD = 20

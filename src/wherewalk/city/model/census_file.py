@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from wherewalk.city.model.census import MODES, Census, Commuters, Demography, Plots
+from wherewalk.city.model.census import Census, Commuters, Demography, Plots
 from wherewalk.city.model.checks import checked_array, need
 from wherewalk.core.arrays import Ints
 from wherewalk.core.errors import InputError
 from wherewalk.formats.census.groups import GROUPS, WHOLE_PAIR
+from wherewalk.formats.diaries.diary import MODES
 from wherewalk.formats.modelfile import ModelFile
 from wherewalk.trips.zone_map import ZoneMap
 

@@ -13,6 +13,7 @@ from time import sleep, time
 from wherewalk.core.errors import InputError, one_of, whole_number
 from wherewalk.core.progress import BAR
 from wherewalk.core.version import VERSION
+from wherewalk.formats.cache import cache_folder
 from wherewalk.formats.write.output import PathLike, whole_file
 
 ADDRESS = "https://lehd.ces.census.gov/data/lodes/LODES8/"
@@ -75,7 +76,7 @@ def download(
     address = (address or os.environ.get("WHEREWALK_LODES_URL") or ADDRESS).rstrip("/")
     if not address.startswith(("http://", "https://")):
         raise InputError(f"--lodes-url is {address!r}; give an address that starts with https:// or http://")
-    folder = _cache(cache) / "lodes" / hashlib.sha256(address.encode()).hexdigest()[:12]
+    folder = cache_folder(cache) / "lodes" / hashlib.sha256(address.encode()).hexdigest()[:12]
     flows: list[Path] = []
     zones: list[Path] = []
     for code in codes:
@@ -119,12 +120,6 @@ def without_aux(files: Iterable[object]) -> list[str]:
     names = [re.match(_FILE_NAME, file.name) for file in files if isinstance(file, Path)]
     main, aux = ({name[1] for name in names if name and name[2] == part} for part in ("main", "aux"))
     return sorted(state.upper() for state in main - aux)
-
-
-def _cache(given: PathLike | None) -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(given or os.environ.get("WHEREWALK_CACHE") or user_cache_path("wherewalk"))
 
 
 def _fetch(url: str, file: Path) -> None:

@@ -6,15 +6,14 @@ from typing import Self
 import numpy as np
 
 from wherewalk.core.arrays import Bools
+from wherewalk.formats.diaries.reader import TableReading
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.columns import Columns
 from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import LeftOut, as_text, check_usable, filled_rows, is_null
-from wherewalk.formats.traces.diary import TableReading
 
-OPTIONS = ("encoding",)
 _TELLING = (("home_lat", "work_lat"), ("home_x_m", "work_x_m"), ("home_zone", "work_zone", "user"))
 
 

@@ -64,6 +64,21 @@ def write_records(path: Path, seen: Observations, projection: Projection, about:
     _write_collection(path, map(features, slices(len(node))), about)
 
 
+def write_traffic(
+    path: Path, links: list[Floats], properties: dict[str, list[Any]], about: dict[str, Any]
+) -> None:
+    """A line for each link."""
+
+    def feature(number: int) -> str:
+        own = {name: values[number] for name, values in properties.items()}
+        shape = {"type": "LineString", "coordinates": links[number].tolist()}
+        text = json.dumps({"type": "Feature", "properties": own, "geometry": shape}, separators=(",", ":"))
+        return f",\n{text}" if number else text
+
+    pieces = (pa.array(map(feature, range(rows.start, rows.stop))) for rows in slices(len(links), 10_000))
+    _write_collection(path, pieces, about)
+
+
 def _write_collection(path: Path, features: Iterable[pa.Array], about: dict[str, Any]) -> None:
     write_lines(path, f'{GEOJSON_OPENING}{described(about)},"features":[\n', features)
     with path.open("ab") as file:

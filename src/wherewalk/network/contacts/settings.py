@@ -12,8 +12,8 @@ from wherewalk.core.arrays import Bools, Floats, Ints, grouped
 from wherewalk.core.contacts import MAX_CONTACTS, Contacts, reserve_contacts, start_order
 from wherewalk.core.executor import Executor
 from wherewalk.core.jit import kernel
-from wherewalk.formats.traces.diary import DiaryReader
-from wherewalk.formats.traces.stays import PURPOSES, Stays, read_stays
+from wherewalk.formats.diaries.reader import DiaryReader
+from wherewalk.formats.diaries.stays import PURPOSES, Stays, read_stays
 from wherewalk.network.contacts.rules import SameRoom
 
 SETTINGS = PURPOSES

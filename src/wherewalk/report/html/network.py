@@ -26,7 +26,7 @@ def write_contacts_page(
         "The share of inter-contact times and of contacts that last longer than each time. A power law is a "
         "straight line. The dashed laws are fitted to the tail alone.",
     )
-    blocks = _opening(found.contacts.frame.privacy, chart)
+    blocks = opening(found.contacts.frame.privacy, chart)
     blocks += contacts_sections(found, provenance, output)
     write_page(path, f"Contacts in {provenance.name}", blocks, privacy=found.contacts.frame.privacy)
 
@@ -41,7 +41,7 @@ def write_routing_page(
         "had not. Undelivered messages stay in both, so the curves level off where deliveries end. If there "
         "are several runs, each is a grey line.",
     )
-    blocks = _opening(experiment.frame.privacy, chart)
+    blocks = opening(experiment.frame.privacy, chart)
     blocks += routing_sections(experiment, provenance, output)
     write_page(
         path,
@@ -55,7 +55,7 @@ def write_sweep_page(path: PathLike, results: Results, output: str | None) -> No
     """The usual four measures against the options that were swept."""
     caption = f"Means, with bars for their intervals. {interval_note(results)}"
     figures = list(islice(sweep_figures(results), _MAX_FIGURES + 1))
-    blocks = _opening(results.privacy, *(Chart(figure, caption) for figure in figures[:_MAX_FIGURES]))
+    blocks = opening(results.privacy, *(Chart(figure, caption) for figure in figures[:_MAX_FIGURES]))
     if len(figures) > _MAX_FIGURES:
         blocks.append(f"Only the first {_MAX_FIGURES} figures are drawn. The table of results has every run.")
     written = results.design.written
@@ -63,7 +63,8 @@ def write_sweep_page(path: PathLike, results: Results, output: str | None) -> No
     write_page(path, title, [*blocks, *sweep_sections(results, output)], privacy=results.privacy)
 
 
-def _opening(privacy: Privacy, *charts: Chart) -> list[Block]:
+def opening(privacy: Privacy, *charts: Chart) -> list[Block]:
+    """A page's first charts, under a warning if they are personal."""
     if privacy.level != "personal":
         return [*charts]
     return [Notice("Made from personal data, or from data with no privacy label.", warning=True), *charts]

@@ -8,8 +8,8 @@ from wherewalk.core.records import Reading, left_out_rows
 from wherewalk.core.sections import Section, unused_rows
 from wherewalk.core.tracks import Tracks
 from wherewalk.core.units import show_bytes, show_duration, show_length
+from wherewalk.formats.diaries.reader import TableReading
 from wherewalk.formats.traces.contacts import TraceReading
-from wherewalk.formats.traces.diary import TableReading
 from wherewalk.formats.traces.tracks import TracksReading
 from wherewalk.network.groups import show_limit
 from wherewalk.network.routing.experiment import Experiment

@@ -10,6 +10,8 @@ from wherewalk.report.text.city import cautions
 COUNTED = {
     "resumed": "parts taken over from a run that was interrupted",
     "rings_widened": "places drawn from a wider ring, as theirs was empty",
+    "beyond_streets": "homes and workplaces beyond the extract of streets, left where they were",
+    "outside_zone": "homes and workplaces put beside a street of another zone, as theirs has none",
     "city_shares": "records placed by the city's shares, as the maps of that hour do not know their places",
 }
 

@@ -20,7 +20,7 @@ from wherewalk.city.fit.release.meetings import meeting_chances
 from wherewalk.city.fit.release.paper import commute_bins
 from wherewalk.city.fit.release.targets import Targets
 from wherewalk.city.generate.calendar import Calendar, Days
-from wherewalk.city.generate.population import Population, draw_people
+from wherewalk.city.generate.placing.population import Population, draw_people
 from wherewalk.city.generate.routine import Stages
 from wherewalk.city.generate.sensor import Glimpses
 from wherewalk.city.generate.surfaces import Surfaces

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from wherewalk.city.fit.privacy.mechanism import Mechanism, Noisy
-from wherewalk.city.generate.population import draw_people, draws_of, steered
+from wherewalk.city.generate.placing.population import draw_people, draws_of, steered
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.bins import DISTRICTS
 from wherewalk.city.model.city import City

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherewalk.city.generate.calendar import Calendar
-from wherewalk.city.generate.population import Population, with_fallback
+from wherewalk.city.generate.placing.population import Population, with_fallback
 from wherewalk.city.model.bins import MINUTES, RATE_CLASS, RATE_EDGES, SPREAD_EDGES
 from wherewalk.city.model.city import City
 from wherewalk.core.arrays import Bools, Floats, Ints, starts_of

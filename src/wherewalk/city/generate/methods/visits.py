@@ -5,7 +5,7 @@ from typing import Protocol
 
 from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.methods.calls import Schedule
-from wherewalk.city.generate.population import Population
+from wherewalk.city.generate.placing.population import Population
 from wherewalk.core.arrays import Floats, Ints
 
 

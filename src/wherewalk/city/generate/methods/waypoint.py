@@ -10,7 +10,7 @@ import numpy as np
 from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.methods.calls import Schedule
 from wherewalk.city.generate.methods.visits import Visits
-from wherewalk.city.generate.population import Population
+from wherewalk.city.generate.placing.population import Population
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, cell_of, point_in, snap_to_tower
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.jit import kernel

@@ -7,7 +7,7 @@ import numpy as np
 from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.methods.calls import Schedule
 from wherewalk.city.generate.methods.visits import Visits
-from wherewalk.city.generate.population import Population, with_fallback
+from wherewalk.city.generate.placing.population import Population, with_fallback
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.core.arrays import Bools, Floats, Ints
 from wherewalk.core.jit import kernel

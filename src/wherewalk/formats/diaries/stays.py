@@ -10,10 +10,10 @@ from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.tracks import MAX_NODES, number_nodes
+from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import as_ids
-from wherewalk.formats.traces.diary import DiaryReader
 
 PURPOSES = ("home", "school", "work", "other")
 """Any other word counts as the last."""

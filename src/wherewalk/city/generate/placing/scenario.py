@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wherewalk.city.generate.citizens import Citizens
-from wherewalk.city.generate.population import (
+from wherewalk.city.generate.placing.citizens import Citizens
+from wherewalk.city.generate.placing.population import (
     NEWCOMERS,
     Draws,
     Population,
@@ -20,7 +20,7 @@ from wherewalk.city.generate.population import (
     draw_people,
     with_fallback,
 )
-from wherewalk.city.generate.region_sampler import RegionSampler
+from wherewalk.city.generate.placing.region_sampler import RegionSampler
 from wherewalk.city.generate.surfaces import Surfaces, TowerIndex, snap_to_tower
 from wherewalk.city.generate.venues import NO_VENUE, VenueKind, venue_numbers
 from wherewalk.city.model.bins import RINGS

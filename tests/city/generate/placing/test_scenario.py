@@ -16,8 +16,8 @@ from scipy.stats import binomtest, kstest
 import wherewalk
 from wherewalk import InputError
 from wherewalk.api.model import CityModel
-from wherewalk.city.generate.region_sampler import RegionSampler
-from wherewalk.city.generate.scenario import NEWCOMERS
+from wherewalk.city.generate.placing.region_sampler import RegionSampler
+from wherewalk.city.generate.placing.scenario import NEWCOMERS
 from wherewalk.core.grid import Grid
 from wherewalk.core.records import Towers
 from wherewalk.formats.regions import Region

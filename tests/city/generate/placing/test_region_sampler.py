@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from wherewalk.city.generate.region_sampler import RegionSampler
+from wherewalk.city.generate.placing.region_sampler import RegionSampler
 from wherewalk.core.grid import Grid
 from wherewalk.formats.regions import Region
 

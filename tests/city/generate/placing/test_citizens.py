@@ -25,7 +25,7 @@ from scipy.spatial import KDTree
 
 import wherewalk
 from wherewalk import InputError
-from wherewalk.city.generate.households import Households
+from wherewalk.city.generate.placing.households import Households
 from wherewalk.city.model.census import Demography
 
 JOBS = int(flows()["count"].sum())

@@ -21,8 +21,6 @@ from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, check_u
 from wherewalk.formats.times.read import UNREADABLE, TimeReader
 
 MAX_DAYS = 4000
-OPTIONS = ("encoding", "tz", "since", "until")
-"""The reading options that a diary has a use for."""
 
 _USUAL_ORIGIN_S = day_number("2001-01-01", "the origin") * DAY_S
 

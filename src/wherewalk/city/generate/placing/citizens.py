@@ -6,8 +6,8 @@ of them covers the table of flows far more evenly than independent draws would.
 
 import numpy as np
 
-from wherewalk.city.generate.households import Households
-from wherewalk.city.generate.population import Population, Status
+from wherewalk.city.generate.placing.households import Households
+from wherewalk.city.generate.placing.population import Population, Status
 from wherewalk.city.generate.venues import VenueKind, venue_numbers
 from wherewalk.city.model.census import Census, Demography
 from wherewalk.core.arrays import Floats, Ints

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherewalk.city.generate.population import NEWCOMERS, Status
+from wherewalk.city.generate.placing.population import NEWCOMERS, Status
 from wherewalk.city.model.census import Demography
 from wherewalk.core.arrays import Floats, Ints, starts_of
 

@@ -1,0 +1,1 @@
+"""Who the people of a city are, and where they live and work."""

@@ -1,0 +1,159 @@
+"""A diary as SUMO's persons and as MATSim's plans: activities, with one leg between each and the next."""
+
+import gzip
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+from xml.sax.saxutils import escape
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wherewalk.core.arrays import Bools, Floats, Ints, starts_of
+from wherewalk.core.projection import Projection
+from wherewalk.formats.diaries.diary import MODES, Diary, with_usual_modes
+from wherewalk.formats.exports.geojson import degrees
+from wherewalk.formats.exports.text import lines, slices
+from wherewalk.formats.write.tables import joined
+
+NETCONVERT_OPTIONS = (
+    "--keep-edges.by-vclass passenger --keep-edges.components 1 --sidewalks.guess --geometry.remove "
+    "--junctions.join"
+)
+"""SUMO puts a place on its nearest edge, and nobody can drive from a footway."""
+SUMO_OPTIONS = (
+    "--mapmatch.distance 1000 --persontrip.transfer.car-walk allJunctions --pedestrian.model nonInteracting "
+    "--ignore-route-errors"
+)
+
+_SUMO_MODES = {"walk": "", "bike": ' modes="bicycle"', "transit": ' modes="public"', "car": ' modes="car"'}
+_MATSIM_MODES = {"walk": "walk", "bike": "bike", "transit": "pt", "car": "car"}
+_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
+_MATSIM_TYPE = '<!DOCTYPE population SYSTEM "http://www.matsim.org/files/dtd/population_v6.dtd">\n'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plans:
+    """Activities, person by person. Each but a person's ``first`` is reached by a leg of its ``mode``."""
+
+    ids: pa.Array
+    person: Ints
+    first: Bools
+    last: Bools
+    points_m: Floats
+    end_s: Ints
+    purposes: pa.Array
+    purpose: Ints
+    mode: Ints
+
+    @classmethod
+    def of(cls, diary: Diary, later_s: float) -> Self:
+        """A trip that no stay comes before, or after, gets an activity of no length there."""
+        first, last = np.zeros((2, len(diary.start_s)), np.bool_)
+        first[diary.starts[:-1]] = last[diary.starts[1:] - 1] = True
+        trip, after_trip = diary.is_trip, np.roll(diary.is_trip, 1) & ~first
+        wanted = np.c_[~trip | first | after_trip, trip & last]
+        points_m = np.stack([diary.origins_m, diary.destinations_m], axis=1)[wanted]
+        before = np.where(after_trip, np.roll(diary.purpose, 1), -1)
+        purpose = np.c_[np.where(trip, before, diary.purpose), diary.purpose][wanted]
+        mode = np.c_[np.where(after_trip, np.roll(diary.mode, 1), -1), diary.mode][wanted]
+        end_s = np.c_[np.where(trip, diary.start_s, diary.end_s), diary.end_s][wanted] + later_s
+        person = np.repeat(np.arange(len(diary.nodes)), np.diff(starts_of(wanted.sum(axis=1))[diary.starts]))
+        return cls(
+            ids=pa.array([quote(one, "") for one in diary.nodes.cast(pa.string()).to_pylist()]),
+            person=person,
+            first=np.diff(person, prepend=-1) > 0,
+            last=np.diff(person, append=len(diary.nodes)) > 0,
+            points_m=points_m,
+            end_s=end_s.round().astype(np.int64),
+            purposes=pa.array([*map(_attribute, diary.purposes.to_pylist()), "other"]),
+            purpose=purpose % (len(diary.purposes) + 1),
+            mode=with_usual_modes(mode, np.hypot(*np.diff(points_m, axis=0, prepend=points_m[:1]).T)),
+        )
+
+    @property
+    def legs(self) -> int:
+        """How many there are."""
+        return int(np.count_nonzero(~self.first))
+
+    def opened(self, rows: slice, *tag: str | pa.Array) -> pa.Array:
+        """These parts of a line, for the activities that are a person's first."""
+        return pc.if_else(self.first[rows], lines(*tag), "")
+
+    def closed(self, rows: slice, tag: str) -> pa.Array:
+        """The same for those that are the last."""
+        return pc.if_else(self.last[rows], tag, "")
+
+
+def write_sumo(path: Path, plans: Plans, projection: Projection, zipped: bool) -> None:
+    """All begin at second 0, with a stop at their first place. So they are in order, as SUMO needs."""
+    lon, lat = degrees(projection, *plans.points_m.T)
+    modes = pa.array([_SUMO_MODES[mode] for mode in MODES])
+    moves = ~plans.first & (np.diff(plans.points_m, axis=0, prepend=0) != 0).any(axis=1)
+
+    def text(rows: slice) -> pa.Array:
+        to = lines(
+            '    <personTrip toLonLat="', lon[rows], ",", lat[rows], '"', modes.take(plans.mode[rows]), "/>\n"
+        )
+        return lines(
+            plans.opened(rows, '  <person id="', plans.ids.take(plans.person[rows]), '" depart="0">\n'),
+            pc.if_else(moves[rows], to, ""),
+            *('    <stop lon="', lon[rows], '" lat="', lat[rows], '" until="', plans.end_s[rows]),
+            *('" actType="', plans.purposes.take(plans.purpose[rows]), '"/>\n'),
+            plans.closed(rows, "  </person>\n"),
+        )
+
+    _write(path, f"{_DECLARATION}<routes>\n", map(text, slices(len(lon))), "</routes>\n", zipped)
+
+
+def write_matsim(path: Path, plans: Plans, projection: Projection, zipped: bool) -> str | None:
+    """Degrees become the metres of their UTM zone, whose name is returned."""
+    x, y = projection.from_metres(*plans.points_m.T)
+    crs, header = None, f"{_DECLARATION}{_MATSIM_TYPE}<population>\n"
+    if not projection.planar:
+        from pyproj import Transformer
+
+        lon, lat = x[len(x) // 2], y[len(y) // 2]
+        crs = f"EPSG:{(32_601 if lat >= 0 else 32_701) + int((lon + 180) // 6) % 60}"
+        x, y = Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform(x, y)
+        named = f'<attribute name="coordinateReferenceSystem" class="java.lang.String">{crs}</attribute>'
+        header += f"  <attributes>\n    {named}\n  </attributes>\n"
+    legs = pa.array([f'      <leg mode="{_MATSIM_MODES[mode]}"/>\n' for mode in MODES])
+
+    def text(rows: slice) -> pa.Array:
+        hours, seconds = np.divmod(plans.end_s[rows], 3600)
+        clock = [
+            pc.utf8_lpad(pa.array(part).cast(pa.string()), 2, "0")
+            for part in (hours, *np.divmod(seconds, 60))
+        ]
+        return lines(
+            plans.opened(
+                rows, '  <person id="', plans.ids.take(plans.person[rows]), '">\n    <plan selected="yes">\n'
+            ),
+            pc.if_else(plans.first[rows], "", legs.take(plans.mode[rows])),
+            *('      <activity type="', plans.purposes.take(plans.purpose[rows])),
+            *('" x="', x[rows].round(1), '" y="', y[rows].round(1), '"'),
+            pc.if_else(
+                plans.last[rows], "", lines(' end_time="', clock[0], ":", clock[1], ":", clock[2], '"')
+            ),
+            "/>\n",
+            plans.closed(rows, "    </plan>\n  </person>\n"),
+        )
+
+    _write(path, header, map(text, slices(len(x))), "</population>\n", zipped)
+    return crs
+
+
+def _attribute(text: str) -> str:
+    return escape("".join(filter(str.isprintable, text)), {'"': "&quot;"})
+
+
+def _write(path: Path, header: str, pieces: Iterator[pa.Array], footer: str, zipped: bool) -> None:
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else file as sink:
+        sink.write(header.encode())
+        for piece in pieces:
+            sink.write(joined(piece))
+        sink.write(footer.encode())

@@ -1,0 +1,1 @@
+"""Real streets: their networks, shortest paths on them, and movement that keeps to them."""
