@@ -3,7 +3,7 @@
     python examples/levy_fits.py FOLDER [-o OUTPUT]
 
 FOLDER holds a folder for each site of the CRAWDAD data set ncsu/mobilitymodels, by Rhee, Shin, Hong, Lee,
-Kim and Chong. OUTPUT gets each site's model and report. `wherewalk walk --preset --kind levy` gives these.
+Kim and Chong. OUTPUT gets each site's model and report. These are the presets' Levy walks.
 """
 
 import argparse

@@ -95,11 +95,10 @@ def walk(
 
     The walk is a ``model`` from `flights`, a ``preset``, or else that of Rhee et al. 2008, section V.C.
     Models and presets walk among places, unless ``kind`` is ``"levy"``, ``"brownian"`` or ``"waypoint"``.
-    ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and
-    ``max_pause`` change single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of
-    speeds, and ``pause="0-120s"`` the stable pauses by uniform ones. With ``every``, rows are positions at
-    that interval instead of exact waypoints. With ``streets``, an OpenStreetMap extract, walkers keep to the
-    map.
+    ``area``, ``alpha``, ``beta``, ``flight_scale``, ``pause_scale``, ``max_flight`` and ``max_pause`` change
+    single parts of it. ``speed="0.5-1.5"`` replaces the flight-time law by a range of speeds, and
+    ``pause="0-120s"`` the stable pauses by uniform ones. With ``every``, rows are positions at that interval
+    instead of exact waypoints. With ``streets``, an OpenStreetMap extract, walkers keep to the map.
 
     >>> walk(nodes=3, duration="1h", every="30min", seed=1).table["t_s"].to_pylist()[:4]
     [0.0, 1800.0, 3600.0, 0.0]

@@ -18,8 +18,6 @@ def walk_section(walk: Walk) -> Section:
     """Its area, flights, pauses, speed and privacy label."""
     flights, pauses, timing = walk.flights_m, walk.pauses_s, walk.timing
     rows = {"Area": f"{show_length(walk.width_m)} by {show_length(walk.height_m)}"}
-    if walk.places:
-        rows |= _places_rows(walk.places)
     if flights is None:
         rows["Flights"] = "to a uniform point of the area"
     else:
@@ -49,6 +47,9 @@ def walk_section(walk: Walk) -> Section:
         laws = {row[0]: row[1] for row in walk_section(walk.levy).rows}
         rows["With --kind levy"] = f"flights: {laws['Flights']}; pauses: {laws['Pauses']}"
     rows["Privacy"] = str(walk.privacy)
+    if walk.places:
+        milling = {f"{name} in a stay": rows.pop(name) for name in ("Flights", "Pauses")}
+        rows = {"Area": rows["Area"]} | _places_rows(walk.places) | milling | rows
     return Section(_TITLES[walk.kind], list(rows.items()))
 
 

@@ -26,6 +26,7 @@ FAVOURITES = 64
 """The length of a walker's list of districts, and of their list of places in each."""
 MAX_STAY_S = 12.0 * HOUR_S
 FIRST_STAY_SPREAD = 1.0
+"""Traces begin as people are about to set out, so the first stay varies less than others may."""
 MAX_TRIP_FLIGHTS = 128
 VEER = 1.3
 """The tangent of the widest angle between a trip's flight and its general direction."""
