@@ -1,11 +1,17 @@
-"""Quickest paths between spots on the streets. Each pair of spots is searched for once."""
+"""Quickest paths between spots on the streets.
+
+A search climbs the hierarchy once from each origin and once from each destination. A path is then where two
+such climbs meet best, and is found once for each pair.
+"""
 
 import heapq
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.executor import Executor
@@ -13,8 +19,10 @@ from wherewalk.core.jit import inlined, kernel
 from wherewalk.streets.hierarchy import IN, NO_EDGE, OUT, Hierarchy
 from wherewalk.streets.network import NO_LINK, Spots, Streets
 
-_PAIRS_AT_ONCE = 10_000
-_USUAL_ARCS = 100
+_SPOTS_AT_ONCE, _PAIRS_AT_ONCE = 5000, 20_000
+_USUAL_STEPS, _USUAL_ARCS = 60, 120
+_STEP = np.dtype([("cost_s", "f8"), ("rank", "i4"), ("below", "i4"), ("by", "i4")])
+"""A climb reaches a junction from the step so many ``below`` it, ``by`` an edge; or from none, by an arc."""
 
 
 class Paths(NamedTuple):
@@ -41,16 +49,11 @@ class _Network(NamedTuple):
     """``[spot]``: of its link, the part before it."""
 
 
-class _Search(NamedTuple):
-    """Arrays are ``[OUT or IN, rank]``: from the origin, and back from the destination."""
+class _Climbs(NamedTuple):
+    """Spot ``s`` has ``steps[starts[s]:starts[s + 1]]``."""
 
-    reached: Floats
-    lower: Ints
-    """The rank that it was reached from, or -1."""
-    by: Ints
-    """By which edge; or at the search's beginning, by which arc."""
-    pending: Ints
-    """Room for the edges that wait to be unpacked."""
+    starts: Ints
+    steps: NDArray[Any]
 
 
 def quickest_paths(
@@ -61,46 +64,116 @@ def quickest_paths(
     graph = _Network(hierarchy, streets.junctions.ravel(), streets.costs_s(network), spots.link, share)
     keys, of_trip = np.unique(trips[:, 0] * len(share) + trips[:, 1], return_inverse=True)
     pairs = np.column_stack(np.divmod(keys, max(len(share), 1)))
-    parts = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
-    found = executor.map(partial(_paths_of, graph), parts, "Finding paths", here=True)
-    costs_s, counts, arcs = map(np.concatenate, zip(*found, strict=True))
-    executor.require(2 * arcs.nbytes, "the paths", "use fewer people or days")
+
+    def gathered(search: Callable[[Ints], tuple[Any, ...]], rows: Ints, at_once: int) -> list[NDArray[Any]]:
+        parts, size = [], 0
+        for part in executor.map(search, np.array_split(rows, len(rows) // at_once + 1), here=True):
+            parts.append(part)
+            size += sum(array.nbytes for array in part)
+            executor.require(3 * size, "the paths", "use fewer people or days")
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+
+    counts, steps = gathered(partial(_climbs, graph, IN), np.arange(len(share)), _SPOTS_AT_ONCE)
+    to_destinations = _Climbs(starts_of(counts), steps)
+
+    def search(some: Ints) -> tuple[Floats, Ints, Ints]:
+        origins, climb = np.unique(some[:, 0], return_inverse=True)
+        counts, steps = _climbs(graph, OUT, origins)
+        return _meet(graph, some, climb, _Climbs(starts_of(counts), steps), to_destinations)
+
+    costs_s, counts, arcs = gathered(search, pairs, _PAIRS_AT_ONCE)
     return Paths(of_trip, costs_s, starts_of(counts), arcs)
 
 
-def _paths_of(graph: _Network, pairs: Ints) -> tuple[Floats, Ints, Ints]:
-    count = len(graph.hierarchy.ranks)
-    lower, by = np.empty((2, 2, count), np.int64)
-    search = _Search(np.full((2, count), np.inf), lower, by, np.empty(2 * count + 2, np.int64))
-    return _search_all(graph, pairs, search)
+@kernel
+def _climbs(graph: _Network, side: int, spots: Ints) -> tuple[Ints, NDArray[Any]]:
+    """Dijkstra's method upwards from each spot, along edges or against them: how many steps, and which."""
+    up = graph.hierarchy
+    reached = np.full(len(up.ranks), math.inf)
+    came_from, came_by = np.empty(len(up.ranks), np.int64), np.empty(len(up.ranks), np.int64)
+    counts, steps = np.zeros(len(spots), np.int64), np.empty(len(up.ranks) + _USUAL_STEPS * len(spots), _STEP)
+    queue, touched = [(math.inf, 0)], [0]
+    size = 0
+    for number, spot in enumerate(spots):
+        if graph.link[spot] == NO_LINK:
+            continue
+        if size + len(up.ranks) > len(steps):
+            steps = np.concatenate((steps, steps))
+        for arc in (2 * graph.link[spot], 2 * graph.link[spot] + 1):
+            share = graph.share[spot] if arc & 1 != side else 1 - graph.share[spot]
+            rank = up.ranks[graph.junctions[arc ^ (side == OUT)]]
+            if math.isfinite(graph.costs_s[arc]) and share * graph.costs_s[arc] < reached[rank]:
+                reached[rank], came_from[rank], came_by[rank] = share * graph.costs_s[arc], -1, arc
+                touched.append(rank)
+                heapq.heappush(queue, (reached[rank], rank))
+        first = size
+        while len(queue) > 1:
+            so_far, rank = heapq.heappop(queue)
+            if so_far > reached[rank] or _is_stalled(up, reached, side, rank):
+                continue
+            step = steps[size]
+            step.cost_s = so_far
+            step.rank = rank
+            step.below = size - came_from[rank] if came_from[rank] >= 0 else 0
+            step.by = came_by[rank]
+            for edge in range(up.starts[2 * rank + side], up.starts[2 * rank + side + 1]):
+                upper, cost_s = up.uppers[edge], so_far + up.costs[edge]
+                if cost_s < reached[upper]:
+                    reached[upper], came_from[upper], came_by[upper] = cost_s, size, up.edges[edge]
+                    touched.append(upper)
+                    heapq.heappush(queue, (cost_s, upper))
+            size += 1
+        counts[number] = size - first
+        while touched:
+            reached[touched.pop()] = math.inf
+    return counts, steps[:size].copy()
+
+
+@inlined
+def _is_stalled(up: Hierarchy, reached: Floats, side: int, rank: int) -> bool:
+    """Whether a junction is nearer by way of a higher one, so that no quickest path climbs through it."""
+    for edge in range(up.starts[2 * rank + 1 - side], up.starts[2 * rank + 2 - side]):
+        if reached[up.uppers[edge]] + up.costs[edge] < reached[rank]:
+            return True
+    return False
 
 
 @kernel
-def _search_all(graph: _Network, pairs: Ints, search: _Search) -> tuple[Floats, Ints, Ints]:
-    """The pairs come in order, so the climb from an origin serves all its destinations."""
+def _meet(
+    graph: _Network, pairs: Ints, climb: Ints, outwards: _Climbs, inwards: _Climbs
+) -> tuple[Floats, Ints, Ints]:
+    """Each pair's cost, its count of arcs, and those. ``climb`` is that of its origin among ``outwards``."""
+    junctions = len(graph.hierarchy.ranks)
     costs_s, counts = np.full(len(pairs), math.inf), np.zeros(len(pairs), np.int64)
-    arcs = np.empty(len(search.pending) + _USUAL_ARCS * len(pairs), np.int32)
-    touched = [[0], [0]]
+    arcs, pending = (
+        np.empty(2 * junctions + 2 + _USUAL_ARCS * len(pairs), np.int32),
+        np.empty(2 * junctions, np.int32),
+    )
+    step_at = np.full(junctions, -1)
     size = 0
     for pair in range(len(pairs)):
         origin, destination = pairs[pair, 0], pairs[pair, 1]
-        link, summit = graph.link[origin], -1
-        if link == NO_LINK or graph.link[destination] == NO_LINK:
-            pairs[pair, 0] = -1  # so that the next pair does not count on this one's climb
-            continue
-        ahead = graph.share[destination] - graph.share[origin]
+        first = outwards.starts[climb[pair]]
+        if pair == 0 or climb[pair] != climb[pair - 1]:
+            for step in range(first, outwards.starts[climb[pair] + 1]):
+                step_at[outwards.steps[step].rank] = step
+        link, ahead = graph.link[origin], graph.share[destination] - graph.share[origin]
         direct = 2 * link + (ahead < 0 or (ahead == 0 and math.isinf(graph.costs_s[2 * link])))
-        if link == graph.link[destination] and math.isfinite(graph.costs_s[direct]):
+        if link == graph.link[destination] != NO_LINK and math.isfinite(graph.costs_s[direct]):
             costs_s[pair] = abs(ahead) * graph.costs_s[direct]
-        for side in (OUT, IN):
-            if side == IN or pair == 0 or pairs[pair - 1, 0] != origin:
-                limit_s = costs_s[pair] if side == IN else math.inf
-                cost_s, summit = _climb(graph, search, side, pairs[pair, side], limit_s, touched[side])
-        if size + len(search.pending) > len(arcs):
+        summit = -1
+        for step in range(inwards.starts[destination], inwards.starts[destination + 1]):
+            other = step_at[inwards.steps[step].rank]
+            if other >= first and outwards.steps[other].cost_s + inwards.steps[step].cost_s < costs_s[pair]:
+                costs_s[pair] = outwards.steps[other].cost_s + inwards.steps[step].cost_s
+                summit = step
+        if size + 2 * junctions + 2 > len(arcs):
             arcs = np.concatenate((arcs, arcs))
         if summit >= 0:
-            costs_s[pair] = cost_s
-            counts[pair] = _unpack(graph.hierarchy, search, summit, arcs[size:])
+            ascent = outwards.steps[: step_at[inwards.steps[summit].rank] + 1]
+            counts[pair] = _unpack(
+                graph.hierarchy.halves, ascent, inwards.steps[: summit + 1], pending, arcs[size:]
+            )
         elif math.isfinite(costs_s[pair]):
             arcs[size] = direct
             counts[pair] = 1
@@ -108,78 +181,28 @@ def _search_all(graph: _Network, pairs: Ints, search: _Search) -> tuple[Floats, 
     return costs_s, counts, arcs[:size].copy()
 
 
-@kernel
-def _climb(
-    graph: _Network, search: _Search, side: int, spot: int, best_s: float, touched: list[int]
-) -> tuple[float, int]:
-    """Search upwards from a spot. From a destination, find where to meet the origin's, under ``best_s``."""
-    up, reached = graph.hierarchy, search.reached[side]
-    for rank in touched:
-        reached[rank] = math.inf
-    touched.clear()
-    queue = [(math.inf, 0)]
-    for arc in (2 * graph.link[spot], 2 * graph.link[spot] + 1):
-        share = graph.share[spot] if arc & 1 != side else 1 - graph.share[spot]
-        rank = up.ranks[graph.junctions[arc ^ (side == OUT)]]
-        if math.isfinite(graph.costs_s[arc]) and share * graph.costs_s[arc] < reached[rank]:
-            _reach(search, side, rank, share * graph.costs_s[arc], -1, arc)
-            touched.append(rank)
-            heapq.heappush(queue, (reached[rank], rank))
-    summit = -1
-    while queue[0][0] < best_s:
-        so_far, rank = heapq.heappop(queue)
-        if so_far > reached[rank] or _is_stalled(up, reached, side, rank):
-            continue
-        if side == IN and so_far + search.reached[OUT, rank] < best_s:
-            best_s, summit = so_far + search.reached[OUT, rank], rank
-        for step in range(up.starts[2 * rank + side], up.starts[2 * rank + side + 1]):
-            upper, cost_s = up.uppers[step], so_far + up.costs[step]
-            if cost_s < reached[upper] and cost_s < best_s:
-                _reach(search, side, upper, cost_s, rank, up.edges[step])
-                touched.append(upper)
-                heapq.heappush(queue, (cost_s, upper))
-    return best_s, summit
-
-
 @inlined
-def _reach(search: _Search, side: int, rank: int, cost_s: float, lower: int, by: int) -> None:
-    search.reached[side, rank] = cost_s
-    search.lower[side, rank] = lower
-    search.by[side, rank] = by
-
-
-@inlined
-def _is_stalled(up: Hierarchy, reached: Floats, side: int, rank: int) -> bool:
-    """Whether a junction is nearer by way of a higher one, so that no quickest path climbs through it."""
-    for step in range(up.starts[2 * rank + 1 - side], up.starts[2 * rank + 2 - side]):
-        if reached[up.uppers[step]] + up.costs[step] < reached[rank]:
-            return True
-    return False
-
-
-@inlined
-def _unpack(up: Hierarchy, search: _Search, summit: int, arcs: Ints) -> int:
-    """Write the arcs of the path over a summit, and return their number."""
-    pending = search.pending
-    waiting, rank = 0, summit
-    while search.lower[OUT, rank] >= 0:
-        pending[waiting] = search.by[OUT, rank]
+def _unpack(halves: Ints, ascent: NDArray[Any], descent: NDArray[Any], pending: Ints, arcs: Ints) -> int:
+    """Write the arcs of the path over the last step of two climbs, and return their number."""
+    waiting, step = 0, len(ascent) - 1
+    while ascent[step].below:
+        pending[waiting] = ascent[step].by
         waiting += 1
-        rank = search.lower[OUT, rank]
-    arcs[0] = search.by[OUT, rank]
-    count, rank = 1, summit
-    while waiting or search.lower[IN, rank] >= 0:
+        step -= ascent[step].below
+    arcs[0] = ascent[step].by
+    count, step = 1, len(descent) - 1
+    while waiting or descent[step].below:
         if waiting:
             waiting -= 1
             edge = pending[waiting]
         else:
-            edge = search.by[IN, rank]
-            rank = search.lower[IN, rank]
-        while up.halves[edge, 0] != NO_EDGE:
-            pending[waiting] = up.halves[edge, 1]
+            edge = descent[step].by
+            step -= descent[step].below
+        while halves[edge, 0] != NO_EDGE:
+            pending[waiting] = halves[edge, 1]
             waiting += 1
-            edge = up.halves[edge, 0]
-        arcs[count] = up.halves[edge, 1]
+            edge = halves[edge, 0]
+        arcs[count] = halves[edge, 1]
         count += 1
-    arcs[count] = search.by[IN, rank]
+    arcs[count] = descent[step].by
     return count + 1
