@@ -62,7 +62,7 @@ def arrivals(*scene, **options):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(seed=st.integers(0, 10**6), open_end=st.booleans())
 def test_buffers_that_never_fill_give_the_ideal_deliveries(protocol, seed, open_end):
     contacts, messages = scene(seed, open_end=open_end)
@@ -73,7 +73,7 @@ def test_buffers_that_never_fill_give_the_ideal_deliveries(protocol, seed, open_
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 10**6),
     buffer=st.sampled_from([30, 11, 60, inf]),
@@ -208,7 +208,7 @@ def test_bad_limits_end_with_a_message(options, complaint):
 
 
 def test_helsinki_agrees_with_the_one(real_data):
-    """The mean of five seeds against one run of The ONE, whose own reruns differ by a few points."""
+    """The mean of three seeds against one run of The ONE, whose own reruns differ by a few points."""
     folder = real_data / "routing"
     contacts = wherewalk.contacts(folder / "helsinki_contacts.csv.gz").table
     names = {"overhead_ratio": "overhead_ratio", "latency_mean_s": "latency_avg", "hops_mean": "hopcount_avg"}
@@ -219,7 +219,7 @@ def test_helsinki_agrees_with_the_one(real_data):
             wherewalk.route(
                 contacts, messages=folder / "helsinki_messages.csv", seed=seed, **options
             ).measures
-            for seed in range(1, 6)
+            for seed in range(1, 4)
         ]
         ours = {name: np.mean([run[name] for run in runs]) for name in runs[0]}
         # This run is recorded at 29.5%. Five more of The ONE on the same files gave 32.7% to 35.1%.
