@@ -62,6 +62,18 @@ def test_what_would_not_fit_is_refused(command, make, options, what):
         getattr(wherewalk, command)(make(), memory="500MB", **options)
 
 
+def test_contacts_are_the_same_when_sorted_described_and_written_in_parts(monkeypatch, tmp_path):
+    a, b, start_s, length_s = np.random.default_rng(0).integers(0, [9, 9, 300, 9], (900, 4)).T
+    rows = pa.table({"a": a, "b": b, "start_s": start_s, "end_s": start_s + length_s})
+    whole = wherewalk.contacts(rows)
+    gaps_s = whole.inter_contact.values_s
+    monkeypatch.setattr("wherewalk.core.contacts._PART_ROWS", 100)
+    parts = wherewalk.contacts(rows, tmp_path / "c.parquet")
+    assert pq.ParquetFile(tmp_path / "c.parquet").num_row_groups > 5
+    assert pq.read_table(tmp_path / "c.parquet") == parts.table == whole.table
+    assert parts.inter_contact.values_s.tolist() == gaps_s.tolist()
+
+
 def test_the_size_that_a_refusal_names_is_enough_and_smaller_batches_change_nothing():
     contacts, options = trace(30_000, 4000), {"messages": 5000, "seed": 1}
     roomy = wherewalk.route(trace(30_000, 8000), protocol="spray", **options).table

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from wherewalk.api.result import TableResult
-from wherewalk.core.contacts import reserve_contacts
+from wherewalk.core.contacts import CONTACT_BYTES, reserve_contacts
 from wherewalk.core.errors import InputError
+from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section
 from wherewalk.core.units import Quantity, seconds
 from wherewalk.formats.tables.sources import Source
@@ -124,8 +125,10 @@ def contacts(
         else:
             found = opened.contacts().lasting(shortest_s) if shortest_s else opened.contacts()
             provenance = opened.provenance({"min_duration_s": shortest_s} if shortest_s else {}, given)
-    each_bytes = STATISTICS_BYTES * (1 if tail_from is None else 1.5)
-    reserve_contacts(len(found.a), opened.executor, "use fewer nodes or a shorter run", each_bytes)
+    del opened  # with the tracks or records, so that the whole budget is free again
+    each_bytes = CONTACT_BYTES + STATISTICS_BYTES * (1 if tail_from is None else 1.5)
+    budget = Executor(memory=options.get("memory"))
+    reserve_contacts(len(found.a), budget, "use fewer nodes or a shorter run", each_bytes)
     result = ContactsResult(
         output=None if output is None else str(output),
         statistics=ContactStatistics(found, tail_from_s, provenance.settings.get("slot_s"), meetings),

@@ -21,7 +21,7 @@ SLOPE_RANGE_S = (600.0, 12.0 * HOUR_S)
 """The stretch of inter-contact times over which measured traces follow a power law."""
 SHARES = (0.25, 0.5, 0.75, 0.9, 0.99)
 
-STATISTICS_BYTES = 26
+STATISTICS_BYTES = 24
 """For a contact's duration, the gap before it, and fitting the longer half of each."""
 
 _MIN_BEYOND = 10

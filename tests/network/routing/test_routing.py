@@ -185,6 +185,12 @@ def test_batches_and_threads_change_nothing(protocol, monkeypatch):
             assert wherewalk.route(source, protocol=protocol, messages=600, seed=5, threads=3).table == whole
 
 
+def test_prophet_in_single_precision_decides_alike(monkeypatch):
+    double = wherewalk.route(random_contacts(4), protocol="prophet", seed=1).table
+    monkeypatch.setattr("wherewalk.network.protocols.prophet._DOUBLE_NODES", 0)
+    assert wherewalk.route(random_contacts(4), protocol="prophet", seed=1).table == double
+
+
 def test_undelivered_messages_are_in_every_quantile():
     result = wherewalk.route(
         CHAIN, messages=messages_table([(0, 1, 0), (0, 2, 0), (0, 1, 55), (1, 0, 55), (1, 2, 30)])

@@ -33,8 +33,8 @@ _BOXES_PER_JOB = 16_000
 _ROWS_PER_JOB = 1 << 22
 _NODE_BYTES = 400
 """For each node's boxes, in each thread."""
-_FOUND_BYTES = 50
-"""For a contact and a sorted copy of it, since one job may find nearly all. No later stage needs more."""
+_JOB_BYTES = 56
+"""For a contact that a job has found, and is sorting."""
 _MAX_WINDOWS = 1 << 20
 _WAY_OUT = "use a shorter --range, fewer nodes or a shorter run"
 
@@ -107,9 +107,12 @@ def contacts_within(
     edges_s = np.append(edges_s, np.inf)
     cuts = [*range(0, len(edges_s) - 1, max(_BOXES_PER_JOB // nodes, 1)), len(edges_s) - 1]
 
-    max_rows = executor.spare_bytes // _FOUND_BYTES
+    spare_bytes = executor.spare_bytes
     counting = Lock()
-    total = 0
+    total = largest = 0
+
+    def needed_bytes_so_far() -> int:
+        return total * CONTACT_BYTES + min(largest * (executor.threads + 1), total) * _JOB_BYTES
 
     def search(edges_s: Floats, room: int) -> _Found:
         a, b = np.empty((2, room), np.int32)  # untouched room costs no memory
@@ -119,13 +122,14 @@ def contacts_within(
         return found
 
     def job(edges_s: Floats) -> list[NDArray[Any]]:
-        nonlocal total
-        found = search(edges_s, min(_ROWS_PER_JOB, max_rows // executor.threads))
+        nonlocal total, largest
+        found = search(edges_s, min(_ROWS_PER_JOB, spare_bytes // _JOB_BYTES // executor.threads))
         count = int(found.rows[0])
         with counting:
             total += count
+            largest = max(largest, count)
             check_contact_count(total, _WAY_OUT)
-            if total > max_rows:
+            if needed_bytes_so_far() > spare_bytes:
                 return []  # only count from here on, so that the refusal can name a size
         if count > len(found.a):
             found = search(edges_s, count)
@@ -137,8 +141,8 @@ def contacts_within(
     for pieces in executor.map(job, jobs, "Finding contacts", here=True):
         for column, piece in zip(columns, pieces, strict=False):
             column.add(piece)
-    reserve_contacts(total, executor, _WAY_OUT, _FOUND_BYTES)
-    executor.spare_bytes += total * (_FOUND_BYTES - CONTACT_BYTES)
+    executor.require(needed_bytes_so_far(), f"{total:,} contacts", _WAY_OUT)
+    reserve_contacts(total, executor, _WAY_OUT)
     a, b, start_s, end_s = (column.array() for column in columns)
     return Contacts(a, b, start_s, end_s, nodes=tracks.nodes, span_s=tracks.span_s, frame=tracks.frame)
 
