@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+import pyarrow as pa
 
 from wherewalk.core.contacts import Contacts
 from wherewalk.core.executor import Executor
@@ -238,7 +239,9 @@ class NetworkSource:
         """Who could reach whom and when. From records that is who was in which cell, with no pair listed."""
         if self.kind == "contacts":
             return self._traced()
-        if self.kind == "tracks" or "range" in self._options:
+        if self.kind == "tracks":
+            return self._in_place_of_tracks()
+        if "range" in self._options:
             return self.within_range()
         planar = self.records.area.projection.planar
         self.rule = rule = SameCell.parse(self._options.get("cell"), self._options.get("max_age"), planar)
@@ -270,6 +273,18 @@ class NetworkSource:
             settings=self.settings | (settings or {}),
             unused=flags(names),
         )
+
+    def _in_place_of_tracks(self) -> Contacts:
+        """`within_range`, giving back the room for reading the tracks, and then that of the tracks."""
+        spare_bytes = self.executor.spare_bytes
+        tracks_bytes = 3 * self.tracks.t_s.nbytes * (2 if "hold" in self._options else 1)
+        tracks_bytes += self.tracks.nodes.nbytes + self.tracks.starts.nbytes
+        pa.default_memory_pool().release_unused()
+        self.executor.spare_bytes = spare_bytes - tracks_bytes
+        contacts = self.within_range()
+        del self.tracks
+        self.executor.spare_bytes += tracks_bytes
+        return contacts
 
     def _traced(self) -> Contacts:
         slot = self._options.get("slot")
