@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md but the paper's scale. Run it on an idle machine; it takes about 12 minutes.
+"""Every figure of docs/speed.md but the paper's scale. Run it on an idle machine; it takes about 15 minutes.
 
     python benchmarks/run.py            # every command, then every comparison with a peer
     python benchmarks/run.py emd walks  # only some: commands, or the name of another script here
