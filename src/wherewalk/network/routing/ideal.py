@@ -64,7 +64,7 @@ def _batch_size(timeline: Timeline, protocol: Protocol, messages: int, executor:
         min(_BATCH_COPIES // timeline.nodes, _BATCH_BITS // len(timeline.offsets), _BATCH_MESSAGES), 64
     )
     if protocol.defines("prepare"):  # little is left for each batch to learn, and a small one stays in cache
-        size = min(size, max(_CACHED_COPIES // timeline.nodes, -(-messages // 8), 64))
+        size = min(size, max(_CACHED_COPIES // timeline.nodes, -(-messages // 32), 64))
     elif protocol.defines("meet"):  # each batch learns it all again
         size *= 8
     size = max(min(size, messages), 1)
