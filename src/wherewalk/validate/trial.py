@@ -13,7 +13,8 @@ from wherewalk.formats.tables.sources import open_tables
 from wherewalk.formats.tables.table import TableOptions
 from wherewalk.validate.totals import CityTotals, diary_presence
 
-_FEWEST_PEOPLE, _MOST_PEOPLE = 5000, 500_000
+_FEWEST_PEOPLE, _MOST_PEOPLE = 200, 500_000
+"""Between these a city is simulated whole, since contacts grow faster than a small town does."""
 
 
 class Trial(NamedTuple):

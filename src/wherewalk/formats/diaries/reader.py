@@ -12,15 +12,13 @@ from wherewalk.core.clock import LAST_DAY, Clock, checked_tz, day_number, tz_at
 from wherewalk.core.errors import InputError
 from wherewalk.core.units import DAY_S
 from wherewalk.formats.movement.options import ReadOptions, day_range
-from wherewalk.formats.movement.reshaped import DIARY_COLUMNS
+from wherewalk.formats.movement.reshaped import DIARY_COLUMNS, MAX_DIARY_DAYS
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.table import Batch, TableSource, formats_of
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, check_usable, filled_rows, is_null
 from wherewalk.formats.times.read import UNREADABLE, TimeReader
-
-MAX_DAYS = 4000
 
 _USUAL_ORIGIN_S = day_number("2001-01-01", "the origin") * DAY_S
 
@@ -165,9 +163,9 @@ class DiaryReader:
     def _note(self, rows: int, first_s: float, last_s: float) -> None:
         self._rows += rows
         self.span_s = min(self.span_s[0], float(first_s)), max(self.span_s[1], float(last_s))
-        if self.span_s[1] - self.span_s[0] > MAX_DAYS * DAY_S:
+        if self.span_s[1] - self.span_s[0] > MAX_DIARY_DAYS * DAY_S:
             raise InputError(
-                f"{self.name} spans over {MAX_DAYS:,} days; choose some with --since and --until"
+                f"{self.name} spans over {MAX_DIARY_DAYS:,} days; choose some with --since and --until"
             )
 
     def _find_origin(self, tz: str | None) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wherewalk.core.arrays import Floats, Ints, starts_of
 from wherewalk.core.errors import InputError
+from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.tables.json_tables import GEOJSON
 from wherewalk.formats.tables.positions import NO_POSITION
 from wherewalk.formats.tables.sql import query
@@ -18,6 +20,7 @@ from wherewalk.formats.tables.table import Batch, TableSource, remade, selecting
 from wherewalk.formats.tables.values import as_ids, as_numbers, as_text
 
 DIARY_COLUMNS = ("distance_m", "user", "kind", "start_s", "end_s")
+MAX_DIARY_DAYS = 4000
 
 _PORTO_STEP_S = 15
 _PORTO_FIXES = 50
@@ -39,6 +42,12 @@ def reshaped(table: TableSource) -> TableSource:
     return table
 
 
+def as_sightings(table: TableSource) -> TableSource:
+    """A diary for those who measure by the day: seen on each of its days, and not at its closing midnight."""
+    is_diary = table.origin and table.origin.columns.has_named(*DIARY_COLUMNS)
+    return _diary(table.origin, daily=True) if table.origin and is_diary else table
+
+
 def _made_of(
     table: TableSource,
     wanted: dict[str, str],
@@ -57,7 +66,7 @@ def _made_of(
     return remade(table, kind, names, selecting(pieces))
 
 
-def _diary(table: TableSource) -> TableSource:
+def _diary(table: TableSource, daily: bool = False) -> TableSource:
     axes = ["lon", "lat"] if table.columns.has_named("lat") else ["x_m", "y_m"]
     starts, ends = ["start_s", *axes], ["end_s", *(f"to_{axis}" for axis in axes)]
 
@@ -67,8 +76,13 @@ def _diary(table: TableSource) -> TableSource:
         same_user = np.asarray(pc.equal(users[1:], users[:-1]).fill_null(False))
         goes_on = np.r_[same_user & (first[:, 1:] == last[:, :-1]).all(axis=0), False]
         rows = np.r_[np.arange(len(users)), np.flatnonzero(~goes_on)]
-        order = np.argsort(rows, kind="stable")
-        return [users.take(rows[order]), *np.c_[first, last[:, ~goes_on]][:, order]]
+        points = np.c_[first, last[:, ~goes_on]]
+        if daily:
+            points[0, len(users) :] = np.maximum(last[0] - 1, first[0])[~goes_on]
+            long_rows, noons_s = _noons(first[0], last[0])
+            rows, points = np.r_[rows, long_rows], np.c_[points, np.r_[[noons_s], first[1:, long_rows]]]
+        order = np.lexsort((points[0], rows)) if daily else np.argsort(rows, kind="stable")
+        return [users.take(rows[order]), *points[:, order]]
 
     wanted = {name: name for name in ("user", *starts, *ends)}
     diary = _made_of(table, wanted, waypoints, ["user", "t_s", *axes], "a diary")
@@ -77,6 +91,15 @@ def _diary(table: TableSource) -> TableSource:
         plain = {"east": 0.0, "north": 0.0, "planar": True}
         return replace(diary, metadata=table.metadata | {"projection": plain, "area_m": None})
     return diary
+
+
+def _noons(start_s: Floats, end_s: Floats) -> tuple[Ints, Floats]:
+    """Each noon within a stay that may fill a whole day, and that stay's row."""
+    rows = np.flatnonzero((end_s - start_s >= DAY_S - HOUR_S) & (end_s - start_s <= MAX_DIARY_DAYS * DAY_S))
+    first, stop = (np.ceil(t_s[rows] / DAY_S - 0.5) for t_s in (start_s, end_s))
+    counts = (stop - first).astype(np.int64)
+    days = np.repeat(first - starts_of(counts)[:-1], counts) + np.arange(counts.sum())
+    return np.repeat(rows, counts), (days + 0.5) * DAY_S
 
 
 def _porto_fixes(batch: Batch, left_out: Counter[str]) -> list[object]:

@@ -15,6 +15,7 @@ from wherewalk.core.projection import Area, Bounds, Projection
 from wherewalk.core.records import Reading, Records, Towers
 from wherewalk.core.units import DAY_S, HOUR_S
 from wherewalk.formats.movement.options import Filters, ReadOptions
+from wherewalk.formats.movement.reshaped import as_sightings
 from wherewalk.formats.movement.rows import RowReader
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.towers import TowerTable, read_towers
@@ -50,6 +51,7 @@ def read_records(
     tz = filters.time_zone
     movement = Movement.open(source, options, executor, alone=locate is not None)
     movement.check_has_positions()
+    movement = movement.part(list(map(as_sightings, movement.tables)))
     name, tables = movement.name, movement.tables
     towers = read_towers(movement)
     rows = RowReader(movement, towers)
