@@ -115,3 +115,24 @@ def test_runs_with_other_seeds_are_not_paired_and_a_warning_says_so(scenario):
     found = wherewalk.compare(baseline, others)
     assert not found.scenarios
     assert sum("the same --seed" in text for text in found.warnings) == 1
+
+
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_diary_is_measured_over_all_of_its_days_and_no_more(scenario, days):
+    before, after = (
+        wherewalk.generate(model, people=200, days=days, seed=1).diary for model in (town(), scenario)
+    )
+    (effect,) = wherewalk.compare(before, after).scenarios
+    trips = after.to_pandas().query("kind == 'trip'")
+    expected_m = trips.distance_m.sum() / effect.people / days
+    assert effect.differences["distance_a_day_m"].scenario == pytest.approx(expected_m, rel=0.02)
+
+
+def test_people_in_new_jobs_have_colleagues():
+    region = {"lat": LAT, "lon": LON, "radius": "1km"}
+    count = round(town().city.people)
+    grown = wherewalk.whatif(town(), [{"kind": "add_jobs", "count": 300, "region": region}])
+    made = wherewalk.generate(grown, people=count, days=1, seed=1).diary.to_pandas()
+    staff = made.query("purpose == 'work' and user >= @count").groupby("workplace").user.nunique()
+    assert staff.sum() > 200
+    assert staff.mean() > 8

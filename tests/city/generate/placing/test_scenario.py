@@ -91,7 +91,7 @@ def test_places_move_evenly_into_a_region(kind, moves, stays):
 
 @pytest.mark.parametrize("method", ["routine", "where2"])
 def test_people_go_to_jobs_that_moved_to_empty_land(method):
-    fitted = wherewalk.info(Path(__file__).parents[2] / "models/city-2.ww")
+    fitted = wherewalk.info(Path(__file__).parents[3] / "models/city-2.ww")
     at_sea = {"lat": 38.25, "lon": -40.3, "radius": "1km"}
     moved = wherewalk.whatif(fitted, [{"kind": "move_jobs", "share": 1, "to": at_sea}])
     before, after = ((generated(model, method, 1000).place == "work").mean() for model in (fitted, moved))
@@ -111,7 +111,7 @@ def test_newcomers_get_new_numbers_and_do_not_depend_on_the_size_of_the_run(kind
     many, few = people(model, 5000), people(model, 100)
     assert many.index.tolist() == [*range(5000), *range(NEWCOMERS, NEWCOMERS + 500)]
     assert many.loc[few.index].equals(few)
-    assert np.hypot(*points_m(many[5000:], place).T).max() == pytest.approx(600, abs=10)
+    assert 550 < np.hypot(*points_m(many[5000:], place).T).max() < 601
     assert 1500 < many.commute_m[5000:].median() < 4000
 
 

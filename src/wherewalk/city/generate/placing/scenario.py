@@ -33,8 +33,8 @@ from wherewalk.people.places import HOME, WORK
 
 _MAPS = {HOME: "homes", WORK: "jobs"}
 _CHOICE, _CELL, _TOWER, *_POINT, _EMPLOYER = range(7)
-_EMPLOYERS_IN_CELL = 50
-"""Those to which a change brings jobs."""
+_STAFF, _MOST_EMPLOYERS = 50, 50
+"""The jobs that a change brings to a cell go to employers of about this size, and to at most so many."""
 
 
 def settled(written: Written, surfaces: Surfaces) -> Change:
@@ -74,6 +74,13 @@ class _Target:
     plot: RegionSampler
     sums: Floats
     draws: Draws | None
+    people: float
+    """About how many of the model's people come."""
+
+    def employers(self, cells: Ints) -> Floats:
+        """How many share the new jobs of each of these cells."""
+        jobs = self.people * np.diff(self.sums, prepend=0)[cells] / self.sums[-1]
+        return np.asarray((jobs / _STAFF).round().clip(1, _MOST_EMPLOYERS))
 
 
 class Changes:
@@ -187,8 +194,9 @@ class Changes:
         if place == WORK:
             people.telecommutes[chosen] = False
         if place == WORK and self._draws.venues is not None:
-            rank = (_EMPLOYERS_IN_CELL * self._uniforms(step, _EMPLOYER, keys)).astype(np.int64)
-            serials = (step * len(self._targets[step].sums) + cells) * _EMPLOYERS_IN_CELL + rank
+            target = self._targets[step]
+            rank = (target.employers(cells) * self._uniforms(step, _EMPLOYER, keys)).astype(np.int64)
+            serials = (step * len(target.sums) + cells) * _MOST_EMPLOYERS + rank
             keys = people.workplaces[chosen] = venue_numbers(VenueKind.NEW_EMPLOYER, serials)
         points_m = self._targets[step].plot.points_m(
             cells, np.array([self._uniforms(step, n, keys) for n in _POINT])
@@ -233,7 +241,12 @@ def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draw
             commute_row=0 * draws.commute_row,
             flow_chances=np.ones(draws.flow_chances.shape),
         )
-    return _Target(plot, sums, draws._replace(homes=sums) if change.adds else None)
+    people = change.share * surfaces.city.people
+    for place, region in ((HOME, change.living_in), (WORK, change.working_in)):
+        if region:
+            there = surfaces.dense(_MAPS[place])
+            people *= float(RegionSampler(region, surfaces.grid).cover @ there / (there.sum() or 1))
+    return _Target(plot, sums, draws._replace(homes=sums) if change.adds else None, people)
 
 
 @kernel
