@@ -55,3 +55,10 @@ def test_sets_that_cannot_be_compared_with_flows_are_refused():
         wherewalk.compare(flows(), made)
     with pytest.raises(InputError, match="--zones is for scoring sets against a table of flows"):
         wherewalk.compare(made, made, zones=zones())
+
+
+def test_a_matrix_of_trips_is_compared_only_with_another():
+    trips = wherewalk.od(wherewalk.generate(town(), people=100, days=1, seed=1).diary)
+    with pytest.raises(InputError, match="counts trips"):
+        wherewalk.compare(flows(), trips)
+    assert wherewalk.compare(trips, trips).synthetic[0].main.common_part == pytest.approx(1)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from wherewalk.api.od import zoner_of
 from wherewalk.api.result import Result
+from wherewalk.core.errors import InputError
 from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section, flags
-from wherewalk.formats.census.flows import holds_flows, own_zones, read_flows
+from wherewalk.formats.census.flows import by_purpose, holds_flows, own_zones, read_flows
 from wherewalk.formats.census.people import PeopleReader
 from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.movement.source import Movement
@@ -90,6 +91,11 @@ def compare_flows(
     synthetic: list[ScoredFlows] = []
     for one in sets:
         name = one.name or name_of(one.source)
+        if _counts_trips(one.source) and not _counts_trips(real):
+            raise InputError(
+                f"{name} counts trips, and {name_of(real)} is taken for commuters; give the diary or the "
+                "people that it was made from. To compare trips with trips, give both a purpose column"
+            )
         name += f" ({len(synthetic) + 1})" if any(name == other.name for other in synthetic) else ""
         synthetic.append(
             scored(real_flows, replace(_commuters(one.source, zoner, executor), name=name), seed)
@@ -107,6 +113,11 @@ def compare_flows(
         public = public and all(one.privacy.safe_to_share for one in sets)
         write_flows_page(report, title, result.plot(), result.sections()[:-1], public)
     return result
+
+
+def _counts_trips(source: Source) -> bool:
+    """Whether it is a matrix by purpose, as `od` makes of a diary."""
+    return holds_flows(source, TableOptions()) and by_purpose(source)
 
 
 def _flows(

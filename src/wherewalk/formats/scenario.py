@@ -36,11 +36,13 @@ CHANGE_SPECS = {
     "telecommute": ChangeSpec(_WORK, "share", "region living_in", "{workers} work at home"),
     "remove_jobs": ChangeSpec(_WORK, "share", "region living_in", "{workers} lose their workplace"),
     "move_jobs": ChangeSpec(_WORK, "share to", "region living_in spread", "{workers} now work in {to}"),
-    "add_jobs": ChangeSpec(_WORK, "region", "share count spread", "{share} more people come to work in {to}"),
+    "add_jobs": ChangeSpec(
+        _WORK, "region", "share count spread", "newcomers, {share} of the city's people, come to work in {to}"
+    ),
     "remove_homes": ChangeSpec(_HOME, "share", "region working_in", "{residents} leave the city"),
     "move_homes": ChangeSpec(_HOME, "share to", "region working_in spread", "{residents} move to {to}"),
     "add_homes": ChangeSpec(
-        _HOME, "region", "share count spread", "{share} more people come to live in {to}"
+        _HOME, "region", "share count spread", "newcomers, {share} of the city's people, come to live in {to}"
     ),
     "call_rate": ChangeSpec(
         _HOME, "factor", "share region working_in", "{residents} make {factor} times the records"

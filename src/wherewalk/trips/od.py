@@ -94,7 +94,10 @@ class Zoner:
     def check_by_position(self, name: str) -> None:
         """Refuse a table that carries no zones, unless some were given."""
         if self._zones is None:
-            raise InputError(f"{name} has no zones of its own; give their centres or shapes with --zones")
+            raise InputError(
+                f"{name} has no zones of its own; give their centres or shapes with --zones, or give a "
+                "census city's diary or people, which carry theirs"
+            )
 
     def __call__(self, batch: Batch, end: str, rows: Bools) -> Ints:
         """The zone of one end of some rows, as it counts in ``labels``."""

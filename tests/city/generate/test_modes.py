@@ -60,7 +60,7 @@ def test_a_trip_takes_its_modes_time_and_a_commute_is_the_same_both_ways():
     "options",
     [
         {"mode_shares": "walk=10, bike=40, transit=50, car=0"},
-        {"mode_shares": {"car": 0.7}},
+        {"mode_shares": {"car": 70}},
         {"mode_shares": "bike=20%", "commute_shares": {"walk": 1, "bike": 1, "transit": 6, "car": 2}},
     ],
 )
@@ -79,7 +79,9 @@ def test_a_city_gets_the_shares_that_are_asked_for(options):
     pd.testing.assert_frame_equal(people(model, 50), people(town(), 50))
 
 
-@pytest.mark.parametrize("shares", ["car", "car=60,walk=60", "tram=5", "car=-1", "car=1,car=2", "car=many"])
+@pytest.mark.parametrize(
+    "shares", ["car", "car=60,walk=60", "tram=5", "car=-1", "car=1,car=2", "car=many", "car=1"]
+)
 def test_shares_that_cannot_be_are_refused(shares):
     with pytest.raises(InputError, match="--mode-shares"):
         wherewalk.census(flows(), zones=zones(), mode_shares=shares)

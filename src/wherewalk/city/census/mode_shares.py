@@ -28,7 +28,7 @@ _EDGES_KM = np.geomspace(0.001, 2000, 200)
 def parse_shares(given: Shares, option: str) -> Floats:
     """The share of each mode, with NaN for those that are left to share the rest.
 
-    All four may be in any unit. Fewer are in percent, unless they add up to at most 1.
+    All four may be in any unit. Fewer are in percent, and must say so if they could be fractions.
 
     >>> parse_shares("walk=10%, car=60%", "--mode-shares").tolist()
     [0.1, nan, nan, 0.6]
@@ -44,8 +44,12 @@ def parse_shares(given: Shares, option: str) -> Floats:
     except ValueError:
         shares[:] = -1
     named = shares[~np.isnan(shares)]
-    percent = named.sum() > 1 + 1e-9 or "%" in str(given)
-    whole = named.sum() if len(named) == len(MODES) else 100 if percent else 1
+    whole = named.sum() if len(named) == len(MODES) else 100
+    if len(named) < len(MODES) and 0 < named.sum() <= 1 + 1e-9 and "%" not in str(given):
+        raise InputError(
+            f"{option} is {given!r}, which may be percent or fractions; write percent with the sign, such as "
+            "bike=1% or bike=50%"
+        )
     if len(named) != len(pairs) or (named < 0).any() or not named.sum() - 1e-6 <= whole < np.inf or not whole:
         raise InputError(
             f"{option} is {given!r}; give each mode's percent once, such as walk=18,bike=3,transit=36,car=43"

@@ -125,6 +125,11 @@ def holds_flows(source: Source, options: TableOptions) -> bool:
         return False
 
 
+def by_purpose(source: Source) -> bool:
+    """Whether a table of flows says what its trips are for."""
+    return open_tables(files_and_frames(source)[0], COLUMNS, TableOptions())[0].columns.has_named("purpose")
+
+
 def own_zones(source: Source, options: TableOptions) -> ZoneIds:
     """The zones that a table of flows names."""
     labels = Labels()

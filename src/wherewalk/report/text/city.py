@@ -61,6 +61,7 @@ def sections(city: City) -> list[Section]:
     """The same for reading."""
     about = facts(city)
     (east, north), quartiles = about["origin"], about["commute_quartiles_m"]
+    seen = "" if about["census"] else " that shows in their records"
     rows = [
         ("Privacy", str(city.privacy)),
         ("Made from", f"{about.get('source', 'unknown')}, about {about['people']:,} people"),
@@ -71,7 +72,7 @@ def sections(city: City) -> list[Section]:
         ("Time zone", city.tz or "unknown (clock times as written)"),
         ("Days off", ", ".join(about["days_off"]) or "none"),
         ("Cell", show_length(city.grid.cell_m)),
-        ("Commutes", f"{about['share_with_work']:.0%} have a workplace"),
+        ("Commutes", f"{about['share_with_work']:.0%} have a workplace{seen}"),
         ("Records", f"{about['records_a_day']:.3g} a day; call-time classes: {about['call_classes']}"),
     ]
     if quartiles:
