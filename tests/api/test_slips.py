@@ -78,3 +78,11 @@ def test_a_cell_out_of_all_proportion(cell):
 def test_days_off_may_be_a_list():
     listed, typed = (wherewalk.measure(RECORDS, weekend=days).table for days in (["fri", "sat"], "fri,sat"))
     assert listed.equals(typed)
+
+
+@pytest.mark.parametrize("command", [wherewalk.od, wherewalk.contacts])
+def test_a_diary_with_only_its_header_is_called_empty(tmp_path, command):
+    path = tmp_path / "empty.csv"
+    path.write_text("user,kind,start,start_s,end_s,lat,lon,to_lat,to_lon,distance_m,zone,to_zone\n")
+    with pytest.raises(InputError, match=r"empty\.csv has no"):
+        command(path)

@@ -251,7 +251,8 @@ class TimeReader:
         if self.format == "excel":
             since_s = np.round((numbers - EXCEL_EPOCH_DAYS) * DAY_S, 3).clip(-1, 1e11)
             return Times((since_s * 1e6).round().astype(np.int64), instant, numbers > 0)
-        first_unit, last_unit = np.searchsorted(_EPOCH_UNITS, [numbers.min(), numbers.max()])
+        extremes = [numbers.min(initial=np.inf), numbers.max(initial=-np.inf)]
+        first_unit, last_unit = np.searchsorted(_EPOCH_UNITS, extremes)
         unit = first_unit if first_unit == last_unit else np.searchsorted(_EPOCH_UNITS, numbers)
         micros = (numbers.clip(-1) * np.array([1e6, 1e3, 1, 1e-3])[unit]).round().astype(np.int64)
         times = Times(micros, instant, micros >= (0 if self.format == "epoch" else _EARLIEST_EPOCH_S * 1e6))
