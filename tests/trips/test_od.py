@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import shapely
-from census_town import diary, people, points_m, ring, town, with_residents, write_polygons, zones
+from census_town import diary, flows, people, points_m, ring, town, with_residents, write_polygons, zones
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -100,3 +100,27 @@ def test_a_position_is_in_the_smallest_outline_that_holds_it_or_else_at_the_near
         holders = [at for at in range(4) if outlines[at].contains(shapely.Point(point))]
         away_m = np.linalg.norm(centres[4:] - point, axis=1)
         assert zone == (holders[0] if holders else 4 + away_m.argmin() if away_m.min() < 200 else -1)
+
+
+def test_statuses_are_read_in_any_case_and_unknown_ones_are_shown():
+    drawn = people(with_residents(), 300).reset_index().astype({"status": str})
+    expected = counted(wherewalk.od(drawn))
+    assert counted(wherewalk.od(drawn.assign(status=" " + drawn.status.str.title()))) == expected
+    odd = drawn.assign(status=drawn.status.replace("pupil", "student"))
+    shown = f"{(drawn.status == 'pupil').sum()} people of unknown status"
+    found = wherewalk.od(odd)
+    assert counted(found) == expected
+    assert repr(found).count(shown) == repr(found).count("status is 'student'") == 1
+    assert shown in repr(wherewalk.compare(flows(), odd))
+
+
+def test_people_with_no_statuses_do_not_give_a_wrong_matrix_silently():
+    drawn = people(with_residents(), 300).reset_index()
+    with pytest.raises(InputError, match=r"nobody has the status worker .*status is empty"):
+        wherewalk.od(drawn.assign(status=None))
+    with pytest.raises(InputError, match="pupils cannot be told"):
+        wherewalk.od(drawn.drop(columns="status"))
+    bare = drawn.drop(columns=["status", "household"])
+    assert "with no status column" in repr(wherewalk.od(bare))
+    with pytest.raises(InputError, match="nobody has a workplace"):
+        wherewalk.od(bare.assign(work_zone=None))

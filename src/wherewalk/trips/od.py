@@ -14,7 +14,7 @@ from wherewalk.core.executor import Executor
 from wherewalk.core.projection import Projection
 from wherewalk.core.tracks import number_nodes
 from wherewalk.core.units import DAY_S, HOUR_S
-from wherewalk.formats.census.people import PeopleReader
+from wherewalk.formats.census.people import UNKNOWN_STATUS, PeopleReader
 from wherewalk.formats.census.zones import Zones
 from wherewalk.formats.diaries.reader import DiaryReader
 from wherewalk.formats.tables.labels import Labels
@@ -182,7 +182,10 @@ def commutes_of_people(people: PeopleReader, zoner: Zoner, executor: Executor) -
     for batch, works in people.rows(zoner.columns(people, "home_", "work_")):
         codes = {"origin": zoner(batch, "home_", works), "destination": zoner(batch, "work_", works)}
         counts.add(codes, "workers")
-    return counts.matrix(people.name)
+    matrix = counts.matrix(people.name)
+    if unknown := people.reading().left_out.counts[UNKNOWN_STATUS]:
+        matrix.left_out.counts[UNKNOWN_STATUS] = unknown
+    return matrix
 
 
 def commutes_of_diary(diary: DiaryReader, zoner: Zoner, executor: Executor) -> Matrix:

@@ -4,17 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherewalk.core.arrays import Bools
+from wherewalk.core.errors import InputError
 from wherewalk.formats.diaries.reader import TableReading
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.tables.columns import Columns
-from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import LeftOut, as_text, check_usable, filled_rows, is_null
 
 _TELLING = (("home_lat", "work_lat"), ("home_x_m", "work_x_m"), ("home_zone", "work_zone", "user"))
+_STATUSES = ("worker", "pupil", "child", "non_worker")
+UNKNOWN_STATUS = "people of unknown status"
 
 
 def holds_people(columns: Columns) -> bool:
@@ -49,22 +53,38 @@ class PeopleReader:
     def rows(self, names: Iterable[str]) -> Iterator[tuple[Batch, Bools]]:
         """Read these columns, and say who is a worker. Without a ``status``, whoever has a workplace is."""
         names = list(names)
-        wanted, statuses = list(filter(self.has, [*names, "status"])), Labels(["worker"])
+        wanted = list(filter(self.has, [*names, "status"]))
+        if self.has("household") and "status" not in wanted:
+            raise InputError(
+                f"{self.name} has households but no status column, so its pupils cannot be told from its "
+                "workers; keep that column, or add one that says worker for those who commute"
+            )
         for table in self._tables:
             for batch in table.batches(table.columns.all_named(*wanted), self._left_out.counts):
                 if "status" in wanted:
-                    works = statuses.codes(batch, "status") == 0
+                    works = self._works_by_status(batch)
                 else:
                     works = ~is_null(as_text(batch, names[-1]))
                 self._rows += int(np.count_nonzero(filled_rows(batch)))
                 self._workers += int(works.sum())
                 yield batch, works
         check_usable(self.name, self._rows, self._left_out, "people")
+        if not self._workers:
+            cause = "nobody has the status worker" if "status" in wanted else "nobody has a workplace"
+            example = self._left_out.examples.get(UNKNOWN_STATUS)
+            raise InputError(f"{self.name} has no commuters: {cause}" + (f" ({example})" if example else ""))
 
     def reading(self) -> TableReading:
         """After reading, a summary."""
+        assumed = "" if self.has("status") else ": with no status column, all who have a workplace or school"
         layout = {
             "Read as": f"people, as {self._movement.described()['Read as']}",
-            "Workers": f"{self._workers:,}",
+            "Workers": f"{self._workers:,}{assumed}",
         }
         return TableReading(rows=self._rows, left_out=self._left_out, layout=layout, unused=[])
+
+    def _works_by_status(self, batch: Batch) -> Bools:
+        status = pc.replace_substring_regex(pc.utf8_lower(as_text(batch, "status")), "[- ]", "_")
+        code = np.asarray(pc.index_in(status, pa.array(_STATUSES)).fill_null(-1))
+        self._left_out.drop(filled_rows(batch), code < 0, UNKNOWN_STATUS, batch, "status")
+        return np.asarray(code == 0)

@@ -21,7 +21,7 @@ def od_sections(about: dict[str, Any], provenance: Provenance, privacy: Privacy)
     for name, counts in about["by"].items():
         if name != "hour":
             rows.append((f"By {name}", ", ".join(f"{key} {n / total:.0%}" for key, n in counts.items())))
-    if about["left_out"]:
-        rows += left_out_rows(about["left_out"], {})
+    if left_out := {why: n for why, n in about["left_out"].items() if why not in about["input"]["left_out"]}:
+        rows += left_out_rows(left_out, {})
     title = f"Wrote {about['output']}" if about["output"] else "Matrix"
     return [*input_sections(provenance), Section(title, rows + closing_rows(provenance, privacy))]
