@@ -238,8 +238,9 @@ def _plans(request: Request) -> Exported:
     if midnight_s := reader.midnight_s(reader.days[0]):
         done.shift["t_s"] = -midnight_s
     planned = plans.Plans.of(diary, -midnight_s)
-    done.notes["Legs"] = f"{planned.legs:,}"
-    if guessed := int(np.count_nonzero(diary.is_trip & (diary.mode < 0))):
+    legs = planned.moves if request.to == "sumo" else ~planned.first
+    done.notes["Legs"] = f"{np.count_nonzero(legs):,}"
+    if guessed := np.count_nonzero(legs & planned.guessed):
         done.notes["With no mode"] = (
             f"{guessed:,}, taken for walks up to {show_length(LONGEST_WALK_M)} and drives beyond"
         )

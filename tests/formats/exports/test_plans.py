@@ -87,3 +87,10 @@ def test_records_are_made_into_a_diary_first(tmp_path):
     assert "taken for walks" in repr(wherewalk.export(made, tmp_path / "records.xml", to="sumo"))
     wherewalk.export(wherewalk.tracks(made).stays, tmp_path / "diary.xml", to="sumo")
     assert (tmp_path / "records.xml").read_text() == (tmp_path / "diary.xml").read_text()
+
+
+@pytest.mark.parametrize(("to", "tag", "guessed"), [("sumo", "<personTrip ", "1"), ("matsim", "<leg ", "2")])
+def test_the_summary_counts_the_legs_that_are_written(tmp_path, to, tag, guessed):
+    notes = wherewalk.export(diary(), tmp_path / "plans.xml", to=to, origin="0,0").notes
+    assert notes["Legs"] == str((tmp_path / "plans.xml").read_text().count(tag))
+    assert notes["With no mode"].startswith(f"{guessed}, ")

@@ -48,6 +48,8 @@ class Plans:
     purposes: pa.Array
     purpose: Ints
     mode: Ints
+    guessed: Bools
+    """Where the diary gave no mode."""
 
     @classmethod
     def of(cls, diary: Diary, later_s: float) -> Self:
@@ -72,12 +74,13 @@ class Plans:
             purposes=pa.array([*map(_attribute, diary.purposes.to_pylist()), "other"]),
             purpose=purpose % (len(diary.purposes) + 1),
             mode=with_usual_modes(mode, np.hypot(*np.diff(points_m, axis=0, prepend=points_m[:1]).T)),
+            guessed=mode < 0,
         )
 
     @property
-    def legs(self) -> int:
-        """How many there are."""
-        return int(np.count_nonzero(~self.first))
+    def moves(self) -> Bools:
+        """Which activities are reached from another place. SUMO has a leg for these alone."""
+        return np.asarray(~self.first & (np.diff(self.points_m, axis=0, prepend=0) != 0).any(axis=1))
 
     def opened(self, rows: slice, *tag: str | pa.Array) -> pa.Array:
         """These parts of a line, for the activities that are a person's first."""
@@ -92,7 +95,7 @@ def write_sumo(path: Path, plans: Plans, projection: Projection, zipped: bool) -
     """All begin at second 0, with a stop at their first place. So they are in order, as SUMO needs."""
     lon, lat = degrees(projection, *plans.points_m.T)
     modes = pa.array([_SUMO_MODES[mode] for mode in MODES])
-    moves = ~plans.first & (np.diff(plans.points_m, axis=0, prepend=0) != 0).any(axis=1)
+    moves = plans.moves
 
     def text(rows: slice) -> pa.Array:
         to = lines(
