@@ -40,6 +40,10 @@ class WalkResult(TableResult):
     seed: int
     rows: int
     flights: int
+    streets: str | None
+    """The name of the extract that walkers keep to."""
+    extent_m: list[float]
+    """The width and the height of the area, or of the box that holds nearly all those streets."""
     unused: list[str]
     """The options that were given and had no effect."""
 
@@ -59,7 +63,7 @@ class WalkResult(TableResult):
         return paths(self.tracks)
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("output", "nodes", "duration_s", "every_s", "seed", "rows", "flights")
+        names = ("output", "nodes", "duration_s", "every_s", "seed", "rows", "flights", "streets", "extent_m")
         return {name: getattr(self, name) for name in names} | {
             "walk": self.model.to_dict(),
             "projection": self.frame.to_dict()["projection"],
@@ -75,7 +79,8 @@ class WalkResult(TableResult):
             ("Seed", str(self.seed)),
             *unused_rows(self.unused),
         ]
-        return [Section(f"Wrote {self.output}" if self.output else "Tracks", rows), walk_section(self.model)]
+        title = f"Wrote {self.output}" if self.output else "Tracks"
+        return [Section(title, rows), walk_section(self.model, self.streets, self.extent_m)]
 
 
 def walk(
@@ -168,5 +173,7 @@ def walk(
         seed=run.seed,
         rows=rows,
         flights=flights,
+        streets=on_map.extract.path.name if on_map else None,
+        extent_m=on_map.extent_m if on_map else [chosen.width_m, chosen.height_m],
         unused=flags(unused),
     )

@@ -38,3 +38,10 @@ def test_a_random_waypoint_keeps_its_speeds_and_pauses_and_stops_evenly_along_th
     assert (table.t_s.diff()[stops.index] < 51.01).mean() > 0.98
     assert kstest(stops.x_m + stops.y_m, "uniform", (0, 2000)).pvalue > 1e-3
     assert kstest(stops.x_m + stops.y_m, "uniform", (0, 1800)).pvalue < 1e-6
+
+
+def test_the_summary_gives_the_streets_as_the_area(tmp_path):
+    path = write_extract(tmp_path / "road.osm", [({}, [(0, 0), (500, 0), (500, 800)])])
+    made = wherewalk.walk(preset="kaist", nodes=2, duration="1h", seed=1, streets=path)
+    assert made.extent_m == pytest.approx([500, 800], rel=0.05)
+    assert "the streets of road.osm, about 4" in repr(made)

@@ -1,5 +1,7 @@
 """A walk model, for reading."""
 
+from collections.abc import Sequence
+
 from wherewalk.core.sections import Section
 from wherewalk.core.units import show_duration, show_length
 from wherewalk.walks.model.laws import FlightTime, Stable
@@ -14,10 +16,12 @@ _TITLES = {
 }
 
 
-def walk_section(walk: Walk) -> Section:
-    """Its area, flights, pauses, speed and privacy label."""
+def walk_section(walk: Walk, streets: str | None = None, extent_m: Sequence[float] = ()) -> Section:
+    """Its area, flights, pauses, speed and privacy label. On ``streets``, the area is their ``extent_m``."""
     flights, pauses, timing = walk.flights_m, walk.pauses_s, walk.timing
     rows = {"Area": f"{show_length(walk.width_m)} by {show_length(walk.height_m)}"}
+    if streets:
+        rows["Area"] = f"the streets of {streets}, about {' by '.join(map(show_length, extent_m))}"
     if flights is None:
         rows["Flights"] = "to a uniform point of the area"
     else:

@@ -55,13 +55,18 @@ class WalkMap:
             np.quantile(sites_m, [_BEYOND_BOX, 1 - _BEYOND_BOX], axis=0) + np.array([[-1], [1]]),
         )
 
+    @property
+    def extent_m(self) -> list[float]:
+        """The width and the height of the box."""
+        return [float(side_m) for side_m in self.box_m[1] - self.box_m[0]]
+
     def frame(self, walk: Walk) -> ReferenceFrame:
         """Where the tracks take place."""
         return replace(walk.reference_frame, area_m=None, projection=self.extract.streets.projection)
 
     def sized(self, walk: Walk) -> Walk:
         """A random waypoint goes anywhere on the map, so that is its area."""
-        width_m, height_m = np.diff(self.box_m, axis=0)[0].tolist()
+        width_m, height_m = self.extent_m
         return replace(walk, width_m=width_m, height_m=height_m) if walk.kind == "waypoint" else walk
 
     def routed(self, walk: Walk, run: Run, executor: Executor) -> Routed:
