@@ -4,6 +4,7 @@ from functools import partial
 
 import pyarrow as pa
 import pytest
+from census_town import flows, town
 from pyarrow import csv
 
 import wherewalk
@@ -86,3 +87,17 @@ def test_a_diary_with_only_its_header_is_called_empty(tmp_path, command):
     path.write_text("user,kind,start,start_s,end_s,lat,lon,to_lat,to_lon,distance_m,zone,to_zone\n")
     with pytest.raises(InputError, match=r"empty\.csv has no"):
         command(path)
+
+
+def test_a_table_of_people_in_the_wrong_place_is_called_that(tmp_path):
+    made = wherewalk.generate(town(), people=5, days=1, seed=1)
+    for slip in (
+        partial(wherewalk.compare, made.population, flows()),
+        partial(wherewalk.contacts, made.population),
+        partial(wherewalk.export, made.population, tmp_path / "plans.xml", to="matsim"),
+    ):
+        with pytest.raises(InputError, match=r"is a table of people.*their diary.*the flows first"):
+            slip()
+    for both in ([made.diary, made.population], [made.population, made.diary]):
+        with pytest.raises(InputError, match="one kind of table at a time"):
+            wherewalk.od(both)

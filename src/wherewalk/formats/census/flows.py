@@ -25,7 +25,7 @@ from wherewalk.formats.census.breakdowns import (
 )
 from wherewalk.formats.census.groups import group_columns, group_cuts
 from wherewalk.formats.census.matching import IN_OTHER_STATE, TOTAL, UNKNOWN, ZoneFinder
-from wherewalk.formats.census.people import holds_people
+from wherewalk.formats.movement.kinds import holds_people
 from wherewalk.formats.tables.columns import LAT, TIME, ColumnSpec, X
 from wherewalk.formats.tables.labels import Labels
 from wherewalk.formats.tables.sources import Source, files_and_frames, name_of, open_tables

@@ -10,20 +10,14 @@ import pyarrow.compute as pc
 from wherewalk.core.arrays import Bools
 from wherewalk.core.errors import InputError
 from wherewalk.formats.diaries.reader import TableReading
+from wherewalk.formats.movement.kinds import holds_people
 from wherewalk.formats.movement.source import Movement
-from wherewalk.formats.tables.columns import Columns
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.table import Batch
 from wherewalk.formats.tables.values import LeftOut, as_text, check_usable, filled_rows, is_null
 
-_TELLING = (("home_lat", "work_lat"), ("home_x_m", "work_x_m"), ("home_zone", "work_zone", "user"))
 _STATUSES = ("worker", "pupil", "child", "non_worker")
 UNKNOWN_STATUS = "people of unknown status"
-
-
-def holds_people(columns: Columns) -> bool:
-    """Whether each row is one person's home and workplace."""
-    return any(columns.has_named(*names) for names in _TELLING)
 
 
 class PeopleReader:

@@ -47,6 +47,7 @@ CONTACT_COLUMNS = (A, B, START, END, DURATION, SLOT)
 ALL_COLUMNS = (NODE, SECONDS, DATE, TOWER, *POSITION, A, B, START, END, DURATION)
 
 _FLOWS = (ColumnSpec("origin", "origin h_geocode"), ColumnSpec("destination", "destination w_geocode"))
+_PEOPLE = (("home_lat", "work_lat"), ("home_x_m", "work_x_m"), ("home_zone", "work_zone", "user"))
 EPOCH_LIKE_S = 1e8
 """From here on, a number of seconds is more likely to count from 1970 than from the start of a run."""
 
@@ -71,6 +72,16 @@ def holds_contacts(table: TableSource) -> bool:
     if all(map(columns.has, _FLOWS)) and not columns.has(SECONDS):
         raise InputError(f"{table.name} holds flows between zones; make a city of it with `census`")
     return named == 2 or (named == 1 and not columns.has(USER))
+
+
+def holds_people(columns: Columns) -> bool:
+    """Whether each row is one person's home and workplace."""
+    return any(columns.has_named(*names) for names in _PEOPLE)
+
+
+def lists_people(table: TableSource) -> bool:
+    """Whether that is all: records may have their person's home and workplace in each row."""
+    return holds_people(table.columns) and not has_place(table)
 
 
 def has_place(table: TableSource) -> bool:

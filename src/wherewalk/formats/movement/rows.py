@@ -12,13 +12,13 @@ from wherewalk.core.arrays import Bools, Floats
 from wherewalk.core.errors import InputError
 from wherewalk.core.projection import Pair
 from wherewalk.core.tracks import ReferenceFrame
-from wherewalk.formats.movement.kinds import NODE, SECONDS, is_tracks
+from wherewalk.formats.movement.kinds import NODE, SECONDS, is_tracks, lists_people
 from wherewalk.formats.movement.logs import GEOLIFE
 from wherewalk.formats.movement.people import with_people
 from wherewalk.formats.movement.source import Movement
 from wherewalk.formats.movement.towers import TowerTable, tower_columns
 from wherewalk.formats.movement.xml_logs import GPX
-from wherewalk.formats.tables.columns import LAT, TIME, TOWER, USER
+from wherewalk.formats.tables.columns import DATE, LAT, TIME, TOWER, USER
 from wherewalk.formats.tables.positions import OPTIONS, Positions
 from wherewalk.formats.tables.runs import check_one_run, frame_of
 from wherewalk.formats.tables.small_files import batches_of
@@ -178,6 +178,11 @@ class RowReader:
         columns = table.columns
         key = (columns.layout, table.geometry, table.crs)
         if key not in self._known:
+            if lists_people(table) and not any(map(columns.has, (SECONDS, DATE))):
+                raise InputError(
+                    f"{table.name} is a table of people, which has no movement; give their diary or records. "
+                    "To compare it with a table of flows, give the flows first"
+                )
             # As records, a table is read by its dates if it has them beside its seconds.
             own_time = self._as_tracks or columns.candidates(TIME) in ([], columns.candidates(SECONDS))
             tracks = own_time and is_tracks(table)

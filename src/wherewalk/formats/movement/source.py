@@ -20,6 +20,7 @@ from wherewalk.formats.movement.kinds import (
     has_place,
     holds_contacts,
     kind_of,
+    lists_people,
 )
 from wherewalk.formats.movement.logs import LOG_ENDINGS, LOG_FORMATS, log_table
 from wherewalk.formats.movement.options import ReadOptions, check_known
@@ -72,6 +73,7 @@ class Movement:
             if table.columns.headless and not any(map(is_position, layout.overrides.values())):
                 by_tower = options.get("towers") is not None
                 raise no_header(table, len(tables), by_tower, contacts=purpose == "contacts")
+        _check_no_people_among(tables)
         name = name_of(source)
         return cls(name=name, tables=tables, towers=towers, options=options, passed_over=passed_over)
 
@@ -182,6 +184,16 @@ def _without_towers(tables: list[TableSource]) -> tuple[list[TableSource], list[
         [table for table in tables if table.columns.layout not in listing],
         [table for table in tables if table.columns.layout in listing],
     )
+
+
+def _check_no_people_among(tables: list[TableSource]) -> None:
+    layouts = {table.columns.layout: table for table in reversed(tables)}
+    kinds = {lists_people(table): table for table in layouts.values()}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True].name} is a table of people, and {kinds[False].name} is not; "
+            "give one kind of table at a time"
+        )
 
 
 def _lists_towers(table: TableSource) -> bool:
