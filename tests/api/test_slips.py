@@ -101,3 +101,9 @@ def test_a_table_of_people_in_the_wrong_place_is_called_that(tmp_path):
     for both in ([made.diary, made.population], [made.population, made.diary]):
         with pytest.raises(InputError, match="one kind of table at a time"):
             wherewalk.od(both)
+
+
+@pytest.mark.parametrize("name", ["diary", "population"])
+def test_true_in_place_of_a_path_points_at_the_result(name):
+    with pytest.raises(InputError, match=rf"use result\.{name}"):
+        wherewalk.generate(town(), people=5, days=1, **{name: True})

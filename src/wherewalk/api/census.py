@@ -73,6 +73,8 @@ class FlowReading:
     jobs: int
     zones: int
     residents_left_out: int
+    unknown_resident_zones: list[str]
+    """The first few ids in the table of residents that are those of no zone."""
     residents_added: int
     jobs_left_out: dict[str, int]
     rows_left_out: dict[str, int]
@@ -97,12 +99,12 @@ class FlowReading:
         advice = "To keep commuters from other states, add those states." * (
             OTHER_STATE in self.jobs_left_out
         )
-        if counts or not self.states_without_aux:
+        if counts or not (self.states_without_aux or self.residents_left_out):
             rows += left_out_rows(counts, examples)
         if self.residents_left_out:
-            rows.append(
-                ("Left out", f"{self.residents_left_out:,} residents of unknown zones, or outside the area")
-            )
+            ids = ", ".join(map(repr, self.unknown_resident_zones))
+            where = f"of unknown zones such as {ids}, or outside the area" if ids else "outside the area"
+            rows.append(("Left out", f"{self.residents_left_out:,} residents {where}"))
         if self.residents_added:
             rows.append(
                 ("Added", f"{self.residents_added:,} workers, where zones have more than their residents")
@@ -141,8 +143,10 @@ def census(
     Their days follow generic behaviour, or that of the model ``behaviour_from``. With ``hourly_from``, the
     hourly maps and the calls come from a model fitted to records of the same city: the WHERE paper's hybrid.
 
-    ``residents`` is everybody who lives there, as a total or a table by zone. Those who are not in the flows
-    are children, and adults who do not work. ``mode_shares`` are those of all trips, and ``commute_shares``
+    ``residents`` is everybody who lives there, as a total, or by zone in a table, a mapping or a Series.
+    Those who are not in the flows are children, and adults who do not work.
+
+    ``mode_shares`` are those of all trips, and ``commute_shares``
     those of trips to work, such as ``{"walk": 18, "bike": 3, "transit": 36, "car": 43}``.
 
     LODES is public. Any other table may be a list of real people, so its model is labelled personal unless
@@ -205,13 +209,14 @@ def census(
         living, left_out["rows of residents"], understood["Residents"] = read_residents(
             residents, places, layout
         )
+    unknown_zones = list(living.unknown) if isinstance(living, Residents) else []
     city, kept = census_city(table, places, living, settings)
     city = with_mode_shares(borrow.with_sources(city, name, settings.generic, hourly, behaviour), *shares)
     if output is not None:
         packed(city).save(output)
     return CityModel(
         city,
-        _reading(name, kept, understood, losses, left_out, flags(unused)),
+        _reading(name, kept, understood, losses, left_out, unknown_zones, flags(unused)),
         None if output is None else os.fspath(output),
     )
 
@@ -241,7 +246,13 @@ def _demography(given: dict[str, Any]) -> Demography:
 
 
 def _reading(
-    name: str, kept: Kept, layout: dict[str, str], losses: Losses, rows: dict[str, LeftOut], unused: list[str]
+    name: str,
+    kept: Kept,
+    layout: dict[str, str],
+    losses: Losses,
+    rows: dict[str, LeftOut],
+    unknown_zones: list[str],
+    unused: list[str],
 ) -> FlowReading:
     losses.rows.counts["of totals"] += losses.totals
     return FlowReading(
@@ -251,6 +262,7 @@ def _reading(
         jobs=round(kept.jobs),
         zones=kept.zones,
         residents_left_out=round(kept.residents_outside),
+        unknown_resident_zones=unknown_zones,
         residents_added=round(kept.residents_added),
         states_without_aux=losses.without_aux,
         unused_options=unused,

@@ -22,7 +22,7 @@ from wherewalk.city.generate.run import (
     reserve_maps,
 )
 from wherewalk.core.clock import day_number
-from wherewalk.core.errors import whole_number
+from wherewalk.core.errors import InputError, whole_number
 from wherewalk.core.executor import Executor
 from wherewalk.core.sections import Section
 from wherewalk.formats.write.output import PathLike, check_outputs
@@ -139,6 +139,11 @@ def generate(
     people = whole_number(people, "--people", 1, MAX_PEOPLE)
     days = whole_number(days, "--days", 1, MAX_DAYS)
     places_in(method)
+    for name, given in (("diary", diary), ("population", population)):
+        if isinstance(given, bool):
+            raise InputError(
+                f"{name} is {given}; give a path to write it to, or leave it out and use result.{name}"
+            )
     if diary is not None:
         check_has_diary(method)
     paths: dict[TableName, PathLike | None] = {"records": output, "diary": diary, "people": population}

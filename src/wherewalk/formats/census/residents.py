@@ -1,8 +1,10 @@
 """Reading how many people live in each zone."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +13,17 @@ import pyarrow.compute as pc
 from wherewalk.core.arrays import Floats, Ints
 from wherewalk.core.errors import InputError
 from wherewalk.formats.census.flows import MAX_COUNT
-from wherewalk.formats.census.matching import TOTAL, ZoneFinder
+from wherewalk.formats.census.matching import TOTAL, ZoneFinder, us_digits
 from wherewalk.formats.census.zones import MAX_ZONES, ZONE, Zones
 from wherewalk.formats.tables.columns import ColumnSpec
 from wherewalk.formats.tables.points import NO_ID
 from wherewalk.formats.tables.sources import Source, name_of, open_tables
-from wherewalk.formats.tables.table import TableOptions, TableSource, formats_of
+from wherewalk.formats.tables.table import Batch, TableOptions, TableSource, formats_of
 from wherewalk.formats.tables.values import LeftOut, as_ids, as_numbers, check_usable, filled_rows, is_null
 
-_ZONE = replace(ZONE, key="residents_zone", names=f"{ZONE.names} geo_id", option="--residents-zone-column")
+_ZONE = replace(
+    ZONE, key="residents_zone", names=f"{ZONE.names} geo_id", option="--residents-zone-column", called="zone"
+)
 _RESIDENTS = ColumnSpec(
     "residents",
     "residents population total_population pop pop20 pop100 inhabitants p1_001n b01003_001e",
@@ -28,6 +32,8 @@ _RESIDENTS = ColumnSpec(
 )
 _BUREAU_PREFIX = r"^\d{7}US"
 """The US Census Bureau's downloads put this before each code."""
+_CODE_PARTS = {"state": 2, "county": 3, "tract": 6, "block": 4, "block_group": 1}
+"""Its API gives a code in these columns, of so many digits."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class Residents:
     count: Floats
     unplaced: float = 0.0
     """The residents of rows that match no zone."""
+    unknown: tuple[str, ...] = ()
+    """The ids of the first few such rows."""
 
 
 def total_of(given: Source | float) -> float | None:
@@ -48,6 +56,14 @@ def total_of(given: Source | float) -> float | None:
     """
     if isinstance(given, str) and re.fullmatch(r"-?(\d+|\d{1,3}([, _]\d{3})+)", given):
         given = int(re.sub(r"[, _]", "", given))
+    if (
+        isinstance(given, str)
+        and re.fullmatch(r"(?i)-?\d[\d.,' _]*[km]?", given)
+        and not Path(given).exists()
+    ):
+        raise InputError(
+            f"--residents is {given!r}, which is neither a whole number nor a file; give such as 2100"
+        )
     if not isinstance(given, Real):
         return None
     if not 0 < float(given) <= MAX_COUNT:
@@ -58,9 +74,10 @@ def total_of(given: Source | float) -> float | None:
 def read_residents(source: Source, zones: Zones, options: TableOptions) -> tuple[Residents, LeftOut, str]:
     """A table of these zones, or of US blocks in them or tracts around them; and how it was understood."""
     name, specs = name_of(source), (_ZONE, _RESIDENTS)
-    tables = open_tables(source, specs, options.choosing(spec.key for spec in specs))
+    tables = open_tables(_as_table(source), specs, options.choosing(spec.key for spec in specs))
     left_out = LeftOut()
-    codes, counts = _rows(tables, left_out)
+    ids = [_id_columns(table, zones) for table in tables]
+    codes, counts = _rows(tables, ids, left_out)
     check_usable(name, len(counts), left_out, "residents")
     zone = ZoneFinder(zones.ids)(codes)
     left_out.counts["of totals"] += int((zone == TOTAL).sum())
@@ -74,11 +91,13 @@ def read_residents(source: Source, zones: Zones, options: TableOptions) -> tuple
         area = np.full(len(zones.ids), -1)
         area[zone[zone >= 0]] = zone[zone >= 0]
         by_zone = np.bincount(zone[zone >= 0], counts[zone >= 0], len(area)).astype(np.float64)
-        residents = Residents(area, by_zone, float(counts[zone < 0].sum()))
+        unplaced = zone < 0
     else:
         area = ZoneFinder(codes)(zones.ids).clip(-1)
-        residents = Residents(area, counts * np.isin(np.arange(len(counts)), area))
-        residents = replace(residents, unplaced=float(counts.sum() - residents.count.sum()))
+        unplaced = ~np.isin(np.arange(len(counts)), area)
+        by_zone = counts * ~unplaced
+    unknown = tuple(codes.filter(unplaced & (counts > 0))[:3].to_pylist())
+    residents = Residents(area, by_zone, float(counts[unplaced].sum()), unknown)
     if not residents.count.any():
         theirs, ours = (", ".join(map(repr, ids[:3].to_pylist())) for ids in (codes, zones.ids))
         raise InputError(
@@ -86,18 +105,62 @@ def read_residents(source: Source, zones: Zones, options: TableOptions) -> tuple
             f"like {ours}. Name the column of ids with {_ZONE.option}"
         )
     columns = tables[0].columns
-    how = f"{columns.shown(columns.need(_RESIDENTS))} by {columns.shown(columns.need(_ZONE))}"
+    how = f"{columns.shown(columns.need(_RESIDENTS))} by {columns.shown(*ids[0].values())}"
     return residents, left_out, f"{name}: {how}, as {formats_of(tables)}"
 
 
-def _rows(tables: list[TableSource], left_out: LeftOut) -> tuple[pa.Array, Floats]:
+def _as_table(source: Source) -> Source:
+    """A pandas Series or a mapping of zones to counts as a table. A mapping of columns is one already."""
+    series = hasattr(source, "iloc") and not hasattr(source, "columns")
+    if not series and not (isinstance(source, Mapping) and any(map(np.isscalar, source.values()))):
+        return source
+    pairs = list(source.items())
+    counts: list[float] | list[str]
+    if all(isinstance(count, Real) for _, count in pairs):
+        counts = [float(count) for _, count in pairs]
+    else:
+        counts = [str(count) for _, count in pairs]
+    return pa.table({"zone": [str(zone) for zone, _ in pairs], "residents": counts})
+
+
+def _id_columns(table: TableSource, zones: Zones) -> dict[str, int]:
+    """The column of ids, or those of the parts of a US code if the zones have whole codes."""
+    columns = table.columns
+    parts = columns.all_named(*_CODE_PARTS)
+    has_id = columns.chosen(_ZONE) or set(columns.candidates(_ZONE)) - set(parts.values())
+    if not has_id and columns.has_named("state", "county", "tract") and us_digits(zones.ids) >= 11:
+        if "block" in parts:  # its first digit is its group
+            parts.pop("block_group", None)
+        sample = table.sample(parts)
+        short = (
+            pc.match_substring_regex(_text(sample, key), rf"^\d{{1,{_CODE_PARTS[key]}}}$") for key in parts
+        )
+        if all(cells.true_count for cells in short):
+            return parts
+    return {"zone": columns.need(_ZONE)}
+
+
+def _text(batch: Batch, key: str) -> pa.Array:
+    return as_ids(batch, key).cast(pa.string())
+
+
+def _ids(batch: Batch) -> pa.Array:
+    if "zone" in batch.values:
+        return _text(batch, "zone")
+    parts = (pc.utf8_lpad(_text(batch, key), n, "0") for key, n in _CODE_PARTS.items() if key in batch.values)
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _rows(
+    tables: list[TableSource], id_columns: list[dict[str, int]], left_out: LeftOut
+) -> tuple[pa.Array, Floats]:
     codes, counts = [pa.array([], pa.string())], [np.zeros(0)]
-    for table in tables:
-        wanted = {spec.key: table.columns.need(spec) for spec in (_ZONE, _RESIDENTS)}
+    for table, of_ids in zip(tables, id_columns, strict=True):
+        wanted = of_ids | {_RESIDENTS.key: table.columns.need(_RESIDENTS)}
         for batch in table.batches(wanted, left_out.counts):
             keep = filled_rows(batch)
-            ids, count = as_ids(batch, _ZONE.key).cast(pa.string()), as_numbers(batch, _RESIDENTS.key)
-            left_out.drop(keep, is_null(ids), NO_ID, batch, _ZONE.key)
+            ids, count = _ids(batch), as_numbers(batch, _RESIDENTS.key)
+            left_out.drop(keep, is_null(ids), NO_ID, batch, list(of_ids)[-1])
             sound = (count >= 0) & (count <= MAX_COUNT)
             left_out.drop(keep, ~sound, "with no usable count", batch, _RESIDENTS.key)
             codes.append(pc.replace_substring_regex(ids.filter(keep), _BUREAU_PREFIX, ""))

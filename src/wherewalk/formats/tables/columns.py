@@ -42,6 +42,8 @@ class ColumnSpec:
     hints: str = ""
     option: str | None = None
     units: Mapping[str, float] = field(default_factory=dict)
+    called: str = ""
+    """What messages call it, if not by its key."""
 
     def matches(self, columns: Sequence[str]) -> list[int]:
         """The positions of the columns that go by one of this spec's names."""
@@ -194,10 +196,11 @@ class Columns:
         if choice is not None and not found:
             raise InputError(f"{self.source} has no column {choice!r} for {spec.option}. {self.listing()}")
         if len(found) > 1:
+            called = spec.called or spec.key
             rivals = " and ".join(repr(self.names[i]) for i in found)
             way_out = f"choose with {spec.option}" if spec.option else "rename one"
             raise InputError(
-                f"{self.source}: {rivals} could each be the {spec.key}; {way_out}. {self.listing()}"
+                f"{self.source}: {rivals} could each be the {called}; {way_out}. {self.listing()}"
             )
         return found[0] if found else None
 
@@ -214,16 +217,15 @@ class Columns:
     def missing(self, spec: ColumnSpec) -> InputError:
         """The refusal of a table that lacks a spec's column."""
         usual = f"{spec.names} {spec.hints}".replace("|", " ").split()[0]
+        called = spec.called or spec.key
         if self.headless:
             way_out = f"give the position of that column with {spec.option}, or " if spec.option else ""
             return InputError(
-                f"{self.source} has no header to show its {spec.key}; {way_out}add a first line that names "
+                f"{self.source} has no header to show its {called}; {way_out}add a first line that names "
                 f"the columns, with {usual} among them. {self.listing()}"
             )
         way_out = f", or give its name or position with {spec.option}" if spec.option else ""
-        return InputError(
-            f"{self.source} has no {spec.key} column; call it {usual}{way_out}. {self.listing()}"
-        )
+        return InputError(f"{self.source} has no {called} column; call it {usual}{way_out}. {self.listing()}")
 
     def named(self, choice: str | int) -> list[int]:
         """The columns that a name or a position stands for."""
