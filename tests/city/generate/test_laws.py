@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kstest, norm, uniform
 
-from wherewalk.city.generate import population
 from wherewalk.city.generate.calendar import Calendar
 from wherewalk.city.generate.generator import Generator
 from wherewalk.city.generate.methods.calls import Calls, Schedule
 from wherewalk.city.generate.methods.waypoint import Waypoint
+from wherewalk.city.generate.placing import population
 from wherewalk.city.generate.surfaces import Surfaces
 from wherewalk.city.model.bins import MAX_CLASSES, RATE_EDGES, RING_EDGES, SPREAD_EDGES
 from wherewalk.city.model.schema import table_shape

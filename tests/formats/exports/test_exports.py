@@ -292,7 +292,7 @@ def test_an_export_replaces_only_an_untouched_export(tmp_path):
     [
         (contacts_table([(0, 1, 5, 9)]), {"to": "ns2"}, "give tracks or records"),
         (tracks_table(SCENE), {"to": "bandicoot"}, "needs degrees"),
-        (tracks_table(SCENE), {"to": "sumo"}, "choose from"),
+        (tracks_table(SCENE), {"to": "visum"}, "choose from"),
         (tracks_table({0: [(0, 0, 0), (1e9, 1, 1)]}), {"to": "one", "step": 1}, "raise --step"),
         (tracks_table(SCENE), {"to": "geojson", "origin": "35,139"}, "LON,LAT"),
     ],
