@@ -136,3 +136,9 @@ def test_people_in_new_jobs_have_colleagues():
     staff = made.query("purpose == 'work' and user >= @count").groupby("workplace").user.nunique()
     assert staff.sum() > 200
     assert staff.mean() > 8
+
+
+def test_sets_may_be_arrow_streams_that_can_be_read_only_once(scenario):
+    streams = (wherewalk.generate(model, **RUN).table.to_reader() for model in (town(), scenario))
+    (effect,) = wherewalk.compare(*streams).scenarios
+    assert effect.people + effect.only_in_baseline == RUN["people"]

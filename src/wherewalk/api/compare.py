@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+import pyarrow as pa
+
 from wherewalk.api.comparison import Comparison
 from wherewalk.api.options import RecordOptions, split
 from wherewalk.api.result import TableResult
@@ -78,7 +80,7 @@ def compare(
     seed = seed_or_new(seed)
     units = one_of(units, "--units", UNITS)
     min_people = whole_number(min_people, "--min-people", 1, 1_000_000)
-    given = _listed(synthetic)
+    real, given = _reopenable(real), _listed(synthetic)
     of_flows = {
         "zones": zones,
         "zone_column": zone_column,
@@ -134,7 +136,7 @@ def compare(
         holdout=plan,
         messages=messages,
         report=report is not None,
-        real=_listed([[real]])[0],
+        real=NamedSource(None, real),
     )
     with executor:
         others = OtherSets(given, reading)
@@ -147,22 +149,21 @@ def compare(
 
 
 def _listed(synthetic: Sequence[Source]) -> list[NamedSource]:
-    """Each set with the name that the caller gave it. A streamed result is read from its file."""
+    """Each set with the name that the caller gave it."""
     given: list[tuple[str | None, Source]] = []
     for item in synthetic:
         if isinstance(item, Mapping):
             given += [(str(name), source) for name, source in item.items()]
         else:
             given += [(None, source) for source in (item if isinstance(item, list | tuple) else [item])]
-    return [
-        NamedSource(
-            name,
-            source.output
-            if isinstance(source, TableResult) and source.held is None and source.output
-            else source,
-        )
-        for name, source in given
-    ]
+    return [NamedSource(name, _reopenable(source)) for name, source in given]
+
+
+def _reopenable(source: Source) -> Source:
+    """A set is opened more than once, which a stream would not survive. A streamed result has its file."""
+    if isinstance(source, TableResult) and source.held is None and source.output:
+        return source.output
+    return source.read_all() if isinstance(source, pa.RecordBatchReader) else source
 
 
 def _holdout_plan(
