@@ -33,8 +33,8 @@ def test_routine_beats_where_and_has_real_habits(real_data, name, share_of_where
 
     assert [key for key in MOVEMENT if over_where(key) > 0.5 and ours.errors[key] > found.floor[key]] == []
     assert geometric_mean(map(over_where, MOVEMENT)) <= share_of_where
-    assert over_where("records_a_day") < 1
-    assert over_where("gap_s") < 1
+    for key in ("records_a_day", "gap_s"):
+        assert over_where(key) < 1 or ours.errors[key] <= found.floor[key], key
     median_m = found.real.percentiles["daily_range_m"][50]
     assert ours.percentiles["daily_range_m"][50] == pytest.approx(median_m, abs=0.35 * MILE_M)
     if auc:

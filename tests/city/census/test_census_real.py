@@ -51,11 +51,10 @@ def test_commutes_and_jobs_match_the_census(flows, zones, columns, jobs, quartil
     true = pd.read_csv(folder / flows).merge(
         pd.read_csv(folder / zones)[columns], left_on="w_geocode", right_on=columns[0]
     )
-    for wanted in (
-        image(true[columns[1]], true[columns[2]], true.S000),
-        city.grid.image(city.maps["jobs"].dense()),
-    ):
-        assert wherewalk.emd(image(drawn.work_lon, drawn.work_lat), wanted, cell_m=500) < 150
+    workplaces = image(drawn.work_lon, drawn.work_lat)
+    assert wherewalk.emd(workplaces, city.grid.image(city.maps["jobs"].dense()), cell_m=500) < 150
+    centres = image(true[columns[1]], true[columns[2]], true.S000)  # employers lie all over their zone
+    assert wherewalk.emd(workplaces, centres, cell_m=500) < 175
     if flows.startswith("nyc"):
         manhattan = outline(folder / "manhattan.geojson", planar=False)
         assert 0.47 <= shapely.contains_xy(manhattan, drawn.work_lon, drawn.work_lat).mean() <= 0.55
