@@ -45,11 +45,12 @@ class ModelFile:
         header = json.dumps(about | contents, indent=1, allow_nan=False)
         with (
             whole_file(path, f"a {self.kind} model", private=is_personal(self.header)) as draft,
-            zipfile.ZipFile(draft, "w") as archive,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
-            archive.writestr(_entry(MODEL_HEADER), header)
+            with archive.open(MODEL_HEADER, "w") as member:  # `writestr` would stamp it with the time
+                member.write(header.encode())
             for name, array in sorted(self.arrays.items()):
-                with archive.open(_entry(f"{name}.npy"), "w", force_zip64=True) as member:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
 
     @classmethod
@@ -94,14 +95,6 @@ def undamaged(path: object) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}") from None
     except _UNPACKING_ERRORS + _CHECKING_ERRORS as error:
         raise InputError(f"{path} is damaged, or is not a wherewalk model ({error})") from error
-
-
-def _entry(name: str) -> zipfile.ZipInfo:
-    entry = zipfile.ZipInfo(name)
-    entry.compress_type = zipfile.ZIP_DEFLATED
-    entry.external_attr = 0o644 << 16
-    entry.create_system = 3  # Unix, wherever the file is written
-    return entry
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
