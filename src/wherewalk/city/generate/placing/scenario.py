@@ -51,8 +51,7 @@ def settled(written: Written, surfaces: Surfaces) -> Change:
             raise InputError(
                 f"{change.to.name} reaches beyond the model's map; give a region within the city"
             )
-        existing = surfaces.dense(_MAPS[change.place])
-        there = float(plot.cover @ existing / existing.sum())
+        there = _share_in(plot, surfaces, change.place)
         if there < 1e-9 and (change.spread == "existing" or written.growth):
             way_out = "give a count, not a share" if written.growth else 'give spread = "even"'
             raise InputError(f"{change.to.name} has no {_MAPS[change.place]} yet; {way_out}")
@@ -67,6 +66,12 @@ def settled(written: Written, surfaces: Surfaces) -> Change:
         raise InputError(f"{written.label}: {error}") from error
 
 
+def _share_in(region: RegionSampler, surfaces: Surfaces, place: int) -> float:
+    """The share of the city's homes, or of its jobs, that lie in a region."""
+    by_cell = surfaces.dense(_MAPS[place])
+    return float(region.cover @ by_cell / (by_cell.sum() or 1))
+
+
 @dataclass(frozen=True)
 class _Target:
     """Where a change puts people: running sums by cell, and for one that adds people, how to draw them."""
@@ -79,7 +84,8 @@ class _Target:
 
     def employers(self, cells: Ints) -> Floats:
         """How many share the new jobs of each of these cells."""
-        jobs = self.people * np.diff(self.sums, prepend=0)[cells] / self.sums[-1]
+        before = np.where(cells > 0, self.sums[cells - 1], 0).astype(np.float64)
+        jobs = self.people * (self.sums[cells] - before) / self.sums[-1]
         return np.asarray((jobs / _STAFF).round().clip(1, _MOST_EMPLOYERS))
 
 
@@ -244,8 +250,7 @@ def _target(change: Change, plot: RegionSampler, surfaces: Surfaces, draws: Draw
     people = change.share * surfaces.city.people
     for place, region in ((HOME, change.living_in), (WORK, change.working_in)):
         if region:
-            there = surfaces.dense(_MAPS[place])
-            people *= float(RegionSampler(region, surfaces.grid).cover @ there / (there.sum() or 1))
+            people *= _share_in(RegionSampler(region, surfaces.grid), surfaces, place)
     return _Target(plot, sums, draws._replace(homes=sums) if change.adds else None, people)
 
 
